@@ -1,0 +1,80 @@
+# All of the library's code, which tutti-info and the unit tests link too, to reach its inside.
+noinst_LTLIBRARIES += libparts.la
+libparts_la_SOURCES = \
+	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
+	src/base/names.c src/base/names.h src/base/settings.c src/base/settings.h \
+	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h src/base/util.h \
+	src/topo/distance.c src/topo/distance.h src/topo/host.c src/topo/host.h \
+	src/boot/boot.c src/boot/boot.h src/boot/group.c src/boot/pmix.c \
+	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
+	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h \
+	src/net/ip.h src/net/net.c src/net/net.h src/net/peer.h src/net/receive.c src/net/send.c \
+	src/net/shm/shm.c src/net/shm/shm.h src/net/tcp/address.c src/net/tcp/address.h \
+	src/net/tcp/connect.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
+	src/net/transport.h src/net/verbs/connection.c src/net/verbs/gid.c src/net/verbs/gid.h \
+	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h src/net/verbs/port.c \
+	src/net/verbs/port.h src/net/verbs/rail.c src/net/verbs/rail.h src/net/verbs/verbs.c \
+	src/net/verbs/verbs.h \
+	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
+	src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
+	src/node/share.c src/node/sliced.c src/node/tree.c \
+	src/algo/algorithm.c src/algo/algorithm.h src/algo/build.c src/algo/choose.c \
+	src/algo/circulant.c src/algo/circulant.h src/algo/dissemination.c src/algo/double_tree.c \
+	src/algo/knomial.h src/algo/layout.c src/algo/layout.h src/algo/model.c src/algo/model.h \
+	src/algo/plan.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
+	src/algo/scatter_allgather.c src/algo/schedule.h src/algo/team.c src/algo/team.h \
+	src/algo/tree.c \
+	src/engine/blame.c src/engine/blame.h src/engine/cache.c src/engine/cache.h \
+	src/engine/call.h src/engine/context.c src/engine/context.h src/engine/direct.c \
+	src/engine/engine.c src/engine/engine.h src/engine/run.c src/engine/run.h \
+	src/engine/wait.c src/engine/watchdog.c src/engine/watchdog.h \
+	src/core/check.h src/core/collectives.c src/core/comm.c src/core/job.c src/core/job.h \
+	src/core/report.c src/core/transports.c
+libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
+
+# The kernels, once for each vector width. No fused multiply-add: all must round alike.
+KERNEL_FLAGS = $(AM_CFLAGS) -ftree-vectorize -funroll-loops -fopenmp-simd -ffp-contract=off \
+	-fno-trapping-math
+noinst_LTLIBRARIES += libportable.la
+libportable_la_SOURCES = src/reduce/kernels.c
+libportable_la_CFLAGS = $(KERNEL_FLAGS)
+if X86_64
+noinst_LTLIBRARIES += libavx2.la libavx512.la
+libparts_la_LIBADD += libavx2.la libavx512.la
+libavx2_la_SOURCES = src/reduce/kernels.c
+libavx2_la_CFLAGS = $(KERNEL_FLAGS) -DTT_KERNELS=tt_kernels_avx2 -mavx2 -mf16c
+libavx512_la_SOURCES = src/reduce/kernels.c
+libavx512_la_CFLAGS = $(KERNEL_FLAGS) -DTT_KERNELS=tt_kernels_avx512 -mf16c \
+	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+endif
+
+lib_LTLIBRARIES += libtutti.la
+libtutti_la_SOURCES =
+libtutti_la_LIBADD = libparts.la
+libtutti_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtutti.map \
+	-Wl,-Bsymbolic-functions
+EXTRA_libtutti_la_DEPENDENCIES = src/libtutti.map
+EXTRA_DIST += src/libtutti.map
+
+# Visibility means nothing to a static link, so the archive becomes one object whose inner names
+# are local. Then it too offers only tutti_ names.
+install-exec-hook:
+	archive='$(DESTDIR)$(libdir)/libtutti.a'; \
+	test ! -f "$$archive" || { \
+	  $(LD) -r -o libtutti.o --whole-archive "$$archive" && \
+	  $(OBJCOPY) --localize-hidden libtutti.o && \
+	  rm -f "$$archive" && $(AR) crs "$$archive" libtutti.o && rm -f libtutti.o; }
+
+if WITH_MPI
+lib_LTLIBRARIES += libtutti-mpi.la
+libtutti_mpi_la_SOURCES = \
+	src/mpi/collectives.c src/mpi/datatypes.c src/mpi/interposer.h src/mpi/lifecycle.c
+libtutti_mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+libtutti_mpi_la_LIBADD = libtutti.la $(MPI_LIBS)
+libtutti_mpi_la_LDFLAGS = -avoid-version -shared
+endif
+
+bin_PROGRAMS += tutti-info
+tutti_info_SOURCES = \
+	src/tools/info.c
+tutti_info_LDADD = libparts.la

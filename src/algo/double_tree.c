@@ -1,0 +1,131 @@
+/* Double binary trees (Sanders, Speck and Träff): a tree's latency with a ring's bandwidth.
+ *
+ * Half of a binary tree is leaves, which never send. So chunks take turns on two trees, built so
+ * that a member with children in one is a leaf in the other. */
+#include "algo/algorithm.h"
+
+struct family {
+    int parent; /* -1 at the top */
+    int children[2];
+    int child_count;
+};
+
+/* A tree on the positions 1 to `size`, in order: a position's lowest set bit gives its height, so
+ * the odd ones are leaves. */
+static int top_of(int size)
+{
+    return 1 << (31 - __builtin_clz((unsigned)size));
+}
+
+/* These two return 0 for no child. */
+static int left_of(int position)
+{
+    return position % 2 == 1 ? 0 : position - (position & -position) / 2;
+}
+
+static int right_of(int position, int size)
+{
+    int offset = (position & -position) / 2;
+    while (offset > 0 && position + offset > size)
+        offset /= 2;
+    return offset > 0 ? position + offset : 0;
+}
+
+/* The second tree is the first, shifted by one member. */
+static int member_at(const struct tt_team *team, int first, int position)
+{
+    int size = team->size - first;
+    return first + (position - 1 - team->strand + size) % size;
+}
+
+/* This member's relatives in the tree on the members from `first` on. */
+static struct family family_of(const struct tt_team *team, int first)
+{
+    int size = team->size - first;
+    int own = (team->me - first + team->strand) % size + 1;
+    struct family family = {.parent = -1};
+    for (int at = top_of(size); at != own; at = own < at ? left_of(at) : right_of(at, size))
+        family.parent = member_at(team, first, at);
+    if (left_of(own))
+        family.children[family.child_count++] = member_at(team, first, left_of(own));
+    if (right_of(own, size))
+        family.children[family.child_count++] = member_at(team, first, right_of(own, size));
+    return family;
+}
+
+/* A root stands above both trees, so that it sends each chunk only once. */
+static struct family family_under_root(const struct tt_team *team)
+{
+    if (team->size == 1)
+        return (struct family){.parent = -1};
+    if (team->me == 0)
+        return (struct family){-1, {member_at(team, 1, top_of(team->size - 1))}, 1};
+    struct family family = family_of(team, 1);
+    family.parent = tt_max_int(family.parent, 0);
+    return family;
+}
+
+static void pass_down(struct tt_team *team, struct family family)
+{
+    if (family.parent >= 0)
+        tt_receive(team, family.parent, tt_out(team, 0, 1));
+    tt_wait(team);
+    for (int i = 0; i < family.child_count; i++)
+        tt_send(team, family.children[i], tt_out(team, 0, 1));
+}
+
+static void pass_up(struct tt_team *team, struct family family)
+{
+    struct tt_span partial = tt_in(team, 0, 1);
+    for (int i = 0; i < family.child_count; i++)
+        tt_receive(team, family.children[i], tt_temp(i, partial));
+    tt_wait(team);
+    if (family.child_count > 0 || family.parent < 0) {
+        tt_combine(team, tt_out(team, 0, 1), partial, 0, tt_temp(0, partial),
+                   family.child_count + 1);
+        partial = tt_out(team, 0, 1);
+    }
+    if (family.parent >= 0)
+        tt_send(team, family.parent, partial);
+    tt_wait(team);
+}
+
+static void bcast(struct tt_team *team)
+{
+    pass_down(team, family_under_root(team));
+}
+
+static void allreduce(struct tt_team *team)
+{
+    pass_up(team, family_of(team, 0));
+    pass_down(team, family_of(team, 0));
+}
+
+/* One sweep through a tree on `size` members, which reduces `operands` at each level. */
+static void estimate_sweep(struct tt_estimate *cost, int size, int operands)
+{
+    struct tt_estimate level = tt_cost_fresh(cost);
+    tt_cost_fan(&level, 2, cost->bytes);
+    tt_cost_reduce(&level, operands, cost->bytes);
+    /* A member has children for every other chunk, and a parent for each. */
+    tt_cost_repeat(cost, &level, __builtin_ctz((unsigned)top_of(tt_max_int(size, 1))), 0.5);
+    cost->cpu += cost->link.overhead;
+}
+
+static void estimate_bcast(struct tt_estimate *cost)
+{
+    tt_cost_fan(cost, 1, cost->bytes);
+    cost->wire = 0;
+    estimate_sweep(cost, cost->size - 1, 1);
+}
+
+static void estimate_allreduce(struct tt_estimate *cost)
+{
+    estimate_sweep(cost, cost->size, 3);
+    estimate_sweep(cost, cost->size, 1);
+    cost->scratch = 2 * cost->bytes;
+}
+
+const struct tt_algorithm tt_double_tree_bcast = {bcast, estimate_bcast, TT_TWO_STRANDS};
+const struct tt_algorithm tt_double_tree_allreduce = {allreduce, estimate_allreduce,
+                                                      TT_TWO_STRANDS};

@@ -1,0 +1,69 @@
+#include "algo/layout.h"
+
+#include <stdlib.h>
+
+static int by_key_then_rank(const void *left, const void *right, void *node_keys)
+{
+    const uint64_t *keys = node_keys;
+    int a = *(const int *)left;
+    int b = *(const int *)right;
+    if (keys[a] != keys[b])
+        return keys[a] < keys[b] ? -1 : 1;
+    return a - b;
+}
+
+/* Leaves each rank's lowest neighbour in `node_of`, and its place in `local_of`. */
+static void group_by_key(struct tt_layout *layout, const uint64_t *keys)
+{
+    int *sorted = layout->members;
+    for (int rank = 0; rank < layout->size; rank++)
+        sorted[rank] = rank;
+    qsort_r(sorted, (size_t)layout->size, sizeof *sorted, by_key_then_rank, (void *)keys);
+    for (int i = 0, start = 0; i < layout->size; i++) {
+        if (keys[sorted[i]] != keys[sorted[start]])
+            start = i;
+        layout->node_of[sorted[i]] = sorted[start];
+        layout->local_of[sorted[i]] = i - start;
+    }
+}
+
+static void number_nodes(struct tt_layout *layout)
+{
+    for (int rank = 0; rank < layout->size; rank++) {
+        int lowest = layout->node_of[rank];
+        layout->node_of[rank] = lowest == rank ? layout->nodes++ : layout->node_of[lowest];
+        layout->node_start[layout->node_of[rank] + 1]++;
+    }
+    layout->fewest = layout->size;
+    for (int node = 0; node < layout->nodes; node++) {
+        layout->fewest = tt_min_int(layout->fewest, layout->node_start[node + 1]);
+        layout->most = tt_max_int(layout->most, layout->node_start[node + 1]);
+        layout->node_start[node + 1] += layout->node_start[node];
+    }
+    for (int rank = 0; rank < layout->size; rank++)
+        layout->members[layout->node_start[layout->node_of[rank]] + layout->local_of[rank]] = rank;
+}
+
+tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys, int size)
+{
+    size_t count = (size_t)size;
+    int *tables = calloc(4 * count + 1, sizeof *tables);
+    if (!tables)
+        return TT_NO_MEMORY("a communicator's layout");
+    *layout = (struct tt_layout){
+        .size = size,
+        .node_of = tables,
+        .local_of = tables + count,
+        .members = tables + 2 * count,
+        .node_start = tables + 3 * count,
+    };
+    group_by_key(layout, node_keys);
+    number_nodes(layout);
+    return TUTTI_OK;
+}
+
+void tt_layout_destroy(struct tt_layout *layout)
+{
+    free(layout->node_of);
+    layout->node_of = NULL;
+}

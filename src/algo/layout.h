@@ -1,0 +1,33 @@
+/* How a communicator's ranks lie on nodes. */
+#ifndef TT_ALGO_LAYOUT_H
+#define TT_ALGO_LAYOUT_H
+
+#include "base/error.h"
+
+/* Nodes are numbered by their lowest rank, and a node's ranks keep their order. */
+struct tt_layout {
+    int size;
+    int nodes;
+    int fewest; /* ranks on a node */
+    int most;
+    int *node_of;    /* by rank */
+    int *local_of;   /* by rank: its place on its node */
+    int *members;    /* the ranks, node by node */
+    int *node_start; /* by node, and one more: where its ranks start in `members` */
+};
+
+/* Ranks with equal keys share a node. */
+tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys, int size);
+void tt_layout_destroy(struct tt_layout *layout);
+
+static inline int tt_layout_node_size(const struct tt_layout *layout, int node)
+{
+    return layout->node_start[node + 1] - layout->node_start[node];
+}
+
+static inline int tt_layout_rank(const struct tt_layout *layout, int node, int local)
+{
+    return layout->members[layout->node_start[node] + local];
+}
+
+#endif

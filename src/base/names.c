@@ -1,0 +1,59 @@
+#include "base/names.h"
+
+const char *const tt_collective_names[TT_COLLECTIVES] = {
+    [TT_BARRIER] = "barrier",
+    [TT_BCAST] = "bcast",
+    [TT_ALLREDUCE] = "allreduce",
+};
+
+const char *const tt_algorithm_names[TT_ALGORITHMS] = {
+    [TT_ANY_ALGORITHM] = "auto",
+    [TT_SHM] = "shm",
+    [TT_DISSEMINATION] = "dissemination",
+    [TT_RECURSIVE] = "recursive",
+    [TT_TREE] = "tree",
+    [TT_DOUBLE_TREE] = "double-tree",
+    [TT_RABENSEIFNER] = "rabenseifner",
+    [TT_SCATTER_ALLGATHER] = "scatter-allgather",
+    [TT_RING] = "ring",
+};
+
+const char *const tt_transport_names[TT_TRANSPORTS] = {
+    [TT_TRANSPORT_SHM] = "shm",
+    [TT_TRANSPORT_VERBS] = "verbs",
+    [TT_TRANSPORT_TCP] = "tcp",
+};
+
+const char *const tt_simd_names[TT_SIMD_LEVELS] = {
+    [TT_SIMD_PORTABLE] = "portable",
+    [TT_SIMD_AVX2] = "avx2",
+    [TT_SIMD_AVX512] = "avx512",
+};
+
+const char *const tt_type_names[TT_TYPES] = {
+    [TUTTI_I8] = "i8",   [TUTTI_U8] = "u8",     [TUTTI_I16] = "i16", [TUTTI_U16] = "u16",
+    [TUTTI_I32] = "i32", [TUTTI_U32] = "u32",   [TUTTI_I64] = "i64", [TUTTI_U64] = "u64",
+    [TUTTI_F16] = "f16", [TUTTI_BF16] = "bf16", [TUTTI_F32] = "f32", [TUTTI_F64] = "f64",
+};
+
+const uint8_t tt_type_sizes[TT_TYPES] = {
+    [TUTTI_I8] = 1,  [TUTTI_U8] = 1,   [TUTTI_I16] = 2, [TUTTI_U16] = 2,
+    [TUTTI_I32] = 4, [TUTTI_U32] = 4,  [TUTTI_I64] = 8, [TUTTI_U64] = 8,
+    [TUTTI_F16] = 2, [TUTTI_BF16] = 2, [TUTTI_F32] = 4, [TUTTI_F64] = 8,
+};
+
+const char *const tt_op_names[TT_OPS] = {
+    [TUTTI_SUM] = "sum",   [TUTTI_PROD] = "prod", [TUTTI_MIN] = "min",   [TUTTI_MAX] = "max",
+    [TUTTI_AVG] = "avg",   [TUTTI_LAND] = "land", [TUTTI_LOR] = "lor",   [TUTTI_LXOR] = "lxor",
+    [TUTTI_BAND] = "band", [TUTTI_BOR] = "bor",   [TUTTI_BXOR] = "bxor",
+};
+
+const char *tt_type_name(tutti_type type)
+{
+    return type > 0 && type < TT_TYPES ? tt_type_names[type] : "unknown";
+}
+
+const char *tt_op_name(tutti_op op)
+{
+    return op > 0 && op < TT_OPS ? tt_op_names[op] : "unknown";
+}

@@ -1,0 +1,64 @@
+/* The vocabulary that settings, messages and the wire share. */
+#ifndef TT_BASE_NAMES_H
+#define TT_BASE_NAMES_H
+
+#include "base/util.h"
+#include "tutti.h"
+
+enum tt_collective {
+    TT_BARRIER,
+    TT_BCAST,
+    TT_ALLREDUCE,
+    TT_COLLECTIVES,
+};
+
+enum tt_algorithm_id {
+    TT_ANY_ALGORITHM,
+    TT_SHM,
+    TT_DISSEMINATION,
+    TT_RECURSIVE,
+    TT_TREE,
+    TT_DOUBLE_TREE,
+    TT_RABENSEIFNER,
+    TT_SCATTER_ALLGATHER,
+    TT_RING,
+    TT_ALGORITHMS,
+};
+
+enum tt_transport_id {
+    TT_TRANSPORT_SHM,
+    TT_TRANSPORT_VERBS,
+    TT_TRANSPORT_TCP,
+    TT_TRANSPORTS,
+};
+
+enum tt_simd {
+    TT_SIMD_PORTABLE,
+    TT_SIMD_AVX2,
+    TT_SIMD_AVX512,
+    TT_SIMD_LEVELS,
+};
+
+enum {
+    TT_TYPES = TUTTI_F64 + 1,
+    TT_OPS = TUTTI_BXOR + 1,
+};
+
+extern const char *const tt_collective_names[TT_COLLECTIVES];
+extern const char *const tt_algorithm_names[TT_ALGORITHMS];
+extern const char *const tt_transport_names[TT_TRANSPORTS];
+extern const char *const tt_simd_names[TT_SIMD_LEVELS];
+extern const char *const tt_type_names[TT_TYPES];
+extern const char *const tt_op_names[TT_OPS];
+extern const uint8_t tt_type_sizes[TT_TYPES];
+
+/* Zero for what is no type. */
+static inline size_t tt_type_size(tutti_type type)
+{
+    return (unsigned)type < TT_TYPES ? tt_type_sizes[type] : 0;
+}
+
+const char *tt_type_name(tutti_type type);
+const char *tt_op_name(tutti_op op);
+
+#endif

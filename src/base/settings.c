@@ -1,0 +1,186 @@
+#include "base/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+    VALUE_MAX = 4096
+};
+
+static bool parse_transports(char *value, struct tt_settings *settings)
+{
+    unsigned seen = 0;
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        int id = tt_find_name(item, tt_transport_names, TT_TRANSPORTS);
+        if (id < 0)
+            return false;
+        if (!(seen & 1U << id))
+            settings->transports[settings->transport_count++] = (enum tt_transport_id)id;
+        seen |= 1U << id;
+    }
+    return true;
+}
+
+static bool parse_nics(char *value, struct tt_settings *settings)
+{
+    struct tt_nic_filter *filter = &settings->nics;
+    filter->excludes = *value == '^';
+    value += filter->excludes;
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        const char *device = tt_next_item(&item, ":");
+        if (filter->count == TT_MAX_NIC_FILTERS || !*device || *device == '^' ||
+            strlen(device) >= TT_NIC_NAME_MAX)
+            return false;
+        if (item && !tt_parse_int(item, 1, UINT8_MAX, &filter->entries[filter->count].port))
+            return false;
+        snprintf(filter->entries[filter->count++].device, TT_NIC_NAME_MAX, "%s", device);
+    }
+    return true;
+}
+
+static bool parse_timeout(char *value, struct tt_settings *settings)
+{
+    return tt_parse_real(value, &settings->timeout);
+}
+
+static bool parse_report(char *value, struct tt_settings *settings)
+{
+    return tt_parse_flag(value, &settings->report);
+}
+
+static bool parse_algorithm(char *value, struct tt_settings *settings)
+{
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        const char *first = tt_next_item(&item, ":=");
+        int id = tt_find_name(item ? tt_trim(item) : first, tt_algorithm_names, TT_ALGORITHMS);
+        int collective = tt_find_name(first, tt_collective_names, TT_COLLECTIVES);
+        if (id < 0 || (item && collective < 0))
+            return false;
+        if (item)
+            settings->forced.algorithm[collective] = (enum tt_algorithm_id)id;
+        else
+            settings->forced.wherever_possible = (enum tt_algorithm_id)id;
+    }
+    return true;
+}
+
+static bool parse_radix(char *value, struct tt_settings *settings)
+{
+    return tt_same_name(value, "auto") ||
+           tt_parse_int(value, 2, TT_MAX_RADIX, &settings->forced.radix);
+}
+
+static bool parse_chunk(char *value, struct tt_settings *settings)
+{
+    size_t *chunk = &settings->forced.chunk;
+    return tt_same_name(value, "auto") ||
+           (tt_parse_size(value, chunk) && *chunk >= 64 && *chunk <= 1024 * TT_MIB);
+}
+
+static bool parse_hierarchy(char *value, struct tt_settings *settings)
+{
+    bool on = false;
+    if (!tt_parse_flag(value, &on))
+        return tt_same_name(value, "auto");
+    settings->forced.hierarchy = on ? TT_HIERARCHY_ON : TT_HIERARCHY_OFF;
+    return true;
+}
+
+static bool parse_simd(char *value, struct tt_settings *settings)
+{
+    int level = tt_find_name(value, tt_simd_names, TT_SIMD_LEVELS);
+    if (level >= 0)
+        settings->widest_simd = (enum tt_simd)level;
+    return level >= 0;
+}
+
+const struct tt_setting tt_setting_table[] = {
+    {"TUTTI_TRANSPORTS", "shm,verbs,tcp", "a list of shm, verbs and tcp",
+     "the transports allowed, in order of preference", parse_transports},
+    {"TUTTI_NICS", "", "up to 16 of DEVICE or DEVICE:PORT, with one ^ in front to avoid them",
+     "the RDMA devices to use or to avoid", parse_nics},
+    {"TUTTI_TIMEOUT", "", "a number of seconds",
+     "fail a call that makes no progress for this long; unset or 0, only report it", parse_timeout},
+    {"TUTTI_REPORT", "0", "0 or 1", "rank 0 ends with a table of what ran, on stderr",
+     parse_report},
+    {"TUTTI_ALGORITHM", "auto",
+     "a list of ALGORITHM or COLLECTIVE:ALGORITHM, as tutti-info --algorithms names them",
+     "force algorithms", parse_algorithm},
+    {"TUTTI_RADIX", "auto", "auto, or 2 to 64", "force the radix of trees and exchanges",
+     parse_radix},
+    {"TUTTI_CHUNK", "auto", "auto, or a size from 64 to 1G",
+     "force the bytes in a block of a pipelined algorithm", parse_chunk},
+    {"TUTTI_HIERARCHY", "auto", "auto, 0 or 1",
+     "force or forbid a node level beneath the network level", parse_hierarchy},
+    {"TUTTI_SIMD", "avx512", "portable, avx2 or avx512",
+     "the widest reduction kernels to use, if the CPU has them", parse_simd},
+};
+const size_t tt_setting_count = TT_LENGTH(tt_setting_table);
+
+static tutti_status load_one(const struct tt_setting *setting, struct tt_settings *settings)
+{
+    char room[VALUE_MAX];
+    const char *given = getenv(setting->name);
+    if (snprintf(room, sizeof room, "%s", given ? given : "") >= VALUE_MAX)
+        return TT_FAIL(TUTTI_ERR_SETTING, "%s is longer than %d bytes", setting->name,
+                       VALUE_MAX - 1);
+    if (*tt_trim(room) == '\0')
+        snprintf(room, sizeof room, "%s", setting->fallback);
+    if (*room == '\0' || setting->parse(tt_trim(room), settings))
+        return TUTTI_OK;
+    return TT_FAIL(TUTTI_ERR_SETTING, "%s is \"%.200s\", but must be %s", setting->name,
+                   given ? given : "", setting->expects);
+}
+
+tutti_status tt_settings_load(struct tt_settings *settings)
+{
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; i < tt_setting_count; i++)
+        TT_TRY(load_one(&tt_setting_table[i], settings));
+    return TUTTI_OK;
+}
+
+const char *tt_settings_nearest(const char *name)
+{
+    const char *nearest = tt_setting_table[0].name;
+    for (size_t i = 1; i < tt_setting_count; i++)
+        if (tt_edit_distance(name, tt_setting_table[i].name) < tt_edit_distance(name, nearest))
+            nearest = tt_setting_table[i].name;
+    return nearest;
+}
+
+void tt_settings_warn_of_unknown(void)
+{
+    static const char prefix[] = "TUTTI_";
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, prefix, strlen(prefix)) != 0)
+            continue;
+        char name[128];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        const char *nearest = tt_settings_nearest(name);
+        if (strcmp(name, nearest) != 0)
+            tt_say("ignoring %s, which is no setting; did you mean %s?", name, nearest);
+    }
+}
+
+uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
+{
+    /* Loading zeroes the padding, so equal settings have equal bytes. */
+    uint64_t hash = tt_hash(TT_HASH_SEED, settings->transports, sizeof settings->transports);
+    hash = tt_hash(hash, &settings->transport_count, sizeof settings->transport_count);
+    return tt_hash(hash, &settings->forced, sizeof settings->forced);
+}
+
+bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port)
+{
+    for (int i = 0; i < filter->count; i++)
+        if (tt_same_name(filter->entries[i].device, device) &&
+            (filter->entries[i].port == 0 || filter->entries[i].port == port))
+            return !filter->excludes;
+    return filter->count == 0 || filter->excludes;
+}

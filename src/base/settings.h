@@ -1,0 +1,72 @@
+/* The TUTTI_* variables. One table declares, parses and documents them. */
+#ifndef TT_BASE_SETTINGS_H
+#define TT_BASE_SETTINGS_H
+
+#include "base/names.h"
+
+enum {
+    TT_MAX_RADIX = 64,
+    TT_MAX_NIC_FILTERS = 16,
+    TT_NIC_NAME_MAX = 64,
+};
+
+struct tt_nic_filter {
+    bool excludes;
+    int count;
+    struct {
+        char device[TT_NIC_NAME_MAX];
+        int port; /* 0: any */
+    } entries[TT_MAX_NIC_FILTERS];
+};
+
+/* What the user has taken out of the cost model's hands. Zero leaves a choice to it. */
+struct tt_forced {
+    enum tt_algorithm_id algorithm[TT_COLLECTIVES];
+    enum tt_algorithm_id wherever_possible;
+    int radix;
+    size_t chunk;
+    enum tt_hierarchy {
+        TT_HIERARCHY_AUTO,
+        TT_HIERARCHY_OFF,
+        TT_HIERARCHY_ON
+    } hierarchy;
+};
+
+struct tt_settings {
+    enum tt_transport_id transports[TT_TRANSPORTS];
+    int transport_count;
+    struct tt_nic_filter nics;
+    struct tt_forced forced;
+    enum tt_simd widest_simd;
+    double timeout; /* seconds; 0: none */
+    bool report;
+};
+
+struct tt_setting {
+    const char *name;
+    const char *fallback; /* "" if unset has a meaning of its own */
+    const char *expects;
+    const char *meaning;
+    bool (*parse)(char *value, struct tt_settings *settings);
+};
+
+extern const struct tt_setting tt_setting_table[];
+extern const size_t tt_setting_count;
+
+/* Reads the environment. An empty variable counts as unset. */
+tutti_status tt_settings_load(struct tt_settings *settings);
+
+/* Warns of each TUTTI_* variable that is not in the table. */
+void tt_settings_warn_of_unknown(void);
+
+/* The name in the table that is most like `name`. */
+const char *tt_settings_nearest(const char *name);
+
+/* Hashes the settings that must be the same on all ranks, and names them. */
+uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
+#define TT_SHARED_SETTINGS                                                                         \
+    "TUTTI_TRANSPORTS, TUTTI_ALGORITHM, TUTTI_RADIX, TUTTI_CHUNK and TUTTI_HIERARCHY"
+
+bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
+
+#endif

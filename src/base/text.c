@@ -1,0 +1,152 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *skip_spaces(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+char *tt_trim(char *text)
+{
+    text += skip_spaces(text) - text;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+char *tt_next_item(char **list, const char *separators)
+{
+    char *item = strsep(list, separators);
+    return item ? tt_trim(item) : NULL;
+}
+
+/* Not tolower(), whose answer for 'I' depends on the program's locale. */
+static int fold(char letter)
+{
+    if (letter >= 'A' && letter <= 'Z')
+        return letter - 'A' + 'a';
+    return letter == '-' ? '_' : letter;
+}
+
+bool tt_same_name(const char *a, const char *b)
+{
+    while (*a && fold(*a) == fold(*b)) {
+        a++;
+        b++;
+    }
+    return *a == '\0' && *b == '\0';
+}
+
+int tt_find_name(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (names[i] && tt_same_name(name, names[i]))
+            return (int)i;
+    return -1;
+}
+
+size_t tt_edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 63
+    };
+    size_t row[LONGEST + 1];
+    size_t width = strnlen(b, LONGEST);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t replaced = diagonal + (fold(*a) != fold(b[j - 1]));
+            diagonal = row[j];
+            row[j] = tt_min(replaced, tt_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}
+
+static bool parse_digits(const char **text, unsigned long long *value)
+{
+    const char *start = skip_spaces(*text);
+    if (!isdigit((unsigned char)*start))
+        return false;
+    char *end = NULL;
+    errno = 0;
+    *value = strtoull(start, &end, 10);
+    *text = skip_spaces(end);
+    return errno == 0;
+}
+
+bool tt_parse_size(const char *text, size_t *size)
+{
+    static const char units[] = "kmgt";
+    unsigned long long number = 0;
+    if (!parse_digits(&text, &number))
+        return false;
+    unsigned shift = 0;
+    const char *unit = *text ? strchr(units, fold(*text)) : NULL;
+    if (unit) {
+        shift = 10 * (unsigned)(unit - units + 1);
+        text += fold(text[1]) == 'i' ? 2 : 1;
+    }
+    if (fold(*text) == 'b')
+        text++;
+    if (*skip_spaces(text) != '\0' || number > SIZE_MAX >> shift)
+        return false;
+    *size = (size_t)number << shift;
+    return true;
+}
+
+bool tt_parse_int(const char *text, int lowest, int highest, int *value)
+{
+    unsigned long long number = 0;
+    if (!parse_digits(&text, &number) || *text != '\0')
+        return false;
+    if (number > (unsigned long long)highest || (int)number < lowest)
+        return false;
+    *value = (int)number;
+    return true;
+}
+
+bool tt_parse_real(const char *text, double *value)
+{
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    if (!plain)
+        return false;
+    char *end = NULL;
+    double number = strtod_l(text, &end, plain);
+    freelocale(plain);
+    if (end == text || *skip_spaces(end) != '\0' || !isfinite(number) || number < 0)
+        return false;
+    *value = number;
+    return true;
+}
+
+bool tt_parse_flag(const char *text, bool *value)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
+    int word = tt_find_name(text, words, TT_LENGTH(words));
+    if (word >= 0)
+        *value = word % 2 == 1;
+    return word >= 0;
+}
+
+void tt_append(char *text, size_t room, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, room - used, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,33 @@
+/* Reading what people type: letter case and spaces around a value never matter. */
+#ifndef TT_BASE_TEXT_H
+#define TT_BASE_TEXT_H
+
+#include "base/util.h"
+
+/* Cuts white space off both ends, in place. */
+char *tt_trim(char *text);
+
+/* The next trimmed item of a list, which is cut up in place, or NULL after the last. */
+char *tt_next_item(char **list, const char *separators);
+
+/* Whether two names are the same but for letter case, and - for _. */
+bool tt_same_name(const char *a, const char *b);
+
+/* The index of `name`, or -1. Entries may be NULL. */
+int tt_find_name(const char *name, const char *const *names, size_t count);
+
+/* How many single-letter edits turn one name into the other. */
+size_t tt_edit_distance(const char *a, const char *b);
+
+/* "65536", "64k", "64K", "64 KiB" and "64KB" are all 65536. */
+bool tt_parse_size(const char *text, size_t *size);
+bool tt_parse_int(const char *text, int lowest, int highest, int *value);
+/* A finite number that is not negative, with a decimal point whatever the locale. */
+bool tt_parse_real(const char *text, double *value);
+/* 1, yes, true or on, and their opposites. */
+bool tt_parse_flag(const char *text, bool *value);
+
+/* Adds to the string in `text`, as much as fits. */
+void tt_append(char *text, size_t room, const char *format, ...) TT_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,107 @@
+#include "boot/boot.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static int gather_alone(const void *mine, void *all, size_t bytes, void *context)
+{
+    (void)context;
+    memcpy(all, mine, bytes);
+    return 0;
+}
+
+/* Without this, a launcher that lacks PMIx would start many silent jobs of one rank. */
+static tutti_status check_that_alone(void)
+{
+    static const char *const task_counts[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                              "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < TT_LENGTH(task_counts); i++) {
+        const char *value = getenv(task_counts[i]);
+        int tasks = 0;
+        if (value && tt_parse_int(value, 2, INT32_MAX, &tasks))
+            return TT_FAIL(TUTTI_ERR_LAUNCHER,
+                           "the launcher started %d ranks (%s) but offers no PMIx server; start "
+                           "the job with Open MPI's mpirun or with srun --mpi=pmix",
+                           tasks, task_counts[i]);
+    }
+    return TUTTI_OK;
+}
+
+tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot)
+{
+    static const tutti_group alone = {sizeof alone, .size = 1, .allgather = gather_alone};
+    if (group)
+        return tt_boot_open_group(group, boot);
+    if (getenv("PMIX_RANK"))
+        return tt_boot_open_pmix(boot);
+    TT_TRY(check_that_alone());
+    return tt_boot_open_group(&alone, boot);
+}
+
+void tt_boot_close(struct tt_boot *boot)
+{
+    if (boot)
+        boot->ops->close(boot);
+}
+
+tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round)
+{
+    *round = boot->rounds++;
+    return boot->ops->publish(boot, *round, record, bytes);
+}
+
+tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
+{
+    return boot->ops->fetch(boot, round, rank, record, bytes);
+}
+
+void tt_boot_forget(struct tt_boot *boot, int round)
+{
+    if (boot->ops->forget)
+        boot->ops->forget(boot, round);
+}
+
+static tutti_status find_first_failed(struct tt_boot *boot, tutti_status mine, int *failed)
+{
+    int round = 0;
+    uint8_t status = (uint8_t)mine;
+    TT_TRY(tt_boot_publish(boot, &status, sizeof status, &round));
+    *failed = -1;
+    for (int rank = 0; rank < boot->size && *failed < 0; rank++) {
+        TT_TRY(tt_boot_fetch(boot, round, rank, &status, sizeof status));
+        if (status != TUTTI_OK)
+            *failed = rank;
+    }
+    tt_boot_forget(boot, round);
+    return TUTTI_OK;
+}
+
+tutti_status tt_boot_agree(struct tt_boot *boot, tutti_status mine)
+{
+    struct {
+        struct tt_failure failure;
+        char host[64];
+    } report = {0};
+    if (mine != TUTTI_OK) {
+        tt_failure_keep(&report.failure, mine);
+        gethostname(report.host, sizeof report.host - 1);
+    }
+    int failed = -1;
+    TT_TRY(find_first_failed(boot, mine, &failed));
+    if (failed < 0)
+        return mine;
+
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &report, sizeof report, &round));
+    if (mine == TUTTI_OK)
+        TT_TRY(tt_boot_fetch(boot, round, failed, &report, sizeof report));
+    tt_boot_forget(boot, round);
+    if (mine != TUTTI_OK)
+        return tt_failure_raise(&report.failure);
+    return TT_FAIL(report.failure.status, "rank %d (%.63s): %.400s", failed, report.host,
+                   report.failure.text);
+}

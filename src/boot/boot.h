@@ -1,0 +1,42 @@
+/* How ranks learn who they are and exchange records before any transport exists. */
+#ifndef TT_BOOT_BOOT_H
+#define TT_BOOT_BOOT_H
+
+#include "base/error.h"
+
+struct tt_boot;
+
+/* Records are exchanged in numbered rounds, each of one size on all ranks. */
+struct tt_boot_ops {
+    /* Collective: once it returns, any rank's record of this round can be fetched. */
+    tutti_status (*publish)(struct tt_boot *boot, int round, const void *record, size_t bytes);
+    tutti_status (*fetch)(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
+    /* Optional: the round will not be fetched from again. */
+    void (*forget)(struct tt_boot *boot, int round);
+    void (*close)(struct tt_boot *boot);
+};
+
+struct tt_boot {
+    const struct tt_boot_ops *ops;
+    int rank;
+    int size;
+    int rounds;
+};
+
+/* Uses `group` if there is one, else the launcher's PMIx server, else makes a job of one rank. */
+tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot);
+void tt_boot_close(struct tt_boot *boot);
+
+/* Publishes a record for peers to fetch on first use, and gives the round to fetch it from. */
+tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round);
+tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
+void tt_boot_forget(struct tt_boot *boot, int round);
+
+/* Succeeds on all ranks if `mine` is TUTTI_OK on all. Otherwise each fails, with its own message
+ * if it has one and else with the lowest failed rank's, so that none is left waiting. */
+tutti_status tt_boot_agree(struct tt_boot *boot, tutti_status mine);
+
+tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot);
+tutti_status tt_boot_open_pmix(struct tt_boot **boot);
+
+#endif

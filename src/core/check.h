@@ -1,0 +1,63 @@
+/* Argument checks. They are on the path of every call, so they are inline. */
+#ifndef TT_CORE_CHECK_H
+#define TT_CORE_CHECK_H
+
+#include "core/job.h"
+
+#define TT_REFUSE(...) TT_FAIL(TUTTI_ERR_ARGUMENT, __VA_ARGS__)
+
+/* Gives the bytes in `count` elements. */
+static inline tutti_status tt_check_count(size_t count, tutti_type type, size_t *bytes)
+{
+    size_t unit = tt_type_size(type);
+    if (TT_UNLIKELY(unit == 0))
+        return TT_REFUSE("%d is no type", type);
+    if (TT_UNLIKELY(__builtin_mul_overflow(count, unit, bytes) || *bytes > PTRDIFF_MAX))
+        return TT_REFUSE("a count of %zu %s overflows the address space", count,
+                         tt_type_name(type));
+    return TUTTI_OK;
+}
+
+static inline tutti_status tt_check_buffer(const void *buffer, size_t bytes, const char *name)
+{
+    if (TT_UNLIKELY(!buffer && bytes > 0))
+        return TT_REFUSE("the %s buffer is null", name);
+    if (TT_UNLIKELY((uintptr_t)buffer + bytes < bytes))
+        return TT_REFUSE("the count overflows the address space from the %s buffer on", name);
+    return TUTTI_OK;
+}
+
+static inline tutti_status tt_check_buffers(const void *in, size_t in_bytes, const void *out,
+                                            size_t out_bytes)
+{
+    TT_TRY(tt_check_buffer(in, in_bytes, "input"));
+    TT_TRY(tt_check_buffer(out, out_bytes, "output"));
+    uintptr_t from = (uintptr_t)in;
+    uintptr_t to = (uintptr_t)out;
+    if (TT_UNLIKELY(from != to && in_bytes > 0 && out_bytes > 0 && from < to + out_bytes &&
+                    to < from + in_bytes))
+        return TT_REFUSE("the input and output buffers overlap; to work in place, pass the same "
+                         "pointer for both");
+    return TUTTI_OK;
+}
+
+static inline tutti_status tt_check_rank(int rank, const char *role, const tutti_comm *comm)
+{
+    if (TT_UNLIKELY(rank < 0 || rank >= comm->context.layout.size))
+        return TT_REFUSE("%s %d is not one of the ranks 0 to %d", role, rank,
+                         comm->context.layout.size - 1);
+    return TUTTI_OK;
+}
+
+/* The type must have been checked. */
+static inline tutti_status tt_check_op(tutti_type type, tutti_op op, const tutti_comm *comm,
+                                       struct tt_reduction *reduction)
+{
+    if (TT_UNLIKELY(op <= 0 || op >= TT_OPS))
+        return TT_REFUSE("%d is no op", op);
+    if (TT_UNLIKELY(!tt_reduction_init(reduction, comm->job->kernels, type, op)))
+        return TT_REFUSE("the op %s does not fit the type %s", tt_op_name(op), tt_type_name(type));
+    return TUTTI_OK;
+}
+
+#endif

@@ -1,0 +1,99 @@
+/* Communicators. */
+#include <stdlib.h>
+
+#include "core/job.h"
+
+int tutti_rank(const tutti_comm *comm)
+{
+    return comm ? comm->context.rank : -1;
+}
+
+int tutti_size(const tutti_comm *comm)
+{
+    return comm ? comm->context.layout.size : -1;
+}
+
+const char *tutti_last_algorithm(const tutti_comm *comm)
+{
+    return comm ? tt_context_last_algorithm(&comm->context, (char *)comm->algorithm) : "none";
+}
+
+void tt_comm_close(tutti_comm *comm)
+{
+    struct tt_job *job = comm->job;
+    tt_engine_lock(&job->engine);
+    for (int i = 0; i < TT_COLLECTIVES; i++) {
+        job->served[i].calls += comm->served[i].calls;
+        job->served[i].bytes += comm->served[i].bytes;
+    }
+    tt_engine_unlock(&job->engine);
+    tt_context_close(&comm->context);
+    free(comm);
+}
+
+static tutti_status check_members(const struct tt_job *job, const struct tt_member *members,
+                                  int size, int rank)
+{
+    bool is_sound = members[rank].job_rank == job->boot->rank;
+    for (int i = 0; i < size; i++)
+        is_sound &= members[i].job_rank >= 0 && members[i].job_rank < job->boot->size;
+    if (!is_sound)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "the group's allgather does not join ranks of this job "
+                                           "in the order of their ranks in the group");
+    return TUTTI_OK;
+}
+
+static tutti_status join(tutti_comm *comm, struct tt_boot *boot, int round)
+{
+    struct tt_member *members = calloc((size_t)boot->size, sizeof *members);
+    tutti_status status = members ? TUTTI_OK : TT_NO_MEMORY("a communicator's members");
+    for (int rank = 0; rank < boot->size && status == TUTTI_OK; rank++)
+        status = tt_boot_fetch(boot, round, rank, &members[rank], sizeof *members);
+    if (status == TUTTI_OK)
+        status = check_members(comm->job, members, boot->size, boot->rank);
+    if (status == TUTTI_OK)
+        status =
+            tt_context_open(&comm->context, &comm->job->engine, members, boot->size, boot->rank);
+    free(members);
+    return status;
+}
+
+tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm)
+{
+    struct tt_member mine = tt_member_new(&job->engine, boot->size);
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
+    tutti_comm *made = calloc(1, sizeof *made);
+    if (!made)
+        return tt_boot_agree(boot, TT_NO_MEMORY("a communicator"));
+    made->job = job;
+    tutti_status status = tt_boot_agree(boot, join(made, boot, round));
+    tt_boot_forget(boot, round);
+    if (status == TUTTI_OK)
+        *comm = made;
+    else
+        tt_comm_close(made);
+    return status;
+}
+
+tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutti_comm **comm)
+{
+    if (!world || !group || !comm)
+        return TT_NULL_ARGUMENT("tutti_comm_create", !world ? "world" : !group ? "group" : "comm");
+    *comm = NULL;
+    struct tt_boot *boot = NULL;
+    TT_TRY(tt_boot_open_group(group, &boot));
+    tutti_status status = tt_comm_open(world->job, boot, comm);
+    tt_boot_close(boot);
+    return status;
+}
+
+tutti_status tutti_comm_free(tutti_comm *comm)
+{
+    if (!comm)
+        return TT_NULL_ARGUMENT("tutti_comm_free", "comm");
+    if (comm == comm->job->world)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_comm_free: only tutti_finalize frees the world");
+    tt_comm_close(comm);
+    return TUTTI_OK;
+}

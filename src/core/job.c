@@ -1,0 +1,166 @@
+/* Starting and ending. */
+#include "core/job.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+/* What every rank learns of every other at the start. */
+struct introduction {
+    uint64_t version;
+    uint64_t settings;
+    uint64_t secret; /* rank 0's is the job's */
+    struct tt_host host;
+};
+
+const char *tutti_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+/* A caller's struct may be from an older header, which lacks fields, or from a newer one. */
+static tutti_status read_options(const tutti_options *given, tutti_options *options)
+{
+    *options = (tutti_options){0};
+    if (!given)
+        return TUTTI_OK;
+    if (given->struct_size < sizeof given->struct_size || given->struct_size > 4 * TT_KIB)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                       "tutti_init: options->struct_size is %zu, not sizeof(tutti_options)",
+                       given->struct_size);
+    for (size_t i = sizeof *options; i < given->struct_size; i++)
+        if (((const char *)given)[i] != 0)
+            return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                           "tutti_init: Tutti %s does not know all these options", PACKAGE_VERSION);
+    memcpy(options, given, tt_min(given->struct_size, sizeof *options));
+    return TUTTI_OK;
+}
+
+static tutti_status prepare(struct tt_job *job, struct introduction *mine)
+{
+    int size = job->boot->size;
+    if (job->boot->rank == 0)
+        tt_settings_warn_of_unknown();
+    TT_TRY(tt_settings_load(&job->settings));
+    TT_TRY(tt_plan_check_forced(&job->settings.forced));
+    job->simd = tt_simd_available(job->settings.widest_simd);
+    job->kernels = tt_kernels_for(job->simd);
+
+    job->hosts = calloc((size_t)size, sizeof *job->hosts);
+    if (!job->hosts)
+        return TT_NO_MEMORY("the table of hosts");
+    TT_TRY(tt_net_create(job->boot->rank, size, &job->engine.net));
+    mine->version = tt_hash(TT_HASH_SEED, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
+    mine->settings = tt_settings_fingerprint(&job->settings);
+    tt_host_describe(&mine->host);
+    if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
+    return TUTTI_OK;
+}
+
+/* Every rank reads the same records, and so comes to the same verdict. */
+static tutti_status meet(struct tt_job *job, const struct introduction *mine)
+{
+    struct introduction first;
+    int round = 0;
+    TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
+    TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
+    job->transport_context = (struct tt_transport_context){
+        job->engine.net, job->boot, &job->settings, job->hosts, first.secret};
+    for (int rank = 0; rank < job->boot->size; rank++) {
+        struct introduction theirs;
+        TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
+        job->hosts[rank] = theirs.host;
+        if (theirs.version != first.version)
+            return TT_FAIL(TUTTI_ERR_LAUNCHER,
+                           "rank %d (%s) and rank 0 (%s) run different versions of Tutti", rank,
+                           theirs.host.name, first.host.name);
+        if (theirs.settings != first.settings)
+            return TT_FAIL(TUTTI_ERR_SETTING,
+                           "rank %d (%s) and rank 0 (%s) differ in one of " TT_SHARED_SETTINGS
+                           "; mpirun passes a variable to other nodes only with -x",
+                           rank, theirs.host.name, first.host.name);
+    }
+    tt_boot_forget(job->boot, round);
+    return TUTTI_OK;
+}
+
+static tutti_status start(struct tt_job *job, const tutti_options *options)
+{
+    struct tt_boot *boot = job->boot;
+    struct introduction mine = {0};
+    TT_TRY(tt_boot_agree(boot, prepare(job, &mine)));
+    TT_TRY(meet(job, &mine));
+
+    struct tt_engine *engine = &job->engine;
+    engine->rank = boot->rank;
+    engine->neighbours = tt_host_neighbours(job->hosts, boot->size, boot->rank);
+    engine->is_crowded = tt_host_is_crowded(job->hosts, boot->size, boot->rank);
+    engine->hosts = job->hosts;
+    engine->settings = &job->settings;
+    engine->idle = options->idle;
+    engine->idle_context = options->idle_context;
+    TT_TRY(tt_job_connect(job));
+    TT_TRY(tt_comm_open(job, boot, &job->world));
+    return tt_comm_open(job, boot, &job->farewell);
+}
+
+static void close_comms(struct tt_job *job)
+{
+    TT_FOR_EACH (at, &job->engine.contexts)
+        tt_comm_close(TT_CONTAINER(at, tutti_comm, context.link));
+}
+
+static void destroy(struct tt_job *job)
+{
+    close_comms(job);
+    tt_engine_destroy(&job->engine);
+    tt_arena_close(&job->arena);
+    tt_boot_close(job->boot);
+    free(job->hosts);
+    free(job);
+}
+
+tutti_status tutti_init(const tutti_options *given, tutti_comm **world)
+{
+    if (!world)
+        return TT_NULL_ARGUMENT("tutti_init", "world");
+    *world = NULL;
+    tutti_options options;
+    TT_TRY(read_options(given, &options));
+    struct tt_job *job = calloc(1, sizeof *job);
+    if (!job)
+        return TT_NO_MEMORY("the job");
+    job->arena.fd = -1;
+    tt_engine_init(&job->engine);
+    tutti_status status = tt_boot_open(options.group, &job->boot);
+    if (status == TUTTI_OK)
+        status = start(job, &options);
+    if (status == TUTTI_OK)
+        *world = job->world;
+    else
+        destroy(job);
+    return status;
+}
+
+tutti_status tutti_finalize(tutti_comm *world)
+{
+    if (!world)
+        return TT_NULL_ARGUMENT("tutti_finalize", "world");
+    struct tt_job *job = world->job;
+    if (world != job->world)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_finalize: this communicator is not the world");
+
+    tt_engine_leave(&job->engine);
+    struct tt_failure outcome;
+    tt_failure_keep(&outcome, tutti_barrier(job->farewell));
+    job->farewell->served[TT_BARRIER].calls = 0;
+    tt_engine_drain(&job->engine);
+    close_comms(job);
+    if (job->settings.report && job->boot->rank == 0)
+        tt_report_print(job);
+    destroy(job);
+    if (outcome.status == TUTTI_OK)
+        return TUTTI_OK;
+    return TT_FAIL(outcome.status, "tutti_finalize: %.480s", outcome.text);
+}

@@ -1,0 +1,134 @@
+/* Chooses and opens the job's transports. All ranks take the same steps and reach the same end. */
+#include <unistd.h>
+
+#include "base/text.h"
+#include "core/job.h"
+#include "mem/handoff.h"
+#include "net/shm/shm.h"
+#include "net/tcp/tcp.h"
+#include "net/verbs/verbs.h"
+
+struct letterbox_record {
+    uint64_t inboxes; /* where they lie in the arena; set by the node's first rank */
+    struct tt_letterbox_address address;
+};
+
+static bool is_neighbour(const struct tt_job *job, int rank)
+{
+    return job->hosts[rank].node == job->hosts[job->boot->rank].node;
+}
+
+static int first_neighbour(const struct tt_job *job)
+{
+    int rank = 0;
+    while (!is_neighbour(job, rank))
+        rank++;
+    return rank;
+}
+
+static tutti_status create_arena(struct tt_job *job, struct letterbox_record *record)
+{
+    TT_TRY(tt_arena_create(&job->arena));
+    record->inboxes = tt_arena_reserve(&job->arena, tt_shm_bytes(job->engine.neighbours));
+    return TUTTI_OK;
+}
+
+static tutti_status post_arena(struct tt_job *job, int round)
+{
+    for (int rank = job->boot->rank + 1; rank < job->boot->size; rank++) {
+        struct letterbox_record theirs;
+        if (!is_neighbour(job, rank))
+            continue;
+        TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
+        TT_TRY(tt_letterbox_post(&theirs.address, job->transport_context.secret, job->arena.fd));
+    }
+    return TUTTI_OK;
+}
+
+static tutti_status open_inboxes(struct tt_job *job, int round, int letterbox,
+                                 struct tt_transport **local)
+{
+    if (letterbox >= 0) {
+        int fd = -1;
+        TT_TRY(tt_letterbox_collect(letterbox, job->transport_context.secret, &fd));
+        TT_TRY(tt_arena_attach(&job->arena, fd));
+    }
+    struct letterbox_record first;
+    TT_TRY(tt_boot_fetch(job->boot, round, first_neighbour(job), &first, sizeof first));
+    return tt_shm_open(&job->transport_context, &job->arena, first.inboxes, local);
+}
+
+/* Each node's first rank makes the arena, and posts it to the others. */
+static tutti_status share_arena(struct tt_job *job, int *letterbox, struct tt_transport **local)
+{
+    struct tt_boot *boot = job->boot;
+    bool is_alone = job->engine.neighbours == 1;
+    bool is_giver = !is_alone && first_neighbour(job) == boot->rank;
+    struct letterbox_record mine = {0};
+    tutti_status status = TUTTI_OK;
+    if (!is_alone)
+        status = is_giver ? create_arena(job, &mine) : tt_letterbox_open(letterbox, &mine.address);
+    TT_TRY(tt_boot_agree(boot, status));
+
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
+    TT_TRY(tt_boot_agree(boot, is_giver ? post_arena(job, round) : TUTTI_OK));
+    status = is_alone ? TUTTI_OK : open_inboxes(job, round, *letterbox, local);
+    tt_boot_forget(boot, round);
+    return tt_boot_agree(boot, status);
+}
+
+static tutti_status open_shm(struct tt_job *job, struct tt_transport **local)
+{
+    int letterbox = -1;
+    tutti_status status = share_arena(job, &letterbox, local);
+    if (letterbox >= 0)
+        close(letterbox);
+    if (status != TUTTI_OK && *local) {
+        (*local)->ops->close(*local);
+        *local = NULL;
+    }
+    job->engine.uses_shm = status == TUTTI_OK;
+    job->engine.arena = *local ? &job->arena : NULL;
+    return status;
+}
+
+static tutti_status open_transport(struct tt_job *job, enum tt_transport_id id,
+                                   struct tt_transport **local, struct tt_transport **remote)
+{
+    if (id == TT_TRANSPORT_SHM)
+        return open_shm(job, local);
+    if (id == TT_TRANSPORT_VERBS)
+        return tt_verbs_open(&job->transport_context, remote);
+    return tt_tcp_open(&job->transport_context, remote);
+}
+
+tutti_status tt_job_connect(struct tt_job *job)
+{
+    const struct tt_settings *settings = &job->settings;
+    bool spans_nodes = job->engine.neighbours < job->boot->size;
+    struct tt_transport *local = NULL;
+    struct tt_transport *remote = NULL;
+    char reasons[TT_ERROR_MAX] = "";
+    bool reaches_all = false;
+    for (int i = 0; i < settings->transport_count && !reaches_all; i++) {
+        enum tt_transport_id id = settings->transports[i];
+        if (open_transport(job, id, &local, &remote) != TUTTI_OK)
+            tt_append(reasons, sizeof reasons, "%s%s: %s", *reasons ? "; " : "",
+                      tt_transport_names[id], tutti_last_error());
+        reaches_all = remote || (job->engine.uses_shm && !spans_nodes);
+    }
+    tt_net_connect(job->engine.net, job->hosts, local, remote);
+    if (!reaches_all && !*reasons)
+        return TT_FAIL(TUTTI_ERR_TRANSPORT,
+                       "the job spans nodes, but TUTTI_TRANSPORTS allows only shm");
+    if (!reaches_all)
+        return TT_FAIL(TUTTI_ERR_TRANSPORT,
+                       "no transport in TUTTI_TRANSPORTS reaches all ranks: %s", reasons);
+
+    enum tt_transport_id network = remote ? remote->ops->id : TT_TRANSPORT_SHM;
+    job->engine.model = tt_model_default(network);
+    if (*reasons && job->boot->rank == 0 && job->boot->size > 1)
+        tt_say("using %s, because of %s", tt_transport_names[network], reasons);
+    return TUTTI_OK;
+}

@@ -1,0 +1,33 @@
+/* Says who and why. Each of these sets this thread's error message and returns its status. Peers
+ * are passed as ranks of the job, and named as ranks of the communicator. */
+#ifndef TT_ENGINE_BLAME_H
+#define TT_ENGINE_BLAME_H
+
+#include "engine/engine.h"
+
+enum {
+    TT_RANK_TEXT = TT_HOST_NAME_MAX + 24
+};
+
+/* Such as "rank 3 (node17)". Returns `text`. */
+const char *tt_rank_text(const struct tt_context *context, int peer, char text[TT_RANK_TEXT]);
+
+/* The peer that a request's node operation waits for. */
+int tt_awaited_in_node(const struct tt_request *request);
+
+bool tt_has_refused(const struct tt_context *context, uint32_t call);
+/* Another rank made a call that this one refused. */
+tutti_status tt_blame_refusal(const struct tt_context *context);
+
+tutti_status tt_blame_mismatch(const struct tt_context *context, int peer,
+                               const struct tt_signature *mine, const struct tt_signature *theirs);
+tutti_status tt_blame_transfer(const struct tt_request *request,
+                               const struct tt_transfer *transfer);
+
+/* Whether call `a` comes after call `b`, across the wrap. */
+static inline bool tt_is_later(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) > 0;
+}
+
+#endif

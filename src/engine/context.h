@@ -1,0 +1,73 @@
+/* A communicator, as the engine sees it. Its collectives run one at a time, in the order called. */
+#ifndef TT_ENGINE_CONTEXT_H
+#define TT_ENGINE_CONTEXT_H
+
+#include "base/list.h"
+#include "engine/cache.h"
+#include "node/node.h"
+
+struct tt_engine;
+
+/* How long the call at hand has stood still. */
+struct tt_stall {
+    uint64_t progress; /* a number that changes whenever it moves */
+    int64_t since;
+    int64_t next_question;
+    bool reported;
+};
+
+/* The latest run of calls whose arguments this rank refused. */
+struct tt_refusals {
+    uint32_t first;
+    uint32_t last;
+    char *reason; /* of the first; NULL if there has been none */
+};
+
+struct tt_context {
+    /* What a call on one node touches. */
+    bool is_direct[TT_COLLECTIVES];
+    atomic_bool is_busy; /* its queue is not empty, or it has failed */
+    uint32_t calls;
+    _Atomic uint32_t finished;
+    struct tt_channel channel;
+    const char *last_pattern; /* NULL if the latest call ran `last_plan` */
+    struct tt_engine *engine;
+
+    /* Fixed once it is open. */
+    uint64_t id;
+    int rank;
+    int *job_ranks;
+    struct tt_layout layout;
+    struct tt_planner planner;
+
+    /* Under the engine's lock. */
+    struct tt_link link;        /* in the engine's list of all */
+    struct tt_link active_link; /* in its list of those with a queue */
+    struct tt_link queue;
+    struct tt_cache cache;
+    struct tt_plan last_plan;
+    uint64_t moves;
+    struct tt_stall stall;
+    struct tt_refusals refusals;
+    struct tt_failure failure; /* once set, every call fails with it */
+};
+
+/* What each member tells the others when a communicator is made. */
+struct tt_member {
+    int32_t job_rank;
+    uint32_t serial;  /* with the first member's job rank, it names the communicator */
+    uint64_t channel; /* room in the node's arena, used if this is the node's first member */
+};
+
+/* A fresh record, for a communicator of at most `size` members. */
+struct tt_member tt_member_new(struct tt_engine *engine, int size);
+
+/* Local. `context` must be zeroed, and needs closing even after a failure. */
+tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
+                             const struct tt_member *members, int size, int rank);
+void tt_context_close(struct tt_context *context);
+
+/* The name of the latest call's algorithm. Returns `text`. */
+const char *tt_context_last_algorithm(const struct tt_context *context, char text[TT_PLAN_TEXT]);
+
+#endif

@@ -1,0 +1,106 @@
+/* The queues, and progress. */
+#include "engine/engine.h"
+
+#include "engine/blame.h"
+#include "engine/run.h"
+#include "engine/watchdog.h"
+
+void tt_engine_init(struct tt_engine *engine)
+{
+    pthread_mutex_init(&engine->lock, NULL);
+    tt_list_init(&engine->contexts);
+    tt_list_init(&engine->active);
+    tt_list_init(&engine->spare_runs);
+}
+
+void tt_engine_destroy(struct tt_engine *engine)
+{
+    tt_run_free_spares(engine);
+    tt_net_destroy(engine->net);
+    pthread_mutex_destroy(&engine->lock);
+}
+
+static void finish(struct tt_request *request, tutti_status status)
+{
+    struct tt_context *context = request->context;
+    if (request->run)
+        tt_run_end(request);
+    tt_list_remove(&request->link);
+    context->moves++;
+    if (status == TUTTI_OK)
+        atomic_store_explicit(&context->finished, request->call.signature.call,
+                              memory_order_release);
+    if (tt_list_is_empty(&context->queue)) {
+        tt_list_remove(&context->active_link);
+        atomic_store_explicit(&context->is_busy, status != TUTTI_OK, memory_order_release);
+    }
+    request->status = status;
+    request->is_done = true;
+}
+
+void tt_context_fail(struct tt_context *context, tutti_status status)
+{
+    if (context->failure.status == TUTTI_OK)
+        tt_failure_keep(&context->failure, status);
+    atomic_store_explicit(&context->is_busy, true, memory_order_release);
+    TT_FOR_EACH (at, &context->queue)
+        finish(TT_CONTAINER(at, struct tt_request, link), context->failure.status);
+}
+
+static tutti_status advance_request(struct tt_request *request, bool *is_over)
+{
+    if (!request->context->is_direct[request->call.signature.collective]) {
+        if (!request->run)
+            TT_TRY(tt_run_begin(request));
+        return tt_run_advance(request, is_over);
+    }
+    if (!request->in_node)
+        tt_direct_start(request);
+    TT_TRY(tt_advance_node_op(request));
+    *is_over = !request->in_node;
+    return TUTTI_OK;
+}
+
+static void advance_queue(struct tt_context *context)
+{
+    for (struct tt_request *request = NULL; (request = tt_context_current(context));) {
+        bool is_over = false;
+        tutti_status status = advance_request(request, &is_over);
+        if (status != TUTTI_OK)
+            tt_context_fail(context, status);
+        else if (is_over)
+            finish(request, TUTTI_OK);
+        else
+            return;
+    }
+}
+
+void tt_engine_enqueue(struct tt_request *request)
+{
+    struct tt_context *context = request->context;
+    request->run = NULL;
+    request->status = context->failure.status;
+    request->is_done = request->status != TUTTI_OK;
+    if (request->is_done)
+        return;
+    tt_list_append(&context->queue, &request->link);
+    if (tt_is_listed(&context->active_link))
+        return;
+    atomic_store_explicit(&context->is_busy, true, memory_order_relaxed);
+    tt_list_append(&context->engine->active, &context->active_link);
+    advance_queue(context);
+}
+
+bool tt_engine_progress(struct tt_engine *engine)
+{
+    bool moved = tt_net_progress(engine->net);
+    TT_FOR_EACH (at, &engine->active) {
+        struct tt_context *context = TT_CONTAINER(at, struct tt_context, active_link);
+        uint64_t before = context->moves;
+        advance_queue(context);
+        moved |= context->moves != before;
+    }
+    /* Last, so that a notice is judged only after all that came before it has been used. */
+    tt_watchdog_read_notices(engine);
+    return moved;
+}

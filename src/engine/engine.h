@@ -1,0 +1,90 @@
+/* Runs calls: queues them, drives their schedules and the transports, waits, and keeps watch. */
+#ifndef TT_ENGINE_ENGINE_H
+#define TT_ENGINE_ENGINE_H
+
+#include <pthread.h>
+
+#include "engine/call.h"
+#include "engine/context.h"
+#include "net/net.h"
+
+struct tt_engine {
+    /* Fixed once the job has started. */
+    int rank;
+    int neighbours;
+    bool is_crowded;
+    bool uses_shm;
+    const struct tt_host *hosts;
+    const struct tt_settings *settings;
+    struct tt_model model;
+    struct tt_arena *arena; /* NULL if no other rank shares memory with this one */
+    void (*idle)(void *context);
+    void *idle_context;
+
+    _Atomic uint32_t serials;
+
+    pthread_mutex_t lock; /* guards the rest, and the net */
+    struct tt_net *net;
+    struct tt_link contexts;
+    struct tt_link active;
+    struct tt_link spare_runs;
+    int64_t next_watch;
+    bool is_leaving;
+};
+
+/* A call in a context's queue. */
+struct tt_request {
+    struct tt_link link;
+    struct tt_context *context;
+    struct tt_call call;
+    struct tt_node_op node; /* its step within the node, while `in_node` */
+    bool in_node;
+    struct tt_run *run; /* NULL for a direct call, and until its turn */
+    bool is_done;
+    tutti_status status;
+};
+
+void tt_engine_init(struct tt_engine *engine);
+void tt_engine_destroy(struct tt_engine *engine);
+
+static inline void tt_engine_lock(struct tt_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+}
+
+static inline void tt_engine_unlock(struct tt_engine *engine)
+{
+    pthread_mutex_unlock(&engine->lock);
+}
+
+/* Numbers the request's call and runs it to its end. Only `context` and `call` need be set. */
+tutti_status tt_engine_run(struct tt_request *request);
+
+/* Counts a call that this rank refused, for the reason in this thread's error message, so that
+ * ranks that did make it get an error and not a wait. Returns `status`. */
+tutti_status tt_engine_refuse(struct tt_context *context, tutti_status status);
+
+/* From now on, ranks that wait for this one in a call it never made are told that it has left. */
+void tt_engine_leave(struct tt_engine *engine);
+/* Waits, for a bounded time, until what this rank has sent no longer needs it. */
+void tt_engine_drain(struct tt_engine *engine);
+
+/* The rest is for the engine's own parts, which hold the lock. */
+
+/* One round of everything. True if anything moved. */
+bool tt_engine_progress(struct tt_engine *engine);
+void tt_engine_enqueue(struct tt_request *request);
+/* Fails the context's calls, present and future, with this thread's error message. */
+void tt_context_fail(struct tt_context *context, tutti_status status);
+
+static inline struct tt_request *tt_context_current(const struct tt_context *context)
+{
+    if (tt_list_is_empty(&context->queue))
+        return NULL;
+    return TT_CONTAINER(context->queue.next, struct tt_request, link);
+}
+
+/* Starts a call whose ranks all share a node. Needs no lock. */
+void tt_direct_start(struct tt_request *request);
+
+#endif

@@ -1,0 +1,218 @@
+/* A rank that has waited a while asks the peers it waits for, and only those, where they are. A
+ * peer answers whenever it is next inside Tutti, so being slow is never mistaken for being wrong.
+ */
+#include "engine/watchdog.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "engine/blame.h"
+#include "engine/run.h"
+
+#define WATCH_INTERVAL (20 * TT_MILLISECOND)
+#define QUESTION_INTERVAL (250 * TT_MILLISECOND)
+#define REPORT_AFTER (60 * TT_SECOND)
+
+/* A notice's tag. A failure's status is in the bits above. */
+enum notice_kind {
+    QUESTION, /* "I am in this call, waiting for you" */
+    POSITION, /* "I have finished every call before this one" */
+    FAILURE,  /* "this communicator has failed" */
+    KIND_BITS = 8,
+};
+
+enum {
+    MAX_AWAITED = 16
+};
+
+struct awaited {
+    int count;
+    int peers[MAX_AWAITED];
+    bool must_act[MAX_AWAITED]; /* only the peer's own call can end the wait */
+};
+
+static void add_awaited(struct awaited *awaited, int peer, bool must_act)
+{
+    int at = 0;
+    while (at < awaited->count && awaited->peers[at] != peer)
+        at++;
+    if (at == MAX_AWAITED)
+        return;
+    awaited->count += at == awaited->count;
+    awaited->peers[at] = peer;
+    awaited->must_act[at] |= must_act;
+}
+
+static struct awaited find_awaited(const struct tt_request *request)
+{
+    struct awaited awaited = {0};
+    if (request->in_node)
+        add_awaited(&awaited, tt_awaited_in_node(request), true);
+    for (size_t i = 0; request->run && i < request->run->lane_count; i++) {
+        const struct tt_lane *lane = &request->run->lanes[i];
+        for (int j = lane->finished; j < lane->started; j++)
+            if (!lane->transfers[j].done)
+                add_awaited(&awaited, lane->transfers[j].peer,
+                            tt_transfer_is_unmatched(&lane->transfers[j]));
+    }
+    return awaited;
+}
+
+static void notify(const struct tt_context *context, int peer, enum notice_kind kind,
+                   struct tt_signature signature)
+{
+    struct tt_notice notice = {peer, {context->id, kind, signature}, ""};
+    if (kind == FAILURE) {
+        notice.envelope.tag |= (uint64_t)context->failure.status << KIND_BITS;
+        memcpy(notice.text, context->failure.text, sizeof notice.text);
+    }
+    tt_net_notify(context->engine->net, &notice);
+}
+
+static void describe_stall(const struct tt_request *request, int peer, int64_t stalled)
+{
+    const struct tt_context *context = request->context;
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    char call[TT_SIGNATURE_TEXT];
+    char link[TT_ERROR_MAX / 2] = "";
+    tt_net_describe(context->engine->net, peer, link, sizeof link);
+    tt_set_error("call %" PRIu32 ", %s: %s has waited %.1f s for %s, over %s",
+                 request->call.signature.call, tt_signature_text(&request->call.signature, call),
+                 tt_rank_text(context, context->engine->rank, me), (double)stalled / TT_SECOND,
+                 tt_rank_text(context, peer, them), link);
+}
+
+static void watch_context(struct tt_context *context, int64_t now)
+{
+    struct tt_engine *engine = context->engine;
+    const struct tt_request *request = tt_context_current(context);
+    struct awaited awaited = find_awaited(request);
+    uint64_t progress = context->moves + ((uint64_t)request->call.signature.call << 32);
+    for (int i = 0; i < awaited.count; i++)
+        progress += tt_net_bytes_moved(engine->net, awaited.peers[i]);
+    struct tt_stall *stall = &context->stall;
+    if (progress != stall->progress || awaited.count == 0) {
+        *stall = (struct tt_stall){progress, now, now + QUESTION_INTERVAL, false};
+        return;
+    }
+    int64_t stalled = now - stall->since;
+    double timeout = engine->settings->timeout;
+    if (timeout > 0 && (double)stalled / TT_SECOND >= timeout) {
+        describe_stall(request, awaited.peers[0], stalled);
+        tt_set_error("%s; giving up, as TUTTI_TIMEOUT asks", tutti_last_error());
+        tt_context_fail(context, TUTTI_ERR_TIMEOUT);
+        return;
+    }
+    if (stalled >= REPORT_AFTER && !stall->reported) {
+        stall->reported = true;
+        describe_stall(request, awaited.peers[0], stalled);
+        tt_say("%s", tutti_last_error());
+    }
+    if (now >= stall->next_question) {
+        stall->next_question = now + QUESTION_INTERVAL + stalled / 16;
+        for (int i = 0; i < awaited.count; i++)
+            notify(context, awaited.peers[i], QUESTION, request->call.signature);
+    }
+}
+
+void tt_watchdog_watch(struct tt_engine *engine, int64_t now)
+{
+    if (now < engine->next_watch)
+        return;
+    engine->next_watch = now + WATCH_INTERVAL;
+    TT_FOR_EACH (at, &engine->active)
+        watch_context(TT_CONTAINER(at, struct tt_context, active_link), now);
+}
+
+/* A notice arrives after all that its sender sent before. So if the sender is past this rank's
+ * call and still owes it something, it never will send it. */
+static void judge_position(struct tt_context *context, int peer, const struct tt_signature *theirs)
+{
+    const struct tt_request *request = tt_context_current(context);
+    if (!request || !tt_is_later(theirs->call, request->call.signature.call))
+        return;
+    struct awaited awaited = find_awaited(request);
+    for (int i = 0; i < awaited.count; i++) {
+        if (awaited.peers[i] == peer && awaited.must_act[i]) {
+            tt_context_fail(context,
+                            tt_blame_mismatch(context, peer, &request->call.signature, theirs));
+            return;
+        }
+    }
+}
+
+static void answer(struct tt_context *context, int peer, const struct tt_signature *theirs)
+{
+    const struct tt_request *request = tt_context_current(context);
+    const struct tt_signature *mine = request ? &request->call.signature : NULL;
+    uint32_t finished = atomic_load_explicit(&context->finished, memory_order_acquire);
+    char me[TT_RANK_TEXT];
+    char call[TT_SIGNATURE_TEXT];
+    if (tt_has_refused(context, theirs->call))
+        tt_context_fail(context, tt_blame_refusal(context));
+    else if (mine && mine->call == theirs->call && !tt_signature_equal(mine, theirs))
+        tt_context_fail(context, tt_blame_mismatch(context, peer, mine, theirs));
+    else if (!mine && context->engine->is_leaving && tt_is_later(theirs->call, finished))
+        tt_context_fail(context,
+                        TT_FAIL(TUTTI_ERR_PEER, "call %" PRIu32 ", %s: %s called tutti_finalize",
+                                theirs->call, tt_signature_text(theirs, call),
+                                tt_rank_text(context, context->engine->rank, me)));
+    else
+        judge_position(context, peer, theirs);
+    notify(context, peer, context->failure.status == TUTTI_OK ? POSITION : FAILURE,
+           (struct tt_signature){.call = finished + 1});
+}
+
+static struct tt_context *find_context(struct tt_engine *engine, uint64_t id)
+{
+    TT_FOR_EACH (at, &engine->contexts) {
+        struct tt_context *context = TT_CONTAINER(at, struct tt_context, link);
+        if (context->id == id)
+            return context;
+    }
+    return NULL;
+}
+
+void tt_watchdog_read_notices(struct tt_engine *engine)
+{
+    struct tt_notice notice;
+    while (TT_UNLIKELY(tt_net_next_notice(engine->net, &notice))) {
+        struct tt_context *context = find_context(engine, notice.envelope.context);
+        tutti_status failure = (tutti_status)(notice.envelope.tag >> KIND_BITS);
+        if (!context)
+            continue;
+        if (notice.envelope.tag == QUESTION)
+            answer(context, notice.peer, &notice.envelope.signature);
+        else if (notice.envelope.tag == POSITION)
+            judge_position(context, notice.peer, &notice.envelope.signature);
+        else if (failure != TUTTI_OK)
+            tt_context_fail(context, TT_FAIL(failure, "%s", notice.text));
+    }
+}
+
+tutti_status tt_engine_refuse(struct tt_context *context, tutti_status status)
+{
+    struct tt_refusals *refusals = &context->refusals;
+    tt_engine_lock(context->engine);
+    uint32_t call = ++context->calls;
+    if (!refusals->reason || refusals->last + 1 != call) {
+        free(refusals->reason);
+        refusals->reason = strdup(tutti_last_error());
+        refusals->first = call;
+    }
+    refusals->last = call;
+    if (!tt_context_current(context))
+        atomic_store_explicit(&context->finished, call, memory_order_release);
+    tt_engine_unlock(context->engine);
+    return status;
+}
+
+void tt_engine_leave(struct tt_engine *engine)
+{
+    tt_engine_lock(engine);
+    engine->is_leaving = true;
+    tt_engine_unlock(engine);
+}

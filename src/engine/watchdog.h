@@ -1,0 +1,11 @@
+/* Turns a call that stands still into a report or an error. Both need the engine's lock. */
+#ifndef TT_ENGINE_WATCHDOG_H
+#define TT_ENGINE_WATCHDOG_H
+
+#include "engine/engine.h"
+
+/* Looks at every call under way, if that is due. */
+void tt_watchdog_watch(struct tt_engine *engine, int64_t now);
+void tt_watchdog_read_notices(struct tt_engine *engine);
+
+#endif

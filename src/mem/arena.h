@@ -1,0 +1,33 @@
+/* A node's shared memory: one sparse, nameless file that all its ranks hold open.
+ *
+ * It is a memfd, so it takes no room in /dev/shm and vanishes with the last process. Extents are
+ * carved from it without any exchange of descriptors, and cost only the pages that are touched. */
+#ifndef TT_MEM_ARENA_H
+#define TT_MEM_ARENA_H
+
+#include "base/error.h"
+
+struct tt_arena {
+    int fd; /* -1 if there is none */
+    struct tt_arena_header *header;
+};
+
+struct tt_extent {
+    char *data; /* zero at first; NULL if not mapped */
+    size_t bytes;
+};
+
+tutti_status tt_arena_create(struct tt_arena *arena);
+/* Takes over `fd`, even on failure. */
+tutti_status tt_arena_attach(struct tt_arena *arena, int fd);
+void tt_arena_close(struct tt_arena *arena);
+
+/* The offset of fresh room for an extent of up to `bytes`. Room never mapped costs nothing. */
+uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes);
+
+tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
+                           struct tt_extent *extent);
+/* The last of the extent's `users` to unmap it returns its pages to the system. */
+void tt_extent_unmap(struct tt_extent *extent, int users);
+
+#endif

@@ -1,0 +1,23 @@
+/* Hands a descriptor to chosen processes on this node.
+ *
+ * Each receiver opens a letterbox and publishes its address; the giver posts to those addresses
+ * only. Nobody listens for requests and nobody blocks, so a stranger can ask for nothing, and a
+ * rank that fails holds up no other. */
+#ifndef TT_MEM_HANDOFF_H
+#define TT_MEM_HANDOFF_H
+
+#include "base/error.h"
+
+/* Linux names an abstract socket that it binds by itself with a zero and five hex digits. */
+struct tt_letterbox_address {
+    char name[6];
+};
+
+tutti_status tt_letterbox_open(int *letterbox, struct tt_letterbox_address *address);
+
+tutti_status tt_letterbox_post(const struct tt_letterbox_address *to, uint64_t secret, int fd);
+
+/* Takes the descriptor that was posted with `secret`, and discards anything else. */
+tutti_status tt_letterbox_collect(int letterbox, uint64_t secret, int *fd);
+
+#endif

@@ -1,0 +1,254 @@
+/* Peers, routes and progress. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "net/peer.h"
+
+size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2])
+{
+    size_t copied = 0;
+    for (int i = 0; i < 2; i++) {
+        size_t bytes = tt_min(parts[i].iov_len, room - copied);
+        if (bytes > 0)
+            memcpy(out + copied, parts[i].iov_base, bytes);
+        copied += bytes;
+    }
+    return copied;
+}
+
+static size_t send_to_self(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    for (int i = 0; i < 2; i++)
+        tt_stream_deliver(self->net, peer, parts[i].iov_base, parts[i].iov_len);
+    return parts[0].iov_len + parts[1].iov_len;
+}
+
+tutti_status tt_net_create(int rank, int size, struct tt_net **net)
+{
+    static const struct tt_transport_ops loop = {.eager_limit = TT_EAGER_MAX, .send = send_to_self};
+    struct tt_net *made = calloc(1, sizeof *made);
+    struct tt_peer **peers = calloc((size_t)size, sizeof(struct tt_peer *));
+    if (!made || !peers) {
+        free(made);
+        free(peers);
+        return TT_NO_MEMORY("the table of peers");
+    }
+    *made = (struct tt_net){.rank = rank, .size = size, .self = {&loop, made}, .peers = peers};
+    tt_list_init(&made->busy);
+    tt_list_init(&made->notices);
+    tt_list_init(&made->spare_arrivals);
+    *net = made;
+    return TUTTI_OK;
+}
+
+void tt_net_connect(struct tt_net *net, const struct tt_host *hosts, struct tt_transport *local,
+                    struct tt_transport *remote)
+{
+    net->hosts = hosts;
+    net->local = local;
+    net->remote = remote;
+}
+
+static struct tt_transport *route(struct tt_net *net, int rank)
+{
+    if (rank == net->rank)
+        return &net->self;
+    bool is_local = net->local && net->hosts[rank].node == net->hosts[net->rank].node;
+    return is_local ? net->local : net->remote;
+}
+
+struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
+{
+    if (net->peers[rank])
+        return net->peers[rank];
+    struct tt_peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return NULL;
+    peer->rank = rank;
+    peer->lost = net->starved;
+    peer->transport = route(net, rank);
+    struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
+                               &peer->posted, &peer->granted, &peer->arrivals};
+    for (size_t i = 0; i < TT_LENGTH(lists); i++)
+        tt_list_init(lists[i]);
+    net->peers[rank] = peer;
+    return peer;
+}
+
+struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = tt_peer_get(net, transfer->peer);
+    tt_list_init(&transfer->link);
+    transfer->done = !peer;
+    transfer->status = peer ? TUTTI_OK : TUTTI_ERR_RESOURCE;
+    transfer->sent_bytes = 0;
+    transfer->frame.kind = TT_FRAME_NONE;
+    transfer->region.handle = NULL;
+    transfer->last_write = 0;
+    transfer->disposable = false;
+    return peer;
+}
+
+void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)
+{
+    tt_list_remove(&transfer->link);
+    if (transfer->region.handle)
+        peer->transport->ops->conceal(peer->transport, &transfer->region);
+    if (transfer->status == TUTTI_OK)
+        transfer->status = status;
+    transfer->done = true;
+    if (transfer->disposable)
+        free(transfer);
+}
+
+struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer)
+{
+    TT_FOR_EACH (at, transfers) {
+        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
+        if (transfer->frame.offer == offer)
+            return transfer;
+    }
+    return NULL;
+}
+
+/* Messages that have arrived whole stay, to be received. */
+static void fail_transfers(struct tt_net *net, struct tt_peer *peer)
+{
+    struct tt_link *lists[] = {&peer->outbox, &peer->offered, &peer->writing, &peer->posted,
+                               &peer->granted};
+    for (size_t i = 0; i < TT_LENGTH(lists); i++)
+        TT_FOR_EACH (at, lists[i])
+            tt_transfer_finish(peer, TT_CONTAINER(at, struct tt_transfer, link),
+                               TUTTI_ERR_TRANSPORT);
+    if (peer->inbound.transfer)
+        tt_transfer_finish(peer, peer->inbound.transfer, TUTTI_ERR_TRANSPORT);
+    if (peer->inbound.arrival)
+        tt_arrival_release(net, peer->inbound.arrival);
+    peer->inbound = (struct tt_inbound){0};
+}
+
+void tt_stream_lost(struct tt_net *net, int rank)
+{
+    struct tt_peer *peer = tt_peer_get(net, rank);
+    if (!peer || peer->lost)
+        return;
+    peer->lost = true;
+    peer->loss = strdup(tutti_last_error());
+    fail_transfers(net, peer);
+}
+
+void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why)
+{
+    tt_set_error("%s", why);
+    tt_stream_lost(net, peer->rank);
+}
+
+uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank)
+{
+    return net->peers[rank] ? net->peers[rank]->bytes_moved : 0;
+}
+
+bool tt_transfer_is_unmatched(const struct tt_transfer *transfer)
+{
+    return transfer->frame.kind == TT_FRAME_NONE || transfer->frame.kind == TT_FRAME_OFFER;
+}
+
+const char *tt_net_loss(const struct tt_net *net, int rank)
+{
+    const struct tt_peer *peer = net->peers[rank];
+    if (!peer || !peer->lost)
+        return NULL;
+    return peer->loss ? peer->loss : "out of memory";
+}
+
+void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = net->peers[transfer->peer];
+    /* The NIC cannot be stopped, but it finishes or fails within its retry time. */
+    while (!transfer->done && transfer->last_write > peer->writes_done)
+        peer->transport->ops->poll(peer->transport);
+    if (!transfer->done && peer->outbox.next == &transfer->link && transfer->streamed > 0)
+        tt_outbox_hand_over(net, peer, transfer);
+    if (transfer->done)
+        return;
+    if (peer->inbound.transfer == transfer) {
+        peer->inbound.transfer = NULL;
+        peer->inbound.into = NULL;
+    }
+    tt_transfer_finish(peer, transfer, TUTTI_ERR_PEER);
+}
+
+bool tt_net_progress(struct tt_net *net)
+{
+    bool moved = false;
+    if (net->local)
+        moved |= net->local->ops->poll(net->local);
+    if (net->remote)
+        moved |= net->remote->ops->poll(net->remote);
+    TT_FOR_EACH (at, &net->busy)
+        moved |= tt_outbox_flush(TT_CONTAINER(at, struct tt_peer, link));
+    return moved;
+}
+
+bool tt_net_is_drained(struct tt_net *net)
+{
+    /* With no transfer open, outboxes hold only what nobody waits for. */
+    return !net->remote || net->remote->ops->is_drained(net->remote);
+}
+
+int tt_net_arm(struct tt_net *net)
+{
+    return net->remote ? net->remote->ops->arm(net->remote) : -1;
+}
+
+static void describe(struct tt_transport *transport, int peer, char *text, size_t room)
+{
+    tt_append(text, room, "%s", tt_transport_names[transport->ops->id]);
+    if (transport->ops->describe)
+        transport->ops->describe(transport, peer, text, room);
+}
+
+void tt_net_describe(struct tt_net *net, int peer, char *text, size_t room)
+{
+    if (peer == net->rank || (!net->local && !net->remote)) {
+        tt_append(text, room, "none");
+    } else if (peer >= 0) {
+        describe(route(net, peer), peer, text, room);
+    } else {
+        if (net->local)
+            describe(net->local, -1, text, room);
+        if (net->local && net->remote)
+            tt_append(text, room, ", ");
+        if (net->remote)
+            describe(net->remote, -1, text, room);
+    }
+}
+
+static void free_arrivals(struct tt_link *arrivals)
+{
+    TT_FOR_EACH (at, arrivals)
+        free(TT_CONTAINER(at, struct tt_arrival, link));
+}
+
+void tt_net_destroy(struct tt_net *net)
+{
+    if (!net)
+        return;
+    for (int rank = 0; rank < net->size; rank++) {
+        struct tt_peer *peer = net->peers[rank];
+        if (!peer)
+            continue;
+        fail_transfers(net, peer);
+        free_arrivals(&peer->arrivals);
+        free(peer->loss);
+        free(peer);
+    }
+    free_arrivals(&net->notices);
+    free_arrivals(&net->spare_arrivals);
+    if (net->local)
+        net->local->ops->close(net->local);
+    if (net->remote)
+        net->remote->ops->close(net->remote);
+    free(net->peers);
+    free(net);
+}

@@ -1,0 +1,96 @@
+/* Messages between the job's ranks, matched by sender, context and tag, in the order sent.
+ *
+ * A small message goes at once. A large one is offered first, and moves straight into the buffer
+ * that the receiver then grants, so no byte is written before the signatures have been compared.
+ * The caller serialises all calls. */
+#ifndef TT_NET_NET_H
+#define TT_NET_NET_H
+
+#include "base/list.h"
+#include "base/signature.h"
+#include "net/transport.h"
+
+struct tt_envelope {
+    uint64_t context;
+    uint64_t tag;
+    struct tt_signature signature;
+};
+
+/* The header of everything in a stream. With 8 bytes of data it fills one cache line. */
+struct tt_frame {
+    uint32_t kind;
+    uint32_t offer; /* pairs a large message's frames */
+    uint64_t bytes;
+    union {
+        struct tt_envelope envelope;
+        struct tt_target target;
+    };
+};
+
+/* A send or a receive. It must stay where it is until it is done or cancelled. */
+struct tt_transfer {
+    /* Set by the caller. */
+    int peer;
+    char *data;
+    size_t bytes;
+    struct tt_envelope envelope;
+    /* A send: wait for the receive, however small. A receive: take only this size and signature. */
+    bool strict;
+
+    /* The outcome. After a receive, even a mismatched one, `envelope` is the sender's. */
+    bool done;
+    tutti_status status;
+    size_t sent_bytes;
+
+    /* The net's own. */
+    struct tt_link link;
+    struct tt_frame frame;
+    size_t streamed; /* of the frame and its payload */
+    struct tt_region region;
+    struct tt_target target;
+    size_t written;
+    uint64_t last_write;
+    bool disposable;
+};
+
+/* A word from one rank's watchdog to another's, which needs no receive. */
+struct tt_notice {
+    int peer;
+    struct tt_envelope envelope;
+    char text[TT_ERROR_MAX];
+};
+
+tutti_status tt_net_create(int rank, int size, struct tt_net **net);
+/* Closes its transports too. */
+void tt_net_destroy(struct tt_net *net);
+
+/* `local` serves the peers on this rank's node, and `remote` all others. Either may be NULL. */
+void tt_net_connect(struct tt_net *net, const struct tt_host *hosts, struct tt_transport *local,
+                    struct tt_transport *remote);
+
+void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
+void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
+/* Afterwards nothing touches the transfer or its data. */
+void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
+
+/* Whether the peer has yet to make the send or receive that goes with it. */
+bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
+
+/* Best effort. */
+void tt_net_notify(struct tt_net *net, const struct tt_notice *notice);
+bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice);
+
+/* True if anything happened. */
+bool tt_net_progress(struct tt_net *net);
+bool tt_net_is_drained(struct tt_net *net);
+/* A descriptor to sleep on after one more round of progress, or -1. */
+int tt_net_arm(struct tt_net *net);
+
+/* Grows as messages to or from `peer` move, however long they are. Notices do not count. */
+uint64_t tt_net_bytes_moved(const struct tt_net *net, int peer);
+/* Why transfers with `peer` fail, or NULL if the link stands. */
+const char *tt_net_loss(const struct tt_net *net, int peer);
+/* Adds a few words on the link to `peer`, or for -1 on all transports. */
+void tt_net_describe(struct tt_net *net, int peer, char *text, size_t room);
+
+#endif

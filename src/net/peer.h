@@ -1,0 +1,103 @@
+/* The state that the parts of the message layer share. */
+#ifndef TT_NET_PEER_H
+#define TT_NET_PEER_H
+
+#include "net/net.h"
+
+enum tt_frame_kind {
+    TT_FRAME_NONE,
+    TT_FRAME_EAGER,   /* a whole message; `bytes` follow */
+    TT_FRAME_OFFER,   /* a message of `bytes` waits for its receive */
+    TT_FRAME_GRANT,   /* the receiver takes `bytes` of it: all, or after a mismatch none */
+    TT_FRAME_DATA,    /* the granted `bytes` follow */
+    TT_FRAME_WRITTEN, /* the granted bytes have been written to the target */
+    TT_FRAME_NOTICE,  /* `bytes` of text follow */
+};
+
+/* No transport's eager limit is higher. */
+#define TT_EAGER_MAX (64 * TT_KIB)
+
+/* A frame that came before anyone asked for it. */
+struct tt_arrival {
+    struct tt_link link;
+    int peer;
+    struct tt_frame frame;
+    size_t capacity;
+    char data[];
+};
+
+/* The frame that is coming in. */
+struct tt_inbound {
+    struct tt_frame frame;
+    size_t header_bytes;
+    char *into; /* NULL: the payload is dropped */
+    size_t payload_left;
+    struct tt_transfer *transfer; /* at most one of these two */
+    struct tt_arrival *arrival;
+};
+
+struct tt_peer {
+    struct tt_link link; /* in the net's `busy` list while the outbox holds anything */
+    int rank;
+    struct tt_transport *transport;
+
+    /* A transfer is in one of these, or is the inbound frame's, or is done. */
+    struct tt_link outbox;  /* has a frame to send */
+    struct tt_link offered; /* sends that wait for a grant */
+    struct tt_link writing; /* sends whose source the NIC still reads */
+    struct tt_link posted;  /* receives that wait for a message */
+    struct tt_link granted; /* receives that wait for their data */
+
+    struct tt_link arrivals;
+    struct tt_inbound inbound;
+    uint32_t offers;
+    uint64_t writes_started;
+    uint64_t writes_done;
+    uint64_t bytes_moved;
+    bool lost;
+    char *loss;
+};
+
+struct tt_net {
+    int rank;
+    int size;
+    const struct tt_host *hosts;
+    struct tt_transport *local;
+    struct tt_transport *remote;
+    struct tt_transport self;
+    struct tt_peer **peers; /* by rank; made on first use */
+    struct tt_link busy;
+    struct tt_link notices;
+    struct tt_link spare_arrivals;
+    size_t spare_count;
+    bool starved; /* some new peer's bytes were dropped for want of memory */
+};
+
+/* NULL if there is no memory for it. */
+struct tt_peer *tt_peer_get(struct tt_net *net, int rank);
+/* Readies a transfer. NULL, with the transfer failed, if there is no memory. */
+struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer);
+/* The first failure that a transfer meets is the one it keeps. */
+void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status);
+struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer);
+/* Ends the link because the peer broke the protocol, or memory ran out. */
+void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why);
+
+static inline size_t tt_frame_payload(const struct tt_frame *frame)
+{
+    bool has_payload = frame->kind == TT_FRAME_EAGER || frame->kind == TT_FRAME_DATA ||
+                       frame->kind == TT_FRAME_NOTICE;
+    return has_payload ? frame->bytes : 0;
+}
+
+/* send.c */
+void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
+bool tt_outbox_flush(struct tt_peer *peer);
+void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant);
+/* Lets a copy finish a frame that is partly sent, so that the stream stays whole. */
+void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
+
+/* receive.c */
+void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival);
+
+#endif

@@ -1,0 +1,282 @@
+/* The inbound half of the message layer: cuts each stream into frames and matches them. */
+#include <stdlib.h>
+
+#include "net/peer.h"
+
+/* Enough that a steady program never allocates, and at most 4 MiB. */
+enum {
+    MAX_SPARE_ARRIVALS = 64,
+    SMALLEST_ARRIVAL = 256
+};
+
+static struct tt_arrival *take_arrival(struct tt_net *net, size_t bytes)
+{
+    TT_FOR_EACH (at, &net->spare_arrivals) {
+        struct tt_arrival *spare = TT_CONTAINER(at, struct tt_arrival, link);
+        if (spare->capacity >= bytes) {
+            tt_list_remove(at);
+            net->spare_count--;
+            return spare;
+        }
+    }
+    size_t capacity = tt_max(bytes, SMALLEST_ARRIVAL);
+    struct tt_arrival *arrival = malloc(sizeof *arrival + capacity);
+    if (arrival) {
+        tt_list_init(&arrival->link);
+        arrival->capacity = capacity;
+    }
+    return arrival;
+}
+
+void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)
+{
+    tt_list_remove(&arrival->link);
+    tt_list_append(&net->spare_arrivals, &arrival->link);
+    if (++net->spare_count > MAX_SPARE_ARRIVALS) {
+        struct tt_link *oldest = net->spare_arrivals.next;
+        tt_list_remove(oldest);
+        free(TT_CONTAINER(oldest, struct tt_arrival, link));
+        net->spare_count--;
+    }
+}
+
+static bool matches(const struct tt_transfer *transfer, const struct tt_frame *frame)
+{
+    return transfer->envelope.context == frame->envelope.context &&
+           transfer->envelope.tag == frame->envelope.tag;
+}
+
+static struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_frame *frame)
+{
+    TT_FOR_EACH (at, &peer->posted) {
+        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
+        if (matches(transfer, frame))
+            return transfer;
+    }
+    return NULL;
+}
+
+/* Pairs a receive with a message, and returns whether the data may be written. */
+static bool accept_message(struct tt_transfer *transfer, const struct tt_frame *frame)
+{
+    bool fits = frame->bytes <= transfer->bytes;
+    if (transfer->strict)
+        fits = frame->bytes == transfer->bytes &&
+               tt_signature_equal(&frame->envelope.signature, &transfer->envelope.signature);
+    tt_list_remove(&transfer->link);
+    transfer->envelope = frame->envelope;
+    transfer->sent_bytes = frame->bytes;
+    transfer->status = fits ? TUTTI_OK : TUTTI_ERR_MISMATCH;
+    return fits;
+}
+
+static void grant(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
+                  const struct tt_frame *offer)
+{
+    size_t bytes = accept_message(transfer, offer) ? offer->bytes : 0;
+    if (peer->lost) {
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+        return;
+    }
+    struct tt_transport *transport = peer->transport;
+    if (transport->ops->expose && bytes > transport->ops->eager_limit)
+        transport->ops->expose(transport, transfer->data, bytes, true, &transfer->region);
+    transfer->frame = (struct tt_frame){TT_FRAME_GRANT, offer->offer, bytes, .envelope = {0}};
+    if (transfer->region.handle)
+        transfer->frame.target =
+            (struct tt_target){(uintptr_t)transfer->data, transfer->region.key, true};
+    tt_outbox_add(net, peer, transfer);
+}
+
+static void consume(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
+                    struct tt_arrival *arrival)
+{
+    if (arrival->frame.kind == TT_FRAME_OFFER) {
+        grant(net, peer, transfer, &arrival->frame);
+    } else {
+        if (accept_message(transfer, &arrival->frame) && arrival->frame.bytes > 0)
+            memcpy(transfer->data, arrival->data, arrival->frame.bytes);
+        tt_transfer_finish(peer, transfer, TUTTI_OK);
+    }
+    tt_arrival_release(net, arrival);
+}
+
+void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = tt_transfer_begin(net, transfer);
+    if (!peer)
+        return;
+    TT_FOR_EACH (at, &peer->arrivals) {
+        struct tt_arrival *arrival = TT_CONTAINER(at, struct tt_arrival, link);
+        if (matches(transfer, &arrival->frame)) {
+            consume(net, peer, transfer, arrival);
+            tt_outbox_flush(peer);
+            return;
+        }
+    }
+    if (peer->lost)
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+    else
+        tt_list_append(&peer->posted, &transfer->link);
+}
+
+bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice)
+{
+    if (tt_list_is_empty(&net->notices))
+        return false;
+    struct tt_arrival *arrival = TT_CONTAINER(net->notices.next, struct tt_arrival, link);
+    *notice = (struct tt_notice){.peer = arrival->peer, .envelope = arrival->frame.envelope};
+    memcpy(notice->text, arrival->data, tt_min(arrival->frame.bytes, sizeof notice->text - 1));
+    tt_arrival_release(net, arrival);
+    return true;
+}
+
+static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
+{
+    struct tt_inbound *inbound = &peer->inbound;
+    if (inbound->payload_left > TT_EAGER_MAX) {
+        tt_peer_drop(net, peer, "it sent too long a message unasked");
+        return;
+    }
+    inbound->arrival = take_arrival(net, inbound->payload_left);
+    if (!inbound->arrival) {
+        tt_peer_drop(net, peer, "out of memory for a message that came early");
+        return;
+    }
+    inbound->arrival->peer = peer->rank;
+    inbound->arrival->frame = inbound->frame;
+    inbound->into = inbound->arrival->data;
+}
+
+static void begin_message(struct tt_net *net, struct tt_peer *peer)
+{
+    struct tt_inbound *inbound = &peer->inbound;
+    struct tt_transfer *transfer = find_posted(peer, &inbound->frame);
+    if (!transfer) {
+        keep_for_later(net, peer);
+    } else if (inbound->frame.kind == TT_FRAME_OFFER) {
+        grant(net, peer, transfer, &inbound->frame);
+    } else {
+        inbound->transfer = transfer;
+        inbound->into = accept_message(transfer, &inbound->frame) ? transfer->data : NULL;
+    }
+}
+
+static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
+{
+    struct tt_inbound *inbound = &peer->inbound;
+    struct tt_transfer *transfer = tt_find_offer(&peer->granted, inbound->frame.offer);
+    if (!transfer)
+        return; /* it was cancelled */
+    if (inbound->frame.bytes != transfer->frame.bytes) {
+        tt_peer_drop(net, peer, "it sent a size that was not granted");
+        return;
+    }
+    tt_list_remove(&transfer->link);
+    inbound->transfer = transfer;
+    inbound->into = transfer->data;
+}
+
+static void begin_frame(struct tt_net *net, struct tt_peer *peer)
+{
+    peer->inbound.payload_left = tt_frame_payload(&peer->inbound.frame);
+    switch (peer->inbound.frame.kind) {
+    case TT_FRAME_EAGER:
+    case TT_FRAME_OFFER:
+        begin_message(net, peer);
+        break;
+    case TT_FRAME_GRANT:
+        tt_outbox_on_grant(net, peer, &peer->inbound.frame);
+        break;
+    case TT_FRAME_DATA:
+    case TT_FRAME_WRITTEN:
+        begin_granted_data(net, peer);
+        break;
+    case TT_FRAME_NOTICE:
+        keep_for_later(net, peer);
+        break;
+    default:
+        tt_peer_drop(net, peer, "it sent a frame of an unknown kind");
+    }
+}
+
+static void end_frame(struct tt_net *net, struct tt_peer *peer)
+{
+    struct tt_transfer *transfer = peer->inbound.transfer;
+    struct tt_arrival *arrival = peer->inbound.arrival;
+    peer->inbound.header_bytes = 0;
+    peer->inbound.into = NULL;
+    peer->inbound.transfer = NULL;
+    peer->inbound.arrival = NULL;
+    if (transfer)
+        tt_transfer_finish(peer, transfer, TUTTI_OK);
+    if (!arrival)
+        return;
+    if (arrival->frame.kind == TT_FRAME_NOTICE) {
+        tt_list_append(&net->notices, &arrival->link);
+        return;
+    }
+    /* Its receive may have been posted while it was on its way in. */
+    transfer = find_posted(peer, &arrival->frame);
+    if (transfer)
+        consume(net, peer, transfer, arrival);
+    else
+        tt_list_append(&peer->arrivals, &arrival->link);
+}
+
+static void pass_payload(struct tt_net *net, struct tt_peer *peer, size_t bytes)
+{
+    if (peer->inbound.into)
+        peer->inbound.into += bytes;
+    if (peer->inbound.frame.kind != TT_FRAME_NOTICE)
+        peer->bytes_moved += bytes;
+    peer->inbound.payload_left -= bytes;
+    if (peer->inbound.payload_left == 0)
+        end_frame(net, peer);
+}
+
+/* Returns how many of the bytes belonged to the header or payload at hand. */
+static size_t take_bytes(struct tt_net *net, struct tt_peer *peer, const char *data, size_t bytes)
+{
+    struct tt_inbound *inbound = &peer->inbound;
+    if (inbound->header_bytes == sizeof inbound->frame) {
+        bytes = tt_min(bytes, inbound->payload_left);
+        if (inbound->into)
+            memcpy(inbound->into, data, bytes);
+        pass_payload(net, peer, bytes);
+        return bytes;
+    }
+    bytes = tt_min(bytes, sizeof inbound->frame - inbound->header_bytes);
+    memcpy((char *)&inbound->frame + inbound->header_bytes, data, bytes);
+    inbound->header_bytes += bytes;
+    if (inbound->header_bytes == sizeof inbound->frame) {
+        begin_frame(net, peer);
+        pass_payload(net, peer, 0);
+    }
+    return bytes;
+}
+
+void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
+{
+    struct tt_peer *peer = tt_peer_get(net, rank);
+    if (!peer) {
+        /* With its first bytes gone, the stream can never be understood. */
+        net->starved = true;
+        return;
+    }
+    for (size_t used = 0; used < bytes && !peer->lost;)
+        used += take_bytes(net, peer, (const char *)data + used, bytes - used);
+}
+
+struct iovec tt_stream_window(struct tt_net *net, int rank)
+{
+    const struct tt_peer *peer = net->peers[rank];
+    if (!peer || !peer->inbound.into)
+        return (struct iovec){NULL, 0};
+    return (struct iovec){peer->inbound.into, peer->inbound.payload_left};
+}
+
+void tt_stream_filled(struct tt_net *net, int rank, size_t bytes)
+{
+    pass_payload(net, net->peers[rank], bytes);
+}

@@ -1,0 +1,186 @@
+/* The outbound half of the message layer: each peer's frames go out whole and in order. */
+#include <stdlib.h>
+
+#include "net/peer.h"
+
+void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    transfer->streamed = 0;
+    tt_list_remove(&transfer->link);
+    tt_list_append(&peer->outbox, &transfer->link);
+    if (!tt_is_listed(&peer->link))
+        tt_list_append(&net->busy, &peer->link);
+}
+
+/* These two return whether anything moved. Either may lose the link, which ends the transfer. */
+
+static bool write_some(struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    struct iovec rest = {transfer->data + transfer->written, transfer->bytes - transfer->written};
+    struct tt_target target = transfer->target;
+    target.address += transfer->written;
+    size_t started =
+        peer->transport->ops->write(peer->transport, peer->rank, &transfer->region, rest, target);
+    if (started == 0)
+        return false;
+    transfer->written += started;
+    transfer->last_write = ++peer->writes_started;
+    return true;
+}
+
+static void frame_is_out(struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    struct tt_link *next_list = NULL;
+    if (transfer->frame.kind == TT_FRAME_OFFER)
+        next_list = &peer->offered;
+    else if (transfer->frame.kind == TT_FRAME_GRANT)
+        next_list = &peer->granted;
+    else if (transfer->last_write > peer->writes_done)
+        next_list = &peer->writing;
+    if (!next_list || transfer->disposable) {
+        tt_transfer_finish(peer, transfer, TUTTI_OK);
+        return;
+    }
+    tt_list_remove(&transfer->link);
+    tt_list_append(next_list, &transfer->link);
+}
+
+static bool stream_some(struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    size_t header = sizeof transfer->frame;
+    size_t payload = tt_frame_payload(&transfer->frame);
+    size_t of_header = tt_min(transfer->streamed, header);
+    size_t of_payload = transfer->streamed - of_header;
+    struct iovec parts[2] = {
+        {(char *)&transfer->frame + of_header, header - of_header},
+        {payload > 0 ? transfer->data + of_payload : NULL, payload - of_payload},
+    };
+    size_t taken = peer->transport->ops->send(peer->transport, peer->rank, parts);
+    if (taken == 0 || peer->lost)
+        return false;
+    transfer->streamed += taken;
+    peer->bytes_moved += transfer->disposable ? 0 : taken;
+    if (transfer->streamed == header + payload)
+        frame_is_out(peer, transfer);
+    return true;
+}
+
+bool tt_outbox_flush(struct tt_peer *peer)
+{
+    bool moved = false;
+    while (!tt_list_is_empty(&peer->outbox)) {
+        struct tt_transfer *first = TT_CONTAINER(peer->outbox.next, struct tt_transfer, link);
+        bool must_write = first->frame.kind == TT_FRAME_WRITTEN && first->written < first->bytes;
+        if (!(must_write ? write_some(peer, first) : stream_some(peer, first)))
+            return moved;
+        moved = true;
+    }
+    tt_list_remove(&peer->link);
+    return moved;
+}
+
+void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = tt_transfer_begin(net, transfer);
+    if (!peer)
+        return;
+    if (peer->lost) {
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+        return;
+    }
+    bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
+    transfer->frame = (struct tt_frame){
+        .kind = eager ? TT_FRAME_EAGER : TT_FRAME_OFFER,
+        .offer = eager ? 0 : ++peer->offers,
+        .bytes = transfer->bytes,
+        .envelope = transfer->envelope,
+    };
+    tt_outbox_add(net, peer, transfer);
+    tt_outbox_flush(peer);
+}
+
+void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant)
+{
+    struct tt_transfer *transfer = tt_find_offer(&peer->offered, grant->offer);
+    if (!transfer)
+        return; /* it was cancelled */
+    if (grant->bytes != 0 && grant->bytes != transfer->bytes) {
+        tt_peer_drop(net, peer, "it granted a size that was not offered");
+        return;
+    }
+    struct tt_transport *transport = peer->transport;
+    if (grant->bytes > 0 && grant->target.writable && transport->ops->expose)
+        transport->ops->expose(transport, transfer->data, transfer->bytes, false,
+                               &transfer->region);
+    transfer->frame.kind = transfer->region.handle ? TT_FRAME_WRITTEN : TT_FRAME_DATA;
+    transfer->frame.bytes = grant->bytes;
+    transfer->target = grant->target;
+    transfer->written = 0;
+    tt_outbox_add(net, peer, transfer);
+}
+
+void tt_stream_written(struct tt_net *net, int rank)
+{
+    struct tt_peer *peer = net->peers[rank];
+    peer->writes_done++;
+    peer->bytes_moved++;
+    TT_FOR_EACH (at, &peer->writing) {
+        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
+        if (transfer->last_write > peer->writes_done)
+            break;
+        tt_transfer_finish(peer, transfer, TUTTI_OK);
+    }
+}
+
+/* A transfer that owns a copy of its payload, and frees itself once sent. */
+static struct tt_transfer *make_disposable(const struct tt_frame *frame, const char *payload)
+{
+    size_t bytes = tt_frame_payload(frame);
+    struct tt_transfer *transfer = malloc(sizeof *transfer + bytes);
+    if (!transfer)
+        return NULL;
+    *transfer = (struct tt_transfer){.data = (char *)(transfer + 1), .disposable = true};
+    transfer->frame = *frame;
+    tt_list_init(&transfer->link);
+    if (bytes > 0)
+        memcpy(transfer->data, payload, bytes);
+    return transfer;
+}
+
+void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    struct tt_transfer *heir = make_disposable(&transfer->frame, transfer->data);
+    if (!heir) {
+        tt_peer_drop(net, peer, "out of memory for the rest of a cancelled message");
+        return;
+    }
+    heir->streamed = transfer->streamed;
+    tt_list_append(&transfer->link, &heir->link); /* just before it */
+}
+
+/* Notices are repeated, so there is no point in piling them up for a peer that takes none. */
+static bool is_clogged(const struct tt_peer *peer)
+{
+    enum {
+        MAX_NOTICES = 16
+    };
+    int notices = 0;
+    TT_FOR_EACH (at, &peer->outbox)
+        notices += TT_CONTAINER(at, struct tt_transfer, link)->disposable;
+    return notices >= MAX_NOTICES;
+}
+
+void tt_net_notify(struct tt_net *net, const struct tt_notice *notice)
+{
+    struct tt_peer *peer = tt_peer_get(net, notice->peer);
+    if (!peer || peer->lost || is_clogged(peer))
+        return;
+    struct tt_frame frame = {
+        .kind = TT_FRAME_NOTICE,
+        .bytes = strnlen(notice->text, sizeof notice->text - 1),
+        .envelope = notice->envelope,
+    };
+    struct tt_transfer *transfer = make_disposable(&frame, notice->text);
+    if (transfer)
+        tt_outbox_add(net, peer, transfer);
+}

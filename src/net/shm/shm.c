@@ -1,0 +1,144 @@
+/* Each rank has one inbox that all its neighbours write, so neither its memory nor the cost of
+ * polling it grows with their number. */
+#include "net/shm/shm.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    CELLS = 32,
+    CELL_BYTES = 16 * 1024 + TT_FALSE_SHARING
+};
+
+struct cell {
+    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t filled; /* the writer's ticket, plus one */
+    int32_t sender;
+    uint32_t bytes;
+    char data[CELL_BYTES - 16];
+};
+
+struct inbox {
+    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t claimed;
+    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t emptied;
+    struct cell cells[CELLS];
+};
+
+struct neighbour {
+    int rank;
+    uint64_t emptied; /* as last seen, so that most sends need not read the receiver's line */
+};
+
+struct shm {
+    struct tt_transport base;
+    struct tt_extent extent;
+    struct inbox *inboxes;
+    struct inbox *own;
+    int rank;
+    int count;
+    struct neighbour neighbours[]; /* by rank */
+};
+
+static struct shm *from_base(struct tt_transport *transport)
+{
+    return TT_CONTAINER(transport, struct shm, base);
+}
+
+static int compare_ranks(const void *rank, const void *neighbour)
+{
+    return *(const int *)rank - ((const struct neighbour *)neighbour)->rank;
+}
+
+static struct neighbour *find_neighbour(struct shm *shm, int rank)
+{
+    return bsearch(&rank, shm->neighbours, (size_t)shm->count, sizeof *shm->neighbours,
+                   compare_ranks);
+}
+
+static bool claim_cell(struct inbox *inbox, struct neighbour *owner, uint64_t *ticket)
+{
+    *ticket = atomic_load_explicit(&inbox->claimed, memory_order_relaxed);
+    do {
+        if (*ticket >= owner->emptied + CELLS)
+            owner->emptied = atomic_load_explicit(&inbox->emptied, memory_order_acquire);
+        if (*ticket >= owner->emptied + CELLS)
+            return false;
+    } while (!atomic_compare_exchange_weak_explicit(&inbox->claimed, ticket, *ticket + 1,
+                                                    memory_order_relaxed, memory_order_relaxed));
+    return true;
+}
+
+static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    struct shm *shm = from_base(self);
+    struct neighbour *owner = find_neighbour(shm, peer);
+    struct inbox *inbox = &shm->inboxes[owner - shm->neighbours];
+    uint64_t ticket = 0;
+    if (!claim_cell(inbox, owner, &ticket))
+        return 0;
+    struct cell *cell = &inbox->cells[ticket % CELLS];
+    size_t bytes = tt_copy_parts(cell->data, sizeof cell->data, parts);
+    cell->sender = shm->rank;
+    cell->bytes = (uint32_t)bytes;
+    atomic_store_explicit(&cell->filled, ticket + 1, memory_order_release);
+    return bytes;
+}
+
+static bool poll_inbox(struct tt_transport *self)
+{
+    struct inbox *inbox = from_base(self)->own;
+    uint64_t first = atomic_load_explicit(&inbox->emptied, memory_order_relaxed);
+    uint64_t ticket = first;
+    for (; ticket < first + CELLS; ticket++) {
+        struct cell *cell = &inbox->cells[ticket % CELLS];
+        if (atomic_load_explicit(&cell->filled, memory_order_acquire) != ticket + 1)
+            break;
+        tt_stream_deliver(self->net, cell->sender, cell->data, cell->bytes);
+        atomic_store_explicit(&inbox->emptied, ticket + 1, memory_order_release);
+    }
+    return ticket != first;
+}
+
+static void close_shm(struct tt_transport *self)
+{
+    struct shm *shm = from_base(self);
+    tt_extent_unmap(&shm->extent, shm->count);
+    free(shm);
+}
+
+size_t tt_shm_bytes(int local_ranks)
+{
+    return (size_t)local_ranks * sizeof(struct inbox);
+}
+
+tutti_status tt_shm_open(const struct tt_transport_context *context, const struct tt_arena *arena,
+                         uint64_t offset, struct tt_transport **transport)
+{
+    static const struct tt_transport_ops ops = {
+        .id = TT_TRANSPORT_SHM,
+        .eager_limit = 32 * TT_KIB,
+        .send = send_bytes,
+        .poll = poll_inbox,
+        .close = close_shm,
+    };
+    const struct tt_boot *boot = context->boot;
+    const struct tt_host *hosts = context->hosts;
+    int count = tt_host_neighbours(hosts, boot->size, boot->rank);
+    struct shm *shm = calloc(1, sizeof *shm + (size_t)count * sizeof *shm->neighbours);
+    if (!shm)
+        return TT_NO_MEMORY("the shm transport");
+    shm->base = (struct tt_transport){&ops, context->net};
+    shm->rank = boot->rank;
+    for (int rank = 0; rank < boot->size; rank++)
+        if (hosts[rank].node == hosts[boot->rank].node)
+            shm->neighbours[shm->count++].rank = rank;
+
+    tutti_status status = tt_extent_map(arena, offset, tt_shm_bytes(count), &shm->extent);
+    if (status != TUTTI_OK) {
+        free(shm);
+        return status;
+    }
+    shm->inboxes = (void *)shm->extent.data;
+    shm->own = &shm->inboxes[find_neighbour(shm, boot->rank) - shm->neighbours];
+    *transport = &shm->base;
+    return TUTTI_OK;
+}

@@ -1,0 +1,257 @@
+/* Makes one connection for each pair of ranks that talk. Both directions share it, so that
+ * acknowledgements ride on the replies. If both dial at once, the lower rank's call wins. */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "net/tcp/socket.h"
+
+/* An address that swallows packets costs little at first; one that is only slow gets longer. */
+static const int64_t patience[] = {TT_SECOND / 4, 2 * TT_SECOND, 10 * TT_SECOND};
+
+static struct tt_socket *new_socket(struct tt_tcp *tcp, enum tt_socket_state state, int peer)
+{
+    struct tt_socket *made = calloc(1, sizeof *made);
+    if (!made)
+        return NULL;
+    made->fd = -1;
+    made->state = state;
+    made->peer = peer;
+    tt_list_append(&tcp->unsettled, &made->link);
+    return made;
+}
+
+static void close_descriptor(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    if (sock->fd < 0)
+        return;
+    /* Closing alone would leave it in the set if a forked child still holds it. */
+    epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, sock->fd, NULL);
+    close(sock->fd);
+    sock->fd = -1;
+}
+
+void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    close_descriptor(tcp, sock);
+    if (sock->peer >= 0 && tcp->links[sock->peer] == sock)
+        tcp->links[sock->peer] = NULL;
+    sock->state = TT_SOCKET_CLOSED;
+    tt_list_remove(&sock->link);
+    tt_list_append(&tcp->unsettled, &sock->link);
+}
+
+static bool watch(struct tt_tcp *tcp, struct tt_socket *sock, int change, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = sock};
+    return epoll_ctl(tcp->epoll, change, sock->fd, &event) == 0;
+}
+
+static bool send_hello(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    struct tt_tcp_hello hello = {tcp->context.secret, tcp->context.boot->rank, sock->peer};
+    return send(sock->fd, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
+}
+
+enum hello_state {
+    HELLO_PARTIAL,
+    HELLO_GOOD,
+    HELLO_BAD
+};
+
+static enum hello_state read_hello(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    struct tt_tcp_hello *hello = &sock->hello;
+    ssize_t got =
+        recv(sock->fd, (char *)hello + sock->hello_bytes, sizeof *hello - sock->hello_bytes, 0);
+    if (got <= 0)
+        return got < 0 && (errno == EAGAIN || errno == EINTR) ? HELLO_PARTIAL : HELLO_BAD;
+    sock->hello_bytes += (size_t)got;
+    if (sock->hello_bytes < sizeof *hello)
+        return HELLO_PARTIAL;
+    const struct tt_boot *boot = tcp->context.boot;
+    bool good = hello->secret == tcp->context.secret && hello->to == boot->rank &&
+                hello->from >= 0 && hello->from < boot->size && hello->from != boot->rank;
+    return good ? HELLO_GOOD : HELLO_BAD;
+}
+
+static void establish(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    setsockopt(sock->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    sock->state = TT_SOCKET_OPEN;
+    tcp->links[sock->peer] = sock;
+    tt_list_remove(&sock->link);
+    tt_list_append(&tcp->open, &sock->link);
+}
+
+const struct in6_addr *tt_tcp_dialled_address(const struct tt_socket *sock)
+{
+    return &sock->endpoint.addresses[sock->attempt % sock->endpoint.count];
+}
+
+static bool start_connecting(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    union tt_socket_address to;
+    socklen_t length = tt_socket_address(tt_tcp_dialled_address(sock), sock->endpoint.port, &to);
+    sock->state = TT_SOCKET_CONNECTING;
+    sock->hello_bytes = 0;
+    sock->deadline = tt_now() + patience[sock->attempt / sock->endpoint.count];
+    sock->fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return sock->fd >= 0 && (connect(sock->fd, &to.any, length) == 0 || errno == EINPROGRESS) &&
+           watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT);
+}
+
+static bool has_parked_caller(struct tt_tcp *tcp, int peer)
+{
+    TT_FOR_EACH (at, &tcp->unsettled) {
+        const struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
+        if (sock->state == TT_SOCKET_PARKED && sock->peer == peer)
+            return true;
+    }
+    return false;
+}
+
+static void give_up(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    tt_tcp_close_socket(tcp, sock);
+    if (has_parked_caller(tcp, sock->peer))
+        return;
+    char tried[TT_ERROR_MAX] = "";
+    char ip[INET6_ADDRSTRLEN];
+    for (int i = 0; i < sock->endpoint.count; i++)
+        tt_append(tried, sizeof tried, " %s", tt_ip_text(&sock->endpoint.addresses[i], ip));
+    if (sock->endpoint.count == 0)
+        tt_set_error("tcp: each of its addresses is also this host's");
+    else
+        tt_set_error("tcp: cannot connect to port %u at%s: %s", sock->endpoint.port, tried,
+                     tt_errno_text(sock->last_errno));
+    tt_stream_lost(tcp->base.net, sock->peer);
+}
+
+/* Goes round the addresses again only for the sake of those that were silent. */
+static void dial_next_address(struct tt_tcp *tcp, struct tt_socket *sock, int cause)
+{
+    for (;; cause = errno) {
+        close_descriptor(tcp, sock);
+        sock->last_errno = cause;
+        sock->any_timed_out |= cause == ETIMEDOUT;
+        int rounds = sock->any_timed_out ? (int)TT_LENGTH(patience) : 1;
+        if (++sock->attempt >= rounds * sock->endpoint.count)
+            break;
+        if (start_connecting(tcp, sock))
+            return;
+    }
+    give_up(tcp, sock);
+}
+
+void tt_tcp_dial(struct tt_tcp *tcp, int peer)
+{
+    const struct tt_transport_context *context = &tcp->context;
+    struct tt_tcp_endpoint theirs;
+    if (has_parked_caller(tcp, peer))
+        return;
+    if (tt_boot_fetch(context->boot, tcp->round, peer, &theirs, sizeof theirs) != TUTTI_OK) {
+        tt_stream_lost(tcp->base.net, peer);
+        return;
+    }
+    struct tt_socket *sock = new_socket(tcp, TT_SOCKET_CONNECTING, peer);
+    if (!sock) {
+        tt_set_error("out of memory for a connection");
+        tt_stream_lost(tcp->base.net, peer);
+        return;
+    }
+    const struct tt_host *hosts = context->hosts;
+    bool shares_loopback = hosts[peer].loopback == hosts[context->boot->rank].loopback;
+    tt_tcp_order_addresses(&tcp->endpoint, shares_loopback, &theirs);
+    sock->endpoint = theirs;
+    sock->attempt = -1;
+    tcp->links[peer] = sock;
+    dial_next_address(tcp, sock, 0);
+}
+
+void tt_tcp_accept(struct tt_tcp *tcp)
+{
+    for (int fd = 0;
+         (fd = accept4(tcp->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+        struct tt_socket *sock = new_socket(tcp, TT_SOCKET_ACCEPTED, -1);
+        if (!sock) {
+            close(fd);
+            continue;
+        }
+        sock->fd = fd;
+        if (!watch(tcp, sock, EPOLL_CTL_ADD, EPOLLIN))
+            tt_tcp_close_socket(tcp, sock);
+    }
+}
+
+static void answer_caller(struct tt_tcp *tcp, struct tt_socket *caller)
+{
+    struct tt_socket *own = tcp->links[caller->peer];
+    bool is_connected = own && own->state == TT_SOCKET_OPEN;
+    if (own && !is_connected && tcp->context.boot->rank < caller->peer) {
+        caller->state = TT_SOCKET_PARKED;
+    } else if (is_connected || !send_hello(tcp, caller)) {
+        tt_tcp_close_socket(tcp, caller);
+    } else {
+        if (own)
+            tt_tcp_close_socket(tcp, own);
+        establish(tcp, caller);
+    }
+}
+
+static void greet_once_connected(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    int cause = 0;
+    getsockopt(sock->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+    if (cause == 0 && send_hello(tcp, sock) && watch(tcp, sock, EPOLL_CTL_MOD, EPOLLIN))
+        sock->state = TT_SOCKET_GREETING;
+    else
+        dial_next_address(tcp, sock, cause ? cause : errno);
+}
+
+void tt_tcp_handshake(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    if (sock->state == TT_SOCKET_CONNECTING) {
+        greet_once_connected(tcp, sock);
+    } else if (sock->state == TT_SOCKET_GREETING) {
+        enum hello_state hello = read_hello(tcp, sock);
+        if (hello == HELLO_GOOD && sock->hello.from == sock->peer)
+            establish(tcp, sock);
+        else if (hello != HELLO_PARTIAL)
+            dial_next_address(tcp, sock, ECONNRESET);
+    } else if (sock->state == TT_SOCKET_ACCEPTED) {
+        enum hello_state hello = read_hello(tcp, sock);
+        if (hello == HELLO_GOOD) {
+            sock->peer = sock->hello.from;
+            answer_caller(tcp, sock);
+        } else if (hello == HELLO_BAD) {
+            tt_tcp_close_socket(tcp, sock);
+        }
+    } else if (sock->state == TT_SOCKET_PARKED) {
+        tt_tcp_close_socket(tcp, sock); /* it can only have hung up */
+    }
+}
+
+void tt_tcp_settle(struct tt_tcp *tcp)
+{
+    /* Handling one socket may move others, so each pass stops at the first that needs it. */
+    TT_FOR_EACH (at, &tcp->unsettled) {
+        struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
+        if (sock->state == TT_SOCKET_CLOSED) {
+            tt_list_remove(at);
+            free(sock);
+        } else if (sock->state == TT_SOCKET_CONNECTING && tt_now() > sock->deadline) {
+            dial_next_address(tcp, sock, ETIMEDOUT);
+            return;
+        } else if (sock->state == TT_SOCKET_PARKED) {
+            answer_caller(tcp, sock);
+            if (sock->state != TT_SOCKET_PARKED)
+                return;
+        }
+    }
+}

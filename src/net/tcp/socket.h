@@ -1,0 +1,64 @@
+/* The state that the parts of the TCP transport share. */
+#ifndef TT_NET_TCP_SOCKET_H
+#define TT_NET_TCP_SOCKET_H
+
+#include "base/list.h"
+#include "net/tcp/address.h"
+#include "net/tcp/tcp.h"
+
+/* The first bytes each way. They show that an address led to the right rank of the right job. */
+struct tt_tcp_hello {
+    uint64_t secret;
+    int32_t from;
+    int32_t to;
+};
+
+enum tt_socket_state {
+    TT_SOCKET_CONNECTING, /* dialled; the kernel is still at it */
+    TT_SOCKET_GREETING,   /* dialled and greeted; the peer has yet to answer */
+    TT_SOCKET_ACCEPTED,   /* a caller that has yet to say who it is */
+    TT_SOCKET_PARKED,     /* a caller that waits for this rank's own dialling to end */
+    TT_SOCKET_OPEN,
+    TT_SOCKET_CLOSED, /* freed after the round of events that may still name it */
+};
+
+struct tt_socket {
+    struct tt_link link;
+    int fd;
+    enum tt_socket_state state;
+    int peer;
+    struct tt_tcp_hello hello;
+    size_t hello_bytes;
+
+    /* While dialling. */
+    struct tt_tcp_endpoint endpoint;
+    int attempt;
+    int64_t deadline;
+    bool any_timed_out;
+    int last_errno;
+};
+
+struct tt_tcp {
+    struct tt_transport base;
+    struct tt_transport_context context;
+    int listener;
+    int epoll;
+    int round; /* of the bootstrap, with the ranks' endpoints */
+    struct tt_tcp_endpoint endpoint;
+    struct tt_socket **links; /* by rank: the socket that is open or being dialled */
+    struct tt_link open;
+    struct tt_link unsettled; /* all others */
+    char buffer[64 * 1024];
+};
+
+/* connect.c */
+void tt_tcp_dial(struct tt_tcp *tcp, int peer);
+void tt_tcp_accept(struct tt_tcp *tcp);
+/* Handles an event on a socket that is not open. */
+void tt_tcp_handshake(struct tt_tcp *tcp, struct tt_socket *socket);
+/* Handles deadlines and parked callers, and frees closed sockets. */
+void tt_tcp_settle(struct tt_tcp *tcp);
+void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *socket);
+const struct in6_addr *tt_tcp_dialled_address(const struct tt_socket *socket);
+
+#endif

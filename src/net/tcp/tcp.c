@@ -1,0 +1,183 @@
+/* Moves bytes over open connections. */
+#include <errno.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "net/tcp/socket.h"
+
+/* Below this, reading the next frames with the same call saves more than the copy costs. */
+#define DIRECT_READ_FROM (16 * TT_KIB)
+
+static struct tt_tcp *from_base(struct tt_transport *transport)
+{
+    return TT_CONTAINER(transport, struct tt_tcp, base);
+}
+
+/* Turns a system call's result into the bytes moved, and ends the link if it failed. */
+static size_t bytes_moved(struct tt_tcp *tcp, struct tt_socket *sock, ssize_t result)
+{
+    if (result > 0)
+        return (size_t)result;
+    if (result < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    tt_set_error("tcp: %s", result == 0 ? "it closed the connection" : tt_errno_text(errno));
+    tt_tcp_close_socket(tcp, sock);
+    tt_stream_lost(tcp->base.net, sock->peer);
+    return 0;
+}
+
+static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    struct tt_tcp *tcp = from_base(self);
+    struct tt_socket *sock = tcp->links[peer];
+    if (!sock)
+        tt_tcp_dial(tcp, peer);
+    if (!sock || sock->state != TT_SOCKET_OPEN)
+        return 0;
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = 2};
+    return bytes_moved(tcp, sock, sendmsg(sock->fd, &message, MSG_NOSIGNAL));
+}
+
+static void receive_bytes(struct tt_tcp *tcp, struct tt_socket *sock)
+{
+    struct tt_net *net = tcp->base.net;
+    struct iovec window = tt_stream_window(net, sock->peer);
+    bool direct = window.iov_len >= DIRECT_READ_FROM;
+    if (!direct)
+        window = (struct iovec){tcp->buffer, sizeof tcp->buffer};
+    size_t bytes = bytes_moved(tcp, sock, recv(sock->fd, window.iov_base, window.iov_len, 0));
+    if (bytes > 0 && direct)
+        tt_stream_filled(net, sock->peer, bytes);
+    else if (bytes > 0)
+        tt_stream_deliver(net, sock->peer, tcp->buffer, bytes);
+}
+
+static bool poll_sockets(struct tt_transport *self)
+{
+    struct tt_tcp *tcp = from_base(self);
+    struct epoll_event events[64];
+    int count = epoll_wait(tcp->epoll, events, TT_LENGTH(events), 0);
+    bool moved = false;
+    for (int i = 0; i < count; i++) {
+        struct tt_socket *sock = events[i].data.ptr;
+        /* Callers do not count as progress: a stranger must not hide a stall. */
+        moved |= sock && sock->peer >= 0;
+        if (!sock)
+            tt_tcp_accept(tcp);
+        else if (sock->state == TT_SOCKET_OPEN)
+            receive_bytes(tcp, sock);
+        else
+            tt_tcp_handshake(tcp, sock);
+    }
+    /* With events left over, a deadline may have passed only because they are not yet seen. */
+    if (count < (int)TT_LENGTH(events))
+        tt_tcp_settle(tcp);
+    return moved;
+}
+
+static bool is_drained(struct tt_transport *self)
+{
+    TT_FOR_EACH (at, &from_base(self)->open) {
+        int unacknowledged = 0;
+        ioctl(TT_CONTAINER(at, struct tt_socket, link)->fd, SIOCOUTQ, &unacknowledged);
+        if (unacknowledged > 0)
+            return false;
+    }
+    return true;
+}
+
+static int arm(struct tt_transport *self)
+{
+    return from_base(self)->epoll;
+}
+
+static void describe(struct tt_transport *self, int peer, char *text, size_t room)
+{
+    const struct tt_socket *sock = peer >= 0 ? from_base(self)->links[peer] : NULL;
+    char ip[INET6_ADDRSTRLEN];
+    if (sock && sock->state != TT_SOCKET_OPEN)
+        tt_append(text, room, ", no answer yet from port %u at %s", sock->endpoint.port,
+                  tt_ip_text(tt_tcp_dialled_address(sock), ip));
+}
+
+static void close_tcp(struct tt_transport *self)
+{
+    struct tt_tcp *tcp = from_base(self);
+    struct tt_link *lists[] = {&tcp->open, &tcp->unsettled};
+    for (size_t i = 0; i < TT_LENGTH(lists); i++) {
+        TT_FOR_EACH (at, lists[i]) {
+            struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
+            if (sock->fd >= 0)
+                close(sock->fd);
+            free(sock);
+        }
+    }
+    if (tcp->listener >= 0)
+        close(tcp->listener);
+    if (tcp->epoll >= 0)
+        close(tcp->epoll);
+    free(tcp->links);
+    free(tcp);
+}
+
+static bool loopback_reaches_all(const struct tt_transport_context *context)
+{
+    for (int rank = 1; rank < context->boot->size; rank++)
+        if (context->hosts[rank].loopback != context->hosts[0].loopback)
+            return false;
+    return true;
+}
+
+static tutti_status create(const struct tt_transport_context *context, struct tt_tcp **made)
+{
+    static const struct tt_transport_ops ops = {
+        .id = TT_TRANSPORT_TCP,
+        .eager_limit = 64 * TT_KIB,
+        .send = send_bytes,
+        .poll = poll_sockets,
+        .is_drained = is_drained,
+        .describe = describe,
+        .close = close_tcp,
+        .arm = arm,
+    };
+    struct tt_tcp *tcp = *made = calloc(1, sizeof *tcp);
+    if (!tcp)
+        return TT_NO_MEMORY("the tcp transport");
+    tcp->base = (struct tt_transport){&ops, context->net};
+    tcp->context = *context;
+    tcp->listener = -1;
+    tcp->epoll = -1;
+    tt_list_init(&tcp->open);
+    tt_list_init(&tcp->unsettled);
+    tcp->links = calloc((size_t)context->boot->size, sizeof(struct tt_socket *));
+    if (!tcp->links)
+        return TT_NO_MEMORY("the table of connections");
+
+    TT_TRY(tt_tcp_listen(loopback_reaches_all(context), &tcp->listener, &tcp->endpoint));
+    struct epoll_event callers = {.events = EPOLLIN, .data.ptr = NULL};
+    tcp->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (tcp->epoll < 0 || epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->listener, &callers) != 0)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "epoll: %s", tt_errno_text(errno));
+    return TUTTI_OK;
+}
+
+tutti_status tt_tcp_open(const struct tt_transport_context *context,
+                         struct tt_transport **transport)
+{
+    struct tt_tcp *tcp = NULL;
+    tutti_status status = tt_boot_agree(context->boot, create(context, &tcp));
+    if (!tcp)
+        return status;
+    if (status == TUTTI_OK)
+        status = tt_boot_publish(context->boot, &tcp->endpoint, sizeof tcp->endpoint, &tcp->round);
+    if (status == TUTTI_OK)
+        *transport = &tcp->base;
+    else
+        close_tcp(&tcp->base);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* Streams and direct writes over RDMA, on reliable connected queue pairs. */
+#ifndef TT_NET_VERBS_VERBS_H
+#define TT_NET_VERBS_VERBS_H
+
+#include "net/transport.h"
+
+/* Collective. It fails on all ranks or on none. */
+tutti_status tt_verbs_open(const struct tt_transport_context *context,
+                           struct tt_transport **transport);
+
+#endif

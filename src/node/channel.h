@@ -1,0 +1,84 @@
+/* The shared memory of one communicator's ranks on one node.
+ *
+ * The ranks go through numbered steps together. In each, a rank fills its next slot, which only it
+ * ever writes, and publishes it with one release store; then it reads the slots of whichever ranks
+ * it needs. The stamp, the call's signature and the start of the payload share a cache line. */
+#ifndef TT_NODE_CHANNEL_H
+#define TT_NODE_CHANNEL_H
+
+#include <stdatomic.h>
+
+#include "base/signature.h"
+#include "mem/arena.h"
+
+enum {
+    /* Slots rotate, so a writer can run ahead, and never takes a line that is still being read. */
+    TT_SLOTS = 8,
+    TT_SLOT_PAYLOAD = 480,
+    /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
+    TT_BULK_PAYLOAD = 128 * 1024,
+};
+
+struct tt_slot {
+    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t step;
+    struct tt_signature signature;
+    char payload[TT_SLOT_PAYLOAD];
+};
+
+/* A futex word: 1 while some rank may be asleep. */
+struct tt_bell {
+    _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed;
+};
+
+struct tt_channel {
+    int rank;
+    int size;
+    uint64_t step;    /* the one this rank is in */
+    uint64_t horizon; /* every rank is known to have published this one */
+    struct tt_slot *slots;
+    char *bulk;
+    struct tt_bell *bell;
+    struct tt_extent extent;
+};
+
+size_t tt_channel_bytes(int size);
+
+tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
+                             uint64_t offset, int rank, int size);
+void tt_channel_close(struct tt_channel *channel);
+
+/* To sleep: arm, look at the slots once more, then doze until a rank publishes. */
+void tt_channel_arm(struct tt_channel *channel);
+void tt_channel_doze(struct tt_channel *channel, int64_t nanoseconds);
+void tt_channel_wake(struct tt_channel *channel);
+
+static inline size_t tt_slot_index(int rank, uint64_t step)
+{
+    return (size_t)rank * TT_SLOTS + step % TT_SLOTS;
+}
+
+static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, int rank,
+                                              uint64_t step)
+{
+    return &channel->slots[tt_slot_index(rank, step)];
+}
+
+static inline bool tt_channel_has_published(const struct tt_channel *channel, int rank,
+                                            uint64_t step)
+{
+    struct tt_slot *slot = tt_channel_slot(channel, rank, step);
+    return atomic_load_explicit(&slot->step, memory_order_acquire) >= step;
+}
+
+static inline void tt_channel_publish(struct tt_channel *channel,
+                                      const struct tt_signature *signature)
+{
+    struct tt_slot *slot = tt_channel_slot(channel, channel->rank, channel->step);
+    slot->signature = *signature;
+    atomic_store_explicit(&slot->step, channel->step, memory_order_release);
+    /* No fence, which would tax every call: a rank that arms just now may sleep out its doze. */
+    if (TT_UNLIKELY(atomic_load_explicit(&channel->bell->armed, memory_order_relaxed)))
+        tt_channel_wake(channel);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* Allreduce in one step: every rank shows its vector, and reduces all of them for itself. */
+#include "node/allreduce.h"
+
+static void show_piece(const struct tt_node_op *op, char *payload)
+{
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
+    if (piece.bytes > 0)
+        memcpy(payload, op->in + piece.in_buffer, piece.bytes);
+}
+
+static void reduce_piece(const struct tt_node_op *op)
+{
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
+    if (piece.bytes == 0)
+        return;
+    struct tt_operands all = tt_node_operands(op, 0, 0, op->in + piece.in_buffer);
+    tt_reduce(op->reduction, op->out + piece.in_buffer, &all, piece.bytes / op->blocks.unit,
+              op->divisor);
+}
+
+void tt_node_start_exchange(struct tt_node_op *op, size_t bytes)
+{
+    static const struct tt_node_pattern pattern = {"exchange", show_piece, tt_node_everyone,
+                                                   reduce_piece, true};
+    tt_node_begin(op, &pattern, bytes, 1, 64 * TT_KIB);
+}

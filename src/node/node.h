@@ -1,0 +1,80 @@
+/* Collectives within a node, straight on shared memory.
+ *
+ * Each is a pattern: what a rank writes in a step, whose slots it then waits for, and what it does
+ * with them. One resumable loop runs all patterns. Every rank takes the same number of steps. */
+#ifndef TT_NODE_NODE_H
+#define TT_NODE_NODE_H
+
+#include "base/blocks.h"
+#include "node/channel.h"
+#include "reduce/reduce.h"
+
+struct tt_node_op;
+
+/* The ranks first, first + stride, ... below end. */
+struct tt_sources {
+    int first;
+    int end;
+    int stride;
+};
+
+struct tt_node_pattern {
+    const char *name;
+    /* Fills this step's payload. It may read the previous step's, from that step's sources. */
+    void (*write)(const struct tt_node_op *op, char *payload);
+    struct tt_sources (*sources)(const struct tt_node_op *op);
+    void (*read)(const struct tt_node_op *op);
+    bool synchronizes; /* no rank finishes before all have begun */
+};
+
+struct tt_node_op {
+    /* Set by the caller. */
+    struct tt_channel *channel;
+    const struct tt_signature *signature;
+    const struct tt_reduction *reduction;
+    int divisor;
+    const char *in;
+    char *out;
+    struct tt_blocks blocks; /* block i belongs to rank first_owner + i */
+    int first_owner;
+    int owners;
+
+    /* Set by the function that starts it. */
+    const struct tt_node_pattern *pattern;
+    size_t piece; /* bytes of a block that one step handles */
+    size_t steps;
+    bool bulk;
+
+    /* Where it stands. */
+    size_t step;
+    bool published;
+    int awaited; /* the rank that it waits for, or that disagrees */
+    uint64_t awaited_step;
+};
+
+enum tt_node_state {
+    TT_NODE_WAITING,
+    TT_NODE_DONE,
+    TT_NODE_MISMATCH
+};
+
+/* All ranks get the reduction of the one block. With no elements, it is a barrier. */
+void tt_node_start_allreduce(struct tt_node_op *op);
+/* Each owner gets the reduction of its block of all ranks' `in`, at `out`. */
+void tt_node_start_reduce(struct tt_node_op *op);
+/* Each owner's block, at `in`, goes to its place in all ranks' `out`. */
+void tt_node_start_share(struct tt_node_op *op);
+
+/* Goes as far as it can without waiting. */
+enum tt_node_state tt_node_advance(struct tt_node_op *op);
+
+/* After TT_NODE_WAITING: a cheap test to spin on. */
+static inline bool tt_node_can_advance(const struct tt_node_op *op)
+{
+    return tt_channel_has_published(op->channel, op->awaited, op->awaited_step);
+}
+
+/* After TT_NODE_MISMATCH: what the rank `awaited` called. */
+const struct tt_signature *tt_node_their_signature(const struct tt_node_op *op);
+
+#endif

@@ -1,0 +1,71 @@
+/* What the patterns share. */
+#ifndef TT_NODE_PATTERN_H
+#define TT_NODE_PATTERN_H
+
+#include "node/node.h"
+
+/* Starts `pattern` on blocks of up to `bytes`, with `shares` pieces side by side in each slot. */
+void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                   int shares, size_t preferred_piece);
+
+/* A piece size for data that flows one way: small at first, so that readers start early. */
+size_t tt_node_streaming_piece(size_t bytes);
+
+struct tt_sources tt_node_everyone(const struct tt_node_op *op);
+struct tt_sources tt_node_the_owners(const struct tt_node_op *op);
+struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op);
+
+#define TT_NOBODY ((struct tt_sources){0, 0, 1})
+
+/* The block that this rank owns, or -1. */
+static inline int tt_node_own_block(const struct tt_node_op *op)
+{
+    int block = op->channel->rank - op->first_owner;
+    return block >= 0 && block < op->owners ? block : -1;
+}
+
+/* The payload that `rank` published `steps_ago`. */
+static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsigned steps_ago)
+{
+    const struct tt_channel *channel = op->channel;
+    size_t index = tt_slot_index(rank, channel->step - steps_ago);
+    return op->bulk ? channel->bulk + index * TT_BULK_PAYLOAD : channel->slots[index].payload;
+}
+
+/* From one rank's payload to the next rank's. */
+static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
+{
+    return TT_SLOTS * (op->bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
+}
+
+/* All ranks' payloads at `offset`, with `own` in the stead of this rank's. */
+static inline struct tt_operands tt_node_operands(const struct tt_node_op *op, unsigned steps_ago,
+                                                  size_t offset, const char *own)
+{
+    return (struct tt_operands){
+        .count = op->channel->size,
+        .own = op->channel->rank,
+        .own_data = own,
+        .first = tt_node_payload(op, 0, steps_ago) + offset,
+        .stride = tt_node_rank_stride(op),
+    };
+}
+
+/* The part of a block that this step handles. */
+struct tt_piece {
+    size_t in_block;
+    size_t in_buffer;
+    size_t bytes;
+};
+
+static inline struct tt_piece tt_node_piece(const struct tt_node_op *op,
+                                            const struct tt_blocks *blocks, int block)
+{
+    size_t start = op->step * op->piece;
+    size_t bytes = tt_clip(start, op->piece, tt_block_bytes(blocks, block, 1));
+    if (bytes == 0)
+        return (struct tt_piece){0, 0, 0};
+    return (struct tt_piece){start, tt_block_offset(blocks, block) + start, bytes};
+}
+
+#endif

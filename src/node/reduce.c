@@ -1,0 +1,34 @@
+/* Reduce and reduce-scatter: a slot has a share for each owner, who reduces that share of all. */
+#include "node/pattern.h"
+
+static void show_shares(const struct tt_node_op *op, char *payload)
+{
+    int own = tt_node_own_block(op);
+    for (int block = 0; block < op->owners; block++) {
+        struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
+        if (block != own && piece.bytes > 0)
+            memcpy(payload + (size_t)block * op->piece, op->in + piece.in_buffer, piece.bytes);
+    }
+}
+
+static void reduce_own_share(const struct tt_node_op *op)
+{
+    int own = tt_node_own_block(op);
+    if (own < 0)
+        return;
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, own);
+    if (piece.bytes == 0)
+        return;
+    struct tt_operands all =
+        tt_node_operands(op, 0, (size_t)own * op->piece, op->in + piece.in_buffer);
+    tt_reduce(op->reduction, op->out + piece.in_block, &all, piece.bytes / op->blocks.unit,
+              op->divisor);
+}
+
+void tt_node_start_reduce(struct tt_node_op *op)
+{
+    static const struct tt_node_pattern pattern = {"reduce", show_shares, tt_node_everyone_if_owner,
+                                                   reduce_own_share, false};
+    size_t bytes = op->blocks.each * op->blocks.unit;
+    tt_node_begin(op, &pattern, bytes, op->owners, tt_node_streaming_piece(bytes));
+}

@@ -1,0 +1,68 @@
+/* Large allreduce: each rank reduces its own slice of each piece in one pass over all inputs.
+ *
+ * A slot has two shares. In step s a rank shows its input for piece s in the first, and in the
+ * second its slice of the result for piece s - 1, which the others then copy out. */
+#include "node/allreduce.h"
+
+struct slice {
+    size_t in_piece;
+    size_t in_vector;
+    size_t bytes;
+};
+
+static struct slice slice_of(const struct tt_node_op *op, size_t piece, int rank)
+{
+    size_t unit = op->blocks.unit;
+    size_t start = piece * op->piece;
+    size_t bytes = tt_clip(start, op->piece, op->blocks.total * unit);
+    size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
+    size_t each = tt_round_up(tt_divide_up(bytes, (size_t)op->channel->size), grain);
+    size_t offset = tt_min((size_t)rank * each, bytes);
+    return (struct slice){offset, start + offset, tt_clip(offset, each, bytes)};
+}
+
+static void reduce_own_slice(const struct tt_node_op *op, char *result)
+{
+    struct slice own = slice_of(op, op->step - 1, op->channel->rank);
+    struct tt_operands all = tt_node_operands(op, 1, own.in_piece, op->in + own.in_vector);
+    tt_reduce(op->reduction, op->out + own.in_vector, &all, own.bytes / op->blocks.unit,
+              op->divisor);
+    memcpy(result, op->out + own.in_vector, own.bytes);
+}
+
+static void show_others_slices(const struct tt_node_op *op, char *payload)
+{
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
+    struct slice own = slice_of(op, op->step, op->channel->rank);
+    size_t after = own.in_piece + own.bytes;
+    memcpy(payload, op->in + piece.in_buffer, own.in_piece);
+    memcpy(payload + after, op->in + piece.in_buffer + after, piece.bytes - after);
+}
+
+static void write_step(const struct tt_node_op *op, char *payload)
+{
+    if (op->step > 0)
+        reduce_own_slice(op, payload + op->piece);
+    if (op->step + 1 < op->steps)
+        show_others_slices(op, payload);
+}
+
+static void collect_results(const struct tt_node_op *op)
+{
+    if (op->step == 0)
+        return;
+    /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
+    for (int i = 1; i < op->channel->size; i++) {
+        int rank = (op->channel->rank + i) % op->channel->size;
+        struct slice theirs = slice_of(op, op->step - 1, rank);
+        memcpy(op->out + theirs.in_vector, tt_node_payload(op, rank, 0) + op->piece, theirs.bytes);
+    }
+}
+
+void tt_node_start_sliced(struct tt_node_op *op, size_t bytes)
+{
+    static const struct tt_node_pattern pattern = {"sliced", write_step, tt_node_everyone,
+                                                   collect_results, true};
+    tt_node_begin(op, &pattern, bytes, 2, TT_BULK_PAYLOAD);
+    op->steps++;
+}

@@ -1,0 +1,151 @@
+/* Compiled once for each vector width, with TT_KERNELS naming the table. The loops are plain C
+ * for the compiler to vectorise, so no width can wrap, round or compare unlike another. */
+#include "reduce/kernels.h"
+
+#include "reduce/half.h"
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+#ifndef TT_KERNELS
+#define TT_KERNELS tt_kernels_portable
+#endif
+
+/* Users' buffers may lie at any address and have any declared type. */
+#define LOOSE __attribute__((aligned(1), may_alias))
+typedef int8_t LOOSE i8;
+typedef uint8_t LOOSE u8;
+typedef int16_t LOOSE i16;
+typedef uint16_t LOOSE u16;
+typedef int32_t LOOSE i32;
+typedef uint32_t LOOSE u32;
+typedef int64_t LOOSE i64;
+typedef uint64_t LOOSE u64;
+typedef float LOOSE f32;
+typedef double LOOSE f64;
+
+#define EACH_ELEMENT _Pragma("omp simd") for (size_t i = 0; i < count; i++)
+
+#define COMBINE(op, type, expression)                                                              \
+    static void op##_##type(void *out, const void *left, const void *right, size_t count,          \
+                            void *context)                                                         \
+    {                                                                                              \
+        (void)context;                                                                             \
+        EACH_ELEMENT                                                                               \
+        {                                                                                          \
+            type a = ((const type *)left)[i];                                                      \
+            type b = ((const type *)right)[i];                                                     \
+            ((type *)out)[i] = (type)(expression);                                                 \
+        }                                                                                          \
+    }
+
+#define DIVIDE(type, wide)                                                                         \
+    static void divide_##type(void *values, size_t count, int divisor)                             \
+    {                                                                                              \
+        EACH_ELEMENT((type *)values)[i] = (type)((wide)((type *)values)[i] / (wide)divisor);       \
+    }
+
+/* Signed types share the unsigned arithmetic: it wraps, and gives the same bits. The 1U keeps the
+ * product of two promoted u16s unsigned. */
+#define INTEGERS(signed_type, type)                                                                \
+    COMBINE(sum, type, a + b)                                                                      \
+    COMBINE(prod, type, 1U * a * b)                                                                \
+    COMBINE(land, type, (a != 0) & (b != 0))                                                       \
+    COMBINE(lor, type, (a != 0) | (b != 0))                                                        \
+    COMBINE(lxor, type, (a != 0) ^ (b != 0))                                                       \
+    COMBINE(band, type, (a & b))                                                                   \
+    COMBINE(bor, type, a | b)                                                                      \
+    COMBINE(bxor, type, a ^ b)                                                                     \
+    COMBINE(min, type, a < b ? a : b)                                                              \
+    COMBINE(max, type, a > b ? a : b)                                                              \
+    COMBINE(min, signed_type, a < b ? a : b)                                                       \
+    COMBINE(max, signed_type, a > b ? a : b)                                                       \
+    DIVIDE(type, uint64_t)                                                                         \
+    DIVIDE(signed_type, int64_t)
+
+#define REALS(type)                                                                                \
+    COMBINE(sum, type, a + b)                                                                      \
+    COMBINE(prod, type, (a * b))                                                                   \
+    COMBINE(min, type, (a < b) | (a != a) ? a : b)                                                 \
+    COMBINE(max, type, (a > b) | (a != a) ? a : b)                                                 \
+    DIVIDE(type, type)
+
+INTEGERS(i8, u8)
+INTEGERS(i16, u16)
+INTEGERS(i32, u32)
+INTEGERS(i64, u64)
+REALS(f32)
+REALS(f64)
+
+static void widen_bf16(void *out, const void *in, size_t count)
+{
+    EACH_ELEMENT((f32 *)out)[i] = tt_bf16_to_f32(((const u16 *)in)[i]);
+}
+
+static void narrow_bf16(void *out, const void *in, size_t count)
+{
+    EACH_ELEMENT((u16 *)out)[i] = tt_f32_to_bf16(((const f32 *)in)[i]);
+}
+
+static void widen_f16(void *out, const void *in, size_t count)
+{
+    f32 *wide = out;
+    const u16 *half = in;
+    size_t i = 0;
+#ifdef __F16C__
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps((void *)&wide[i],
+                         _mm256_cvtph_ps(_mm_loadu_si128((const void *)&half[i])));
+#endif
+    for (; i < count; i++)
+        wide[i] = tt_f16_to_f32(half[i]);
+}
+
+static void narrow_f16(void *out, const void *in, size_t count)
+{
+    u16 *half = out;
+    const f32 *wide = in;
+    size_t i = 0;
+#ifdef __F16C__
+    for (; i + 8 <= count; i += 8) {
+        __m256 values = _mm256_loadu_ps((const void *)&wide[i]);
+        _mm_storeu_si128((void *)&half[i], _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+    }
+#endif
+    for (; i < count; i++)
+        half[i] = tt_f32_to_f16(wide[i]);
+}
+
+#define ARITHMETIC(type, bits)                                                                     \
+    [TUTTI_SUM] = sum_##bits, [TUTTI_AVG] = sum_##bits, [TUTTI_PROD] = prod_##bits,                \
+    [TUTTI_MIN] = min_##type, [TUTTI_MAX] = max_##type
+
+#define LOGIC(bits)                                                                                \
+    [TUTTI_LAND] = land_##bits, [TUTTI_LOR] = lor_##bits, [TUTTI_LXOR] = lxor_##bits,              \
+    [TUTTI_BAND] = band_##bits, [TUTTI_BOR] = bor_##bits, [TUTTI_BXOR] = bxor_##bits
+
+const struct tt_kernels TT_KERNELS = {
+    .combine[TUTTI_I8] = {ARITHMETIC(i8, u8), LOGIC(u8)},
+    .combine[TUTTI_U8] = {ARITHMETIC(u8, u8), LOGIC(u8)},
+    .combine[TUTTI_I16] = {ARITHMETIC(i16, u16), LOGIC(u16)},
+    .combine[TUTTI_U16] = {ARITHMETIC(u16, u16), LOGIC(u16)},
+    .combine[TUTTI_I32] = {ARITHMETIC(i32, u32), LOGIC(u32)},
+    .combine[TUTTI_U32] = {ARITHMETIC(u32, u32), LOGIC(u32)},
+    .combine[TUTTI_I64] = {ARITHMETIC(i64, u64), LOGIC(u64)},
+    .combine[TUTTI_U64] = {ARITHMETIC(u64, u64), LOGIC(u64)},
+    .combine[TUTTI_F32] = {ARITHMETIC(f32, f32)},
+    .combine[TUTTI_F64] = {ARITHMETIC(f64, f64)},
+    .divide = {[TUTTI_I8] = divide_i8,
+               [TUTTI_U8] = divide_u8,
+               [TUTTI_I16] = divide_i16,
+               [TUTTI_U16] = divide_u16,
+               [TUTTI_I32] = divide_i32,
+               [TUTTI_U32] = divide_u32,
+               [TUTTI_I64] = divide_i64,
+               [TUTTI_U64] = divide_u64,
+               [TUTTI_F32] = divide_f32,
+               [TUTTI_F64] = divide_f64},
+    .widen = {[TUTTI_F16] = widen_f16, [TUTTI_BF16] = widen_bf16},
+    .narrow = {[TUTTI_F16] = narrow_f16, [TUTTI_BF16] = narrow_bf16},
+};

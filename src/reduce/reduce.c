@@ -1,0 +1,144 @@
+#include "reduce/reduce.h"
+
+#include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+/* Partial results live in tiles on the stack, small enough that a tree's worth stays in L1. */
+enum {
+    TILE_BYTES = 4096
+};
+
+struct tile {
+    _Alignas(TT_CACHE_LINE) char bytes[TILE_BYTES];
+};
+
+/* One tile's worth of a reduction. */
+struct slice {
+    const struct tt_reduction *reduction;
+    const struct tt_operands *operands;
+    size_t offset;
+    size_t elements;
+};
+
+#ifdef __x86_64__
+static bool has_f16c(void)
+{
+    unsigned unused = 0;
+    unsigned features = 0;
+    return __get_cpuid(1, &unused, &unused, &features, &unused) && (features & bit_F16C);
+}
+
+enum tt_simd tt_simd_available(enum tt_simd widest)
+{
+    if (widest == TT_SIMD_PORTABLE || !__builtin_cpu_supports("avx2") || !has_f16c())
+        return TT_SIMD_PORTABLE;
+    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return avx512 ? widest : TT_SIMD_AVX2;
+}
+
+const struct tt_kernels *tt_kernels_for(enum tt_simd level)
+{
+    static const struct tt_kernels *const tables[TT_SIMD_LEVELS] = {
+        &tt_kernels_portable, &tt_kernels_avx2, &tt_kernels_avx512};
+    return tables[level];
+}
+#else
+enum tt_simd tt_simd_available(enum tt_simd widest)
+{
+    (void)widest;
+    return TT_SIMD_PORTABLE;
+}
+
+const struct tt_kernels *tt_kernels_for(enum tt_simd level)
+{
+    (void)level;
+    return &tt_kernels_portable;
+}
+#endif
+
+static const char *operand(const struct tt_operands *operands, int index)
+{
+    if (index == operands->own)
+        return operands->own_data;
+    if (operands->packed && index > operands->own)
+        index--;
+    return operands->first + (size_t)index * operands->stride;
+}
+
+/* The largest power of two below `count`. */
+static int left_subtree(int count)
+{
+    return 1 << (31 - __builtin_clz((unsigned)count - 1));
+}
+
+/* Reduces operands [first, first + count) and returns where the result is: in `result`, or in a
+ * lone operand itself. `result` is written last, so it may be an operand. */
+static const void *reduce_subtree(const struct slice *slice, int first, int count, void *result)
+{
+    const struct tt_reduction *reduction = slice->reduction;
+    if (count == 1) {
+        const char *data = operand(slice->operands, first) + slice->offset;
+        if (!reduction->widen)
+            return data;
+        reduction->widen(result, data, slice->elements);
+        return result;
+    }
+    struct tile halves[2];
+    int split = left_subtree(count);
+    const void *left = reduce_subtree(slice, first, split, &halves[0]);
+    const void *right = reduce_subtree(slice, first + split, count - split, &halves[1]);
+    reduction->combine(result, left, right, slice->elements, reduction->context);
+    return result;
+}
+
+static void reduce_slice(const struct slice *slice, void *out, int divisor)
+{
+    const struct tt_reduction *reduction = slice->reduction;
+    struct tile wide;
+    void *result = reduction->narrow ? &wide : out;
+    const void *reduced = reduce_subtree(slice, 0, slice->operands->count, result);
+    if (reduced != result)
+        memcpy(result, reduced, slice->elements * reduction->unit);
+    if (divisor > 1)
+        reduction->divide(result, slice->elements, divisor);
+    if (reduction->narrow)
+        reduction->narrow(out, result, slice->elements);
+}
+
+static void reduce_in_tiles(const struct tt_reduction *reduction, char *out,
+                            const struct tt_operands *operands, size_t elements, int divisor)
+{
+    size_t per_tile = TILE_BYTES / (reduction->widen ? sizeof(float) : reduction->unit);
+    for (size_t done = 0; done < elements; done += per_tile) {
+        struct slice slice = {reduction, operands, done * reduction->unit,
+                              tt_min(per_tile, elements - done)};
+        reduce_slice(&slice, out + slice.offset, divisor);
+    }
+}
+
+void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_operands *operands,
+               size_t elements, int divisor)
+{
+    if (elements == 0)
+        return;
+    if (!reduction->divide)
+        divisor = 1;
+    if (operands->count == 2 && divisor == 1 && !reduction->widen)
+        reduction->combine(out, operand(operands, 0), operand(operands, 1), elements,
+                           reduction->context);
+    else if (operands->count > 1 || divisor > 1)
+        reduce_in_tiles(reduction, out, operands, elements, divisor);
+    else if (out != operand(operands, 0))
+        memcpy(out, operand(operands, 0), elements * reduction->unit);
+}
+
+void tt_reduce_finish(const struct tt_reduction *reduction, void *values, size_t elements,
+                      int divisor)
+{
+    struct tt_operands sums = {.count = 1, .own_data = values};
+    tt_reduce(reduction, values, &sums, elements, divisor);
+}

@@ -1,0 +1,58 @@
+/* Reduces any number of vectors in one pass.
+ *
+ * Operands are always combined as a pairwise tree, ((0 1) (2 3)) ((4 5) 6), whatever the count and
+ * the vector width. A tree of such trees over aligned groups is the same tree, which lets the node
+ * and network levels split the work without changing a bit. */
+#ifndef TT_REDUCE_REDUCE_H
+#define TT_REDUCE_REDUCE_H
+
+#include "reduce/kernels.h"
+
+struct tt_reduction {
+    tt_combine_fn *combine;
+    void *context;
+    tt_divide_fn *divide; /* set for an average */
+    tt_convert_fn *widen; /* set if `combine` and `divide` work on f32 in the type's stead */
+    tt_convert_fn *narrow;
+    size_t unit; /* bytes in an element */
+};
+
+/* `count` vectors. The one at index `own` is at `own_data`; the others are `stride` apart. */
+struct tt_operands {
+    int count;
+    int own;
+    const char *own_data;
+    const char *first;
+    size_t stride;
+    bool packed; /* the others close ranks, and leave no gap at index `own` */
+};
+
+/* The best level that this CPU has, up to `widest`. */
+enum tt_simd tt_simd_available(enum tt_simd widest);
+const struct tt_kernels *tt_kernels_for(enum tt_simd level);
+
+/* False if the op does not fit the type. Both must be built in. */
+static inline bool tt_reduction_init(struct tt_reduction *reduction,
+                                     const struct tt_kernels *kernels, tutti_type type, tutti_op op)
+{
+    tutti_type computed_as = kernels->widen[type] ? TUTTI_F32 : type;
+    *reduction = (struct tt_reduction){
+        .combine = kernels->combine[computed_as][op],
+        .divide = op == TUTTI_AVG ? kernels->divide[computed_as] : NULL,
+        .widen = kernels->widen[type],
+        .narrow = kernels->narrow[type],
+        .unit = tt_type_size(type),
+    };
+    return reduction->combine != NULL;
+}
+
+/* Reduces `elements` from each operand into `out`, which may be one of them. An average is divided
+ * by `divisor`; pass 1 while the sum is still partial. */
+void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_operands *operands,
+               size_t elements, int divisor);
+
+/* Turns finished sums into averages. Does nothing for other ops. */
+void tt_reduce_finish(const struct tt_reduction *reduction, void *values, size_t elements,
+                      int divisor);
+
+#endif

@@ -1,0 +1,99 @@
+#include "topo/host.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Leaves `text` empty if the file cannot be read. */
+static void read_file(const char *path, char *text, size_t room)
+{
+    FILE *file = fopen(path, "re");
+    text[file ? fread(text, 1, room - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+static int whole_cores(long quota, long period)
+{
+    if (quota <= 0 || period <= 0 || quota / period > INT_MAX)
+        return INT_MAX;
+    return tt_max_int(1, (int)(quota / period));
+}
+
+static int cgroup_v1_quota(void)
+{
+    char quota[32];
+    char period[32];
+    read_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota, sizeof quota);
+    read_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period, sizeof period);
+    return whole_cores(strtol(quota, NULL, 10), strtol(period, NULL, 10));
+}
+
+/* The tightest limit from this process's group up to the root. */
+static int cgroup_v2_quota(void)
+{
+    char groups[PATH_MAX];
+    read_file("/proc/self/cgroup", groups, sizeof groups);
+    char *entry = strstr(groups, "0::/");
+    if (!entry)
+        return INT_MAX;
+    char *group = entry + strlen("0::");
+    int cores = INT_MAX;
+    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        char path[PATH_MAX + 32];
+        char limit[64];
+        snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
+        read_file(path, limit, sizeof limit);
+        char *period = NULL;
+        long quota = strtol(limit, &period, 10);
+        cores = tt_min_int(cores, whole_cores(quota, strtol(period, NULL, 10)));
+    }
+    return cores;
+}
+
+void tt_host_describe(struct tt_host *host)
+{
+    memset(host, 0, sizeof *host);
+    gethostname(host->name, sizeof host->name - 1);
+
+    char boot[64];
+    read_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    const char *kernel = *boot ? boot : host->name;
+    struct stat network = {0};
+    stat("/proc/self/ns/net", &network);
+    host->kernel = tt_hash(TT_HASH_SEED, kernel, strlen(kernel));
+    host->loopback = tt_hash(host->kernel, &network.st_ino, sizeof network.st_ino);
+    host->node = tt_hash(host->loopback, host->name, strlen(host->name));
+
+    /* Loading hwloc's topology for this alone would add milliseconds to every start. */
+    cpu_set_t allowed[8] = {0};
+    bool known = sched_getaffinity(0, sizeof allowed, allowed) == 0;
+    host->affinity = tt_hash(host->kernel, allowed, sizeof allowed);
+    host->cores = known ? CPU_COUNT_S(sizeof allowed, allowed) : INT_MAX;
+    host->quota = tt_min_int(cgroup_v1_quota(), cgroup_v2_quota());
+}
+
+int tt_host_neighbours(const struct tt_host *hosts, int size, int rank)
+{
+    int count = 0;
+    for (int i = 0; i < size; i++)
+        count += hosts[i].node == hosts[rank].node;
+    return count;
+}
+
+bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank)
+{
+    const struct tt_host *mine = &hosts[rank];
+    int on_machine = 0;
+    int on_my_cores = 0;
+    for (int i = 0; i < size; i++) {
+        on_machine += hosts[i].kernel == mine->kernel;
+        on_my_cores += hosts[i].affinity == mine->affinity;
+    }
+    return on_my_cores > mine->cores || on_machine > mine->quota;
+}

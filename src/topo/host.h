@@ -1,0 +1,29 @@
+/* Where a process runs, in a form that ranks can compare. */
+#ifndef TT_TOPO_HOST_H
+#define TT_TOPO_HOST_H
+
+#include "base/util.h"
+
+enum {
+    TT_HOST_NAME_MAX = 65
+};
+
+struct tt_host {
+    uint64_t kernel;   /* equal for processes that compete for one machine's cores */
+    uint64_t loopback; /* equal for those that also share a network namespace */
+    uint64_t node;     /* equal for those that also share a host name: they may share memory */
+    uint64_t affinity; /* equal for those that may run on the same set of cores */
+    int32_t cores;     /* in that set */
+    int32_t quota;     /* whole cores' worth of time that the cgroup allows */
+    char name[TT_HOST_NAME_MAX];
+};
+
+void tt_host_describe(struct tt_host *host);
+
+/* The ranks on the node of `rank`, itself included. */
+int tt_host_neighbours(const struct tt_host *hosts, int size, int rank);
+
+/* Whether `hosts[rank]` has less than a core to itself, so that spinning would hold up a peer. */
+bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank);
+
+#endif
