@@ -9,6 +9,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = tutti.pc
 
 bin_PROGRAMS =
+noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 EXTRA_DIST = autogen.sh README.md doc scripts

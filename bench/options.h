@@ -1,0 +1,36 @@
+/* The command line of tutti-bench. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include <stdio.h>
+
+#include "base/names.h"
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_CSV,
+};
+
+struct options {
+    bool collectives[TT_COLLECTIVES];
+    size_t min_bytes;
+    size_t max_bytes;
+    int factor;
+    int iterations; /* 0: as many as fit in a moment */
+    int warmup;
+    tutti_type type;
+    tutti_op op;
+    int root; /* -1: each rank in turn */
+    bool in_place;
+    enum format format;
+    bool wants_help;
+    bool wants_version;
+    char error[256];
+};
+
+/* False, with `error` set, if the command line is wrong. */
+bool options_parse(struct options *options, int argc, char **argv);
+void options_print_usage(FILE *stream);
+
+#endif
