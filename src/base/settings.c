@@ -114,7 +114,7 @@ const struct tt_setting tt_setting_table[] = {
     {"TUTTI_RADIX", "auto", "auto, or 2 to 64", "force the radix of trees and exchanges",
      parse_radix},
     {"TUTTI_CHUNK", "auto", "auto, or a size from 64 to 1G",
-     "force the bytes in a block of a pipelined algorithm", parse_chunk},
+     "force the bytes that go through a schedule together", parse_chunk},
     {"TUTTI_HIERARCHY", "auto", "auto, 0 or 1",
      "force or forbid a node level beneath the network level", parse_hierarchy},
     {"TUTTI_SIMD", "avx512", "portable, avx2 or avx512",

@@ -10,6 +10,7 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
     op->piece = bytes;
     op->steps = 1;
+    op->drift = 0;
     if (!op->bulk)
         return;
     /* Whole elements, and whole cache lines where there is room for both. */
@@ -20,9 +21,16 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
     op->steps = tt_divide_up(bytes, op->piece);
 }
 
-size_t tt_node_streaming_piece(size_t bytes)
+void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
+                          size_t bytes, int shares)
 {
-    return tt_max(bytes / TT_SLOTS, 4 * TT_KIB);
+    tt_node_begin(op, pattern, bytes, shares, tt_max(bytes / TT_SLOTS, 16 * TT_KIB));
+    if (op->steps == 1)
+        return;
+    /* Writing lines that a reader's cache still holds takes half as long again. So a stream works
+     * its way through the whole bulk area, and by the time it is back they have left that cache. */
+    for (op->drift = TT_CACHE_LINE; op->drift < op->piece * (size_t)shares;)
+        op->drift *= 2;
 }
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op)

@@ -44,6 +44,7 @@ struct tt_node_op {
     size_t piece; /* bytes of a block that one step handles */
     size_t steps;
     bool bulk;
+    size_t drift; /* how far the payload moves in the bulk area each time its slot is reused */
 
     /* Where it stands. */
     size_t step;

@@ -8,8 +8,9 @@
 void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                    int shares, size_t preferred_piece);
 
-/* A piece size for data that flows one way: small at first, so that readers start early. */
-size_t tt_node_streaming_piece(size_t bytes);
+/* The same for data that flows one way, in pieces small enough that readers start early. */
+void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
+                          size_t bytes, int shares);
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op);
 struct tt_sources tt_node_the_owners(const struct tt_node_op *op);
@@ -28,8 +29,11 @@ static inline int tt_node_own_block(const struct tt_node_op *op)
 static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsigned steps_ago)
 {
     const struct tt_channel *channel = op->channel;
-    size_t index = tt_slot_index(rank, channel->step - steps_ago);
-    return op->bulk ? channel->bulk + index * TT_BULK_PAYLOAD : channel->slots[index].payload;
+    uint64_t step = channel->step - steps_ago;
+    size_t index = tt_slot_index(rank, step);
+    if (!op->bulk)
+        return channel->slots[index].payload;
+    return channel->bulk + index * TT_BULK_PAYLOAD + step / TT_SLOTS * op->drift % TT_BULK_PAYLOAD;
 }
 
 /* From one rank's payload to the next rank's. */

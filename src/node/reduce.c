@@ -30,5 +30,5 @@ void tt_node_start_reduce(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {"reduce", show_shares, tt_node_everyone_if_owner,
                                                    reduce_own_share, false};
     size_t bytes = op->blocks.each * op->blocks.unit;
-    tt_node_begin(op, &pattern, bytes, op->owners, tt_node_streaming_piece(bytes));
+    tt_node_begin_stream(op, &pattern, bytes, op->owners);
 }

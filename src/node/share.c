@@ -30,5 +30,5 @@ void tt_node_start_share(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {"share", show_own_block, tt_node_the_owners,
                                                    copy_blocks, false};
     size_t bytes = op->blocks.each * op->blocks.unit;
-    tt_node_begin(op, &pattern, bytes, 1, tt_node_streaming_piece(bytes));
+    tt_node_begin_stream(op, &pattern, bytes, 1);
 }
