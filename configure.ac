@@ -3,6 +3,7 @@ AC_INIT([Tutti], [0.1.0], [], [tutti])
 AC_CONFIG_SRCDIR([include/tutti.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
@@ -55,7 +56,6 @@ AC_SUBST([MPI_LIBS])
 AM_CONDITIONAL([WITH_MPI], [test "$with_mpi" != no])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
-AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([some dependencies are missing:$missing])])
 AS_IF([test "$have_cmocka" = no],

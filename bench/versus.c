@@ -1,4 +1,6 @@
-/* An MPI program to run with libtutti-mpi.so preloaded. Then MPI_Allreduce is Tutti's and
+/* usage: versus-mpi [LARGEST-BYTES]
+ *
+ * An MPI program to run with libtutti-mpi.so preloaded. Then MPI_Allreduce is Tutti's and
  * PMPI_Allreduce the host's, so the two take turns on the same cores and the same buffers. */
 #include <math.h>
 #include <mpi.h>
@@ -84,6 +86,7 @@ int main(int argc, char **argv)
 {
     static const enum tt_collective collectives[] = {TT_ALLREDUCE, TT_BCAST};
     static const size_t sizes[] = {8, 512, 8 * TT_KIB, 128 * TT_KIB, 2 * TT_MIB, 32 * TT_MIB};
+    size_t largest = argc > 1 ? strtoul(argv[1], NULL, 10) : SIZE_MAX;
     MPI_Init(&argc, &argv);
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -93,7 +96,7 @@ int main(int argc, char **argv)
     double product = 1;
     double cells = 0;
     for (size_t i = 0; i < TT_LENGTH(collectives); i++) {
-        for (size_t j = 0; j < TT_LENGTH(sizes); j++) {
+        for (size_t j = 0; j < TT_LENGTH(sizes) && sizes[j] <= largest; j++) {
             product *= compare(collectives[i], sizes[j]);
             cells++;
         }

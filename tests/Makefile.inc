@@ -1,0 +1,48 @@
+# `make check` runs the quick tests, and `make check-all` those that need more packages too.
+# doc/testing.md says what each proves.
+TEST_EXTENSIONS = .sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh --comments
+SH_LOG_DRIVER = $(LOG_DRIVER)
+AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
+
+UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/unit/node \
+	tests/unit/ports tests/unit/settings
+SCRIPT_TESTS = tests/jobs.sh tests/network.sh tests/tools.sh
+SYSTEM_TESTS = tests/install.sh tests/portable.sh tests/rdma.sh
+TESTS = $(UNIT_TESTS) $(SCRIPT_TESTS)
+
+check-all:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS)'
+.PHONY: check-all
+
+check_PROGRAMS = tests/job
+tests_job_SOURCES = \
+	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
+	tests/scenarios/job.h tests/scenarios/main.c tests/scenarios/results.c
+tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
+tests_job_LDFLAGS = -no-install
+
+check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
+tests_libreference_la_SOURCES = tests/support/expect.h tests/support/reference.c \
+	tests/support/reference.h
+tests_saboteur_la_SOURCES = tests/support/saboteur.c
+tests_saboteur_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+check_LTLIBRARIES += tests/libunit.la
+tests_libunit_la_SOURCES = tests/support/node_program.c tests/support/node_program.h \
+	tests/unit/unit.h
+# Each unit test is the one source file of its name.
+LDADD = tests/libunit.la tests/libreference.la libparts.la $(CMOCKA_LIBS)
+check_PROGRAMS += $(UNIT_TESTS)
+
+if WITH_MPI
+SCRIPT_TESTS += tests/mpi.sh
+check_PROGRAMS += tests/mpi-program
+tests_mpi_program_SOURCES = tests/mpi/program.c
+tests_mpi_program_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_program_LDADD = tests/libreference.la $(MPI_LIBS)
+endif
+
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable \
+	tests/support/as-node tests/support/leaks.supp tests/support/on-host tests/support/tap.sh
+CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)

@@ -10,7 +10,7 @@
 struct pmix_boot {
     struct tt_boot base;
     pmix_proc_t self;
-    unsigned generation; /* keeps apart the keys of a program that starts Tutti more than once */
+    unsigned generation; /* keeps keys apart if Tutti starts again while PMIx stays open */
 };
 
 static struct pmix_boot *from_base(struct tt_boot *boot)
@@ -75,6 +75,10 @@ tutti_status tt_boot_open_pmix(struct tt_boot **boot)
 {
     static const struct tt_boot_ops ops = {publish, fetch, NULL, close_pmix};
     static atomic_uint generations;
+    /* The server takes a rank that is still hanging up for one that has left the others' fence. */
+    if (generations > 0 && !PMIx_Initialized())
+        return TT_FAIL(TUTTI_ERR_LAUNCHER,
+                       "this process has left its PMIx job, and cannot join it again");
     pmix_proc_t proc;
     TT_TRY(check(PMIx_Init(&proc, NULL, 0), "PMIX_RANK is set, but PMIx_Init"));
     struct pmix_boot *self = calloc(1, sizeof *self);

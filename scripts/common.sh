@@ -1,0 +1,40 @@
+# What the scripts in this folder share.
+# shellcheck shell=bash
+set -euo pipefail
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PATH=$PATH:/usr/sbin:/sbin
+
+build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libpmix-dev libhwloc-dev
+    libibverbs-dev librdmacm-dev libcmocka-dev libopenmpi-dev openmpi-bin)
+
+# install_packages [PACKAGE...]: these and those of the build, if any are missing.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here, so this relies on the likes of: ${build_packages[*]} $*" >&2
+        return
+    fi
+    local missing=() as_root=()
+    for package in "${build_packages[@]}" "$@"; do
+        if ! dpkg-query --show --showformat '${Status}\n' "$package" 2>/dev/null |
+            grep -q 'ok installed'; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "== Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build NAME [CONFIGURE-OPTION...]: builds in build/NAME, and stays there.
+build() {
+    echo "== Building in build/$1"
+    [ -e "$top/configure" ] || "$top/autogen.sh"
+    mkdir -p "$top/build/$1"
+    cd "$top/build/$1"
+    [ -e Makefile ] || "$top/configure" --quiet --disable-static "${@:2}"
+    make --silent -j"$(nproc)" >/dev/null
+}

@@ -1,0 +1,35 @@
+#!/bin/bash
+# What must hold on other processors. An emulator on x86 never reorders memory, so the ordering is
+# judged by ThreadSanitizer, against C11's rules.
+# shellcheck source=tests/support/tap.sh
+. "$(dirname "$0")/support/tap.sh"
+
+src=$tests/../src
+flags=(-std=c11 -O2 -g -pthread -D_GNU_SOURCE -I"$src" -I"$src/../include" -fopenmp-simd)
+program=("$tests/portable/threads.c" "$tests"/support/{node_program,reference}.c
+    "$src"/{node,reduce}/*.c "$src"/base/{error,names}.c "$src/mem/arena.c" -lm -o "$scratch/threads")
+
+runs_on_aarch64() {
+    aarch64-linux-gnu-gcc "${flags[@]}" -static "${program[@]}" && qemu-aarch64 "$scratch/threads"
+}
+
+compiles_for_aarch64() {
+    local headers
+    read -ra headers <<<"$(pkg-config --cflags pmix hwloc | sed 's/-I/-isystem /g')"
+    find "$src" -name '*.c' ! -path '*/mpi/*' -print0 |
+        xargs -0 aarch64-linux-gnu-gcc "${flags[@]}" "${headers[@]}" -DPACKAGE_VERSION='"0"' \
+            -idirafter /usr/include -idirafter "/usr/include/$(cc -dumpmachine)" \
+            -fsyntax-only -Wall -Wextra -Wconversion -Werror
+}
+
+has_no_race() {
+    # One table of kernels stands for all vector widths.
+    cc "${flags[@]}" -fsanitize=thread "${program[@]}" \
+        -Wl,--defsym=tt_kernels_{avx2,avx512}=tt_kernels_portable &&
+        setarch --addr-no-randomize "$scratch/threads"
+}
+
+check "the library compiles for aarch64 without a warning" compiles_for_aarch64
+check "kernels and node patterns are right on aarch64 (emulated)" runs_on_aarch64
+check "node patterns have no data race" has_no_race
+finish

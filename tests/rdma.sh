@@ -1,0 +1,58 @@
+#!/bin/bash
+# The verbs transport on Soft-RoCE, across three virtual machines that boot once for all checks.
+# shellcheck source=tests/support/tap.sh
+. "$(dirname "$0")/support/tap.sh"
+
+if [ ! -e /run/lab ]; then
+    if [ "$(uname -m)" = x86_64 ]; then
+        "$tests/lab/lab" -n 3 -t 1500 "$tests/rdma.sh"
+        exit
+    fi
+    skip "Soft-RoCE" "the lab runs this host's programs on x86-64"
+    finish
+    exit
+fi
+
+# across NODES RANKS-PER-NODE [NAME=VALUE...] PROGRAM...
+across() {
+    local hosts
+    hosts=$(seq -s , -f "node%g:$2" 0 $(($1 - 1)))
+    timeout -k 5 600 mpirun --host "$hosts" --bind-to none \
+        env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" TUTTI_TRANSPORTS=shm,verbs "${@:3}"
+}
+
+packets_received() {
+    on "node$1" rdma statistic show link rxe0/1 | grep -oP 'rcvd_pkts \K\d+'
+}
+
+# Each node must take in the largest allreduce's data at least once, in packets of 4 KiB.
+sweeps_by_rdma() {
+    local nodes=$1 before=() after
+    for ((n = 0; n < nodes; n++)); do
+        before[n]=$(packets_received "$n")
+    done
+    lines 2 '^(allreduce|bcast),[0-9]+,16777216,.*,0,[^,]+$' \
+        across "$nodes" "$2" tutti-bench allreduce bcast barrier -d u8 -b 0 -e 16M -f 16 -n 1 -w 0 --csv ||
+        return
+    for ((n = 0; n < nodes; n++)); do
+        after=$(packets_received "$n")
+        echo "node$n received $((after - before[n])) RDMA packets" | tee -a "$scratch/notes"
+        ((after - before[n] >= 4096)) || return
+    done
+}
+
+for nodes in 2 3; do
+    for ranks in 1 2; do
+        check "0 B to 16 MiB by RDMA on $nodes nodes of $ranks ranks" sweeps_by_rdma "$nodes" "$ranks"
+        sed 's/^/# /' "$scratch/notes"
+        : >"$scratch/notes"
+    done
+done
+check "results and errors, against the reference" across 3 1 job same_bits short_count missing_rank
+check "the routable GID is chosen unaided, and verbs works within a node" \
+    lines 1 'transports verbs on rxe0:1, GID 1 \(10.77.1.1\)' \
+    across 1 2 TUTTI_TRANSPORTS=verbs TUTTI_REPORT=1 tutti-bench -m 256k:256k -n 1 -w 0
+check "under a low memlock limit, large messages are copied, with advice" \
+    says 0 "ulimit -l unlimited" across 2 1 TUTTI_CHUNK=1M prlimit --memlock=262144 \
+    setpriv --bounding-set -ipc_lock tutti-bench bcast -m 1M:1M -n 1 -w 0
+finish

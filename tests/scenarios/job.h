@@ -1,0 +1,28 @@
+/* Scenarios that run on every rank of a real job. The first failed expectation ends the job. */
+#ifndef TESTS_JOB_H
+#define TESTS_JOB_H
+
+#include <string.h>
+
+#include "../support/expect.h"
+#include "../support/reference.h"
+
+#define EXPECT_OK(call) EXPECT((call) == TUTTI_OK, "%s", tutti_last_error())
+
+#define EXPECT_MESSAGE(words)                                                                      \
+    EXPECT(strstr(tutti_last_error(), words), "no \"%s\" in: %s", words, tutti_last_error())
+
+#define EXPECT_ERROR(call, status, words)                                                          \
+    do {                                                                                           \
+        EXPECT((call) == (status), "the message is: %s", tutti_last_error());                      \
+        EXPECT_MESSAGE(words);                                                                     \
+    } while (0)
+
+typedef void scenario_fn(tutti_comm *world);
+
+/* results.c */
+scenario_fn every_reduction, every_size, same_bits, barrier_waits, past_two_gibi;
+/* errors.c */
+scenario_fn bad_arguments, lone_bad_argument, short_count, late_rank, missing_rank;
+
+#endif

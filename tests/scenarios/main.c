@@ -1,0 +1,51 @@
+/* usage: job SCENARIO... */
+#include <pmix.h>
+
+#include "job.h"
+
+#define SCENARIO(name)                                                                             \
+    {                                                                                              \
+#name, name                                                                                \
+    }
+
+static const struct {
+    const char *name;
+    scenario_fn *run;
+} scenarios[] = {
+    SCENARIO(every_reduction),   SCENARIO(every_size),    SCENARIO(same_bits),
+    SCENARIO(barrier_waits),     SCENARIO(past_two_gibi), SCENARIO(bad_arguments),
+    SCENARIO(lone_bad_argument), SCENARIO(short_count),   SCENARIO(late_rank),
+    SCENARIO(missing_rank),
+};
+
+static scenario_fn *find(const char *name)
+{
+    size_t i = 0;
+    while (i < LENGTH(scenarios) && strcmp(scenarios[i].name, name) != 0)
+        i++;
+    EXPECT(i < LENGTH(scenarios), "%s is no scenario", name);
+    return scenarios[i].run;
+}
+
+int main(int argc, char **argv)
+{
+    EXPECT(argc > 1, "name a scenario");
+    /* Each gets a job of its own, since some leave the world failed. For that, PMIx must stay
+     * open in between, as it does under an MPI. */
+    bool is_launched = getenv("PMIX_RANK") != NULL;
+    bool holds_pmix = is_launched && argc > 2;
+    if (holds_pmix)
+        EXPECT(PMIx_Init(&(pmix_proc_t){0}, NULL, 0) == PMIX_SUCCESS, "no PMIx");
+    for (int i = 1; i < argc; i++) {
+        tutti_comm *world = NULL;
+        EXPECT_OK(tutti_init(NULL, &world));
+        find(argv[i])(world);
+        EXPECT_OK(tutti_finalize(world));
+    }
+    if (holds_pmix)
+        PMIx_Finalize(NULL, 0);
+    if (is_launched)
+        EXPECT_ERROR(tutti_init(NULL, &(tutti_comm *){NULL}), TUTTI_ERR_LAUNCHER,
+                     "cannot join it again");
+    return 0;
+}

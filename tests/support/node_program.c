@@ -1,0 +1,106 @@
+#include "node_program.h"
+
+#include "expect.h"
+
+enum pattern {
+    ALLREDUCE,
+    REDUCE,
+    SHARE,
+    PATTERNS
+};
+
+struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t largest)
+{
+    struct tt_arena arena = {.fd = -1};
+    struct tt_channel channel;
+    EXPECT(tt_arena_create(&arena) == TUTTI_OK, "%s", tutti_last_error());
+    uint64_t offset = tt_arena_reserve(&arena, tt_channel_bytes(size));
+    EXPECT(tt_channel_open(&channel, &arena, offset, 0, size) == TUTTI_OK, "%s",
+           tutti_last_error());
+    tt_arena_close(&arena);
+    struct node_rank *ranks = allocate((size_t)size * sizeof *ranks);
+    for (; channel.rank < size; channel.rank++)
+        ranks[channel.rank] = (struct node_rank){channel, seed, largest, .calls_left = calls};
+    return ranks;
+}
+
+void node_ranks_free(struct node_rank *ranks)
+{
+    tt_channel_close(&ranks->channel);
+    free(ranks);
+}
+
+static void choose_call(struct node_rank *rank, enum pattern pattern)
+{
+    int size = rank->channel.size;
+    do {
+        /* The reference's floats are exact only for few ranks. */
+        rank->inputs.type = 1 + random_below(&rank->random, size > 15 ? TUTTI_U64 : LAST_TYPE);
+        rank->inputs.op = 1 + random_below(&rank->random, LAST_OP);
+    } while (!reference_fits(rank->inputs.type, rank->inputs.op));
+    rank->inputs.seed = next_random(&rank->random);
+    tt_reduction_init(&rank->reduction, tt_kernels_for(tt_simd_available(TT_SIMD_AVX512)),
+                      rank->inputs.type, rank->inputs.op);
+
+    size_t count = (size_t)random_below(&rank->random, (int)rank->largest);
+    count >>= random_below(&rank->random, 16);
+    int owners = pattern == ALLREDUCE ? 1 : 1 + random_below(&rank->random, size);
+    rank->op = (struct tt_node_op){
+        .channel = &rank->channel,
+        .signature = &rank->signature,
+        .reduction = &rank->reduction,
+        .divisor = size,
+        .blocks = {rank->reduction.unit, tt_divide_up(count, (size_t)owners), .total = count},
+        .first_owner = random_below(&rank->random, size - owners + 1),
+        .owners = owners,
+    };
+}
+
+static void start_call(struct node_rank *rank)
+{
+    enum pattern pattern = (enum pattern)random_below(&rank->random, PATTERNS);
+    choose_call(rank, pattern);
+    struct tt_node_op *op = &rank->op;
+    size_t unit = op->blocks.unit;
+    rank->signature.call++;
+    rank->bytes = op->blocks.total * unit;
+    op->in = rank->in = allocate(rank->bytes);
+    op->out = rank->out = allocate(rank->bytes);
+    rank->expected = allocate(rank->bytes);
+    for (size_t i = 0; i < op->blocks.total; i++) {
+        int owner = op->first_owner + (int)(i / op->blocks.each);
+        size_t in_block = i % op->blocks.each;
+        reference_input(&rank->inputs, rank->channel.rank, i, rank->in + i * unit);
+        if (pattern == SHARE)
+            reference_input(&rank->inputs, owner, in_block, rank->expected + i * unit);
+        else if (pattern == ALLREDUCE || owner == rank->channel.rank)
+            reference_result(&rank->inputs, rank->channel.size, i,
+                             rank->expected + in_block * unit);
+    }
+    if (pattern == ALLREDUCE)
+        tt_node_start_allreduce(op);
+    else if (pattern == REDUCE)
+        tt_node_start_reduce(op);
+    else
+        tt_node_start_share(op);
+}
+
+void node_rank_advance(struct node_rank *rank)
+{
+    if (rank->calls_left == 0)
+        return;
+    if (!rank->is_started)
+        start_call(rank);
+    enum tt_node_state state = tt_node_advance(&rank->op);
+    rank->is_started = state == TT_NODE_WAITING;
+    if (rank->is_started)
+        return;
+    EXPECT(state == TT_NODE_DONE && memcmp(rank->out, rank->expected, rank->bytes) == 0,
+           "rank %d of %d, call %u: %s of %zu bytes, type %d, op %d", rank->channel.rank,
+           rank->channel.size, rank->signature.call, rank->op.pattern->name, rank->bytes,
+           rank->inputs.type, rank->inputs.op);
+    free(rank->in);
+    free(rank->out);
+    free(rank->expected);
+    rank->calls_left--;
+}

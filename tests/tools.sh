@@ -1,0 +1,86 @@
+#!/bin/bash
+# tutti-bench, tutti-info, the settings, and what the libraries export.
+# shellcheck source=tests/support/tap.sh
+. "$(dirname "$0")/support/tap.sh"
+isolate
+
+quick=(-n 2 -w 1)
+
+json_holds() {
+    local filter=$1
+    shift
+    "$@" | jq --exit-status "$filter"
+}
+
+every_type_and_op() {
+    for pair in i8:sum u16:prod int32:avg u64:bxor i64:land half:avg bf16:max double:min; do
+        launch 7 tutti-bench -d "${pair%:*}" -o "${pair#*:}" -m 8k:8k "${quick[@]}" || return
+    done
+}
+
+exports_only() {
+    local names
+    names=$(nm --dynamic --defined-only "$2" | awk '$2 != "A" && !/asan/ {print $3}')
+    [ -n "$names" ] && ! grep -v "$1" <<<"$names"
+}
+
+imports_none() {
+    local names
+    names=$(nm --dynamic --undefined-only "$build/.libs/libtutti.so")
+    grep -qw malloc <<<"$names" && ! grep -wE "$1" <<<"$names"
+}
+
+settings_are_documented() {
+    diff <(tutti-info --config | grep -o '^TUTTI_[A-Z_]*' | sort) \
+        <(grep -o '^| `TUTTI_[A-Z_]*' "$tests/../doc/settings.md" | cut -c 4- | sort)
+}
+
+ranks_differ() {
+    launch 1 "$1" job barrier_waits : -n 1 job barrier_waits
+}
+
+check "JSON has a right row for each size" json_holds \
+    '.format == 1 and .ranks == 3 and [.results[].bytes] == [0, 4, 64, 1024] and
+     all(.results[]; .wrong == 0 and .p99_us >= .median_us and (.algorithm | startswith("shm")))' \
+    launch 3 tutti-bench --json -b 0 -e 1k -f 16 "${quick[@]}"
+check "bandwidths follow from the median" json_holds \
+    '.results[0] | (.algbw_gb_s * .median_us * 1000 / .bytes - 1 | fabs) < 0.01 and
+     (.busbw_gb_s / .algbw_gb_s - 1.5 | fabs) < 0.001' \
+    launch 4 tutti-bench --json -m 64k:64k "${quick[@]}"
+check "CSV, with osu's flags" lines 3 '^bcast,2,(16|32|64),i32,sum,0,5,([^,]+,){4}0,shm-' \
+    launch 2 tutti-bench bcast --csv -m 16:64 -i 5 -x 1 -T mpi_int
+check "a table, with nccl-tests' flags" lines 2 '^allreduce +(1024|4096) ' \
+    launch 2 tutti-bench -b 1K -e 4K -f 4 -n 5 -w 1 -c 1 -d float -o sum --in-place
+check "the benchmark's data suits each type and op" every_type_and_op
+check "the benchmark notices wrong results" says 1 "some results were wrong" \
+    launch 2 LD_PRELOAD="$build/tests/.libs/saboteur.so" ASAN_OPTIONS=verify_asan_link_order=0 \
+    tutti-bench bcast -e 64 "${quick[@]}"
+check "a bad size" says 2 '"12x" is not a size' tutti-bench -e 12x
+check "a bad collective" says 2 '"alreduce" is no collective' tutti-bench alreduce
+check "a bad op" says 2 'bor does not fit the type f32' tutti-bench -o bor
+check "a bad root" says 2 'root 2 is not one of the ranks' launch 2 tutti-bench bcast -r 2
+check "too much memory" says 1 'has no memory' \
+    env ASAN_OPTIONS=allocator_may_return_null=1 tutti-bench -e 9000T
+check "a full disk" says 1 'cannot write' sh -c 'tutti-bench -e 8 >/dev/full'
+
+check "a misspelt setting warns once" lines 1 "did you mean TUTTI_TRANSPORTS" \
+    launch 3 TUTTI_TRANSPORT=tcp job barrier_waits
+check "a bad value fails" says 1 'TUTTI_TIMEOUT is "soon"' \
+    launch 2 TUTTI_TIMEOUT=soon job barrier_waits
+check "a bad value on one rank fails on all" says 1 'TUTTI_RADIX is "1"' ranks_differ TUTTI_RADIX=1
+check "ranks with different settings find out" says 1 "differ in" ranks_differ TUTTI_RADIX=4
+check "an absent transport fails" says 1 "verbs: no (usable )?RDMA" \
+    launch 2 TUTTI_TRANSPORTS=verbs TUTTI_NICS=absent0 job barrier_waits
+check "a launcher without PMIx fails" says 1 "srun --mpi=pmix" \
+    env SLURM_STEP_NUM_TASKS=4 job barrier_waits
+check "TUTTI_REPORT" lines 1 "^tutti: barrier served 2 passed-on 0 " \
+    launch 2 TUTTI_REPORT=1 job barrier_waits
+check "a job prints nothing unasked" lines 0 . launch 3 job barrier_waits bad_arguments
+check "tutti-info" says 0 "^kernels: (portable|avx2|avx512)$" tutti-info
+check "the manual lists each setting" settings_are_documented
+
+check "libtutti exports only versioned tutti_ names" \
+    exports_only '^tutti_.*@@TUTTI_' "$build/.libs/libtutti.so"
+check "libtutti never exits, handles signals or prints to stdout" \
+    imports_none '_?exit|abort|__assert_fail|signal|sigaction|printf|puts|putchar|stdout'
+finish

@@ -1,0 +1,179 @@
+/* The message layer, between two nets on a transport that takes a few bytes at a time. */
+#include "net/peer.h"
+#include "unit.h"
+
+struct end {
+    struct tt_transport transport;
+    struct end *other;
+    int rank;
+    char queue[4096];
+    size_t queued;
+};
+
+static struct end ends[2];
+static uint64_t random_state;
+
+static size_t send_some(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    (void)self;
+    struct end *to = &ends[peer];
+    size_t room = (size_t)random_below(&random_state, 1 + (int)(sizeof to->queue - to->queued));
+    size_t taken =
+        tt_copy_parts(to->queue + to->queued, room >> random_below(&random_state, 8), parts);
+    to->queued += taken;
+    return taken;
+}
+
+static bool deliver(struct tt_transport *self)
+{
+    struct end *end = TT_CONTAINER(self, struct end, transport);
+    tt_stream_deliver(self->net, end->other->rank, end->queue, end->queued);
+    end->queued = 0;
+    return true;
+}
+
+static void close_end(struct tt_transport *self)
+{
+    (void)self;
+}
+
+static struct tt_net *net_of(int rank)
+{
+    return ends[rank].transport.net;
+}
+
+static int connect_ends(void **unused)
+{
+    (void)unused;
+    static const struct tt_transport_ops ops = {
+        .eager_limit = 1000, .send = send_some, .poll = deliver, .close = close_end};
+    for (int rank = 0; rank < 2; rank++) {
+        ends[rank] = (struct end){.transport = {.ops = &ops}, &ends[1 - rank], .rank = rank};
+        assert_ok(tt_net_create(rank, 2, &ends[rank].transport.net));
+        tt_net_connect(net_of(rank), NULL, NULL, &ends[rank].transport);
+    }
+    return 0;
+}
+
+static int disconnect_ends(void **unused)
+{
+    (void)unused;
+    tt_net_destroy(net_of(0));
+    tt_net_destroy(net_of(1));
+    return 0;
+}
+
+static void progress(int rounds)
+{
+    for (int i = 0; i < rounds; i++)
+        tt_net_progress(net_of(random_below(&random_state, 2)));
+}
+
+static void await(const struct tt_transfer *transfer)
+{
+    for (int i = 0; i < 100000 && !transfer->done; i++)
+        progress(1);
+    assert_true(transfer->done);
+}
+
+static struct tt_transfer transfer_of(int peer, uint64_t tag, char *data, size_t bytes)
+{
+    return (struct tt_transfer){peer, data, bytes, .envelope = {.tag = tag}, .strict = peer == 0};
+}
+
+TEST(messages_match_by_tag_and_keep_their_order)
+{
+    enum {
+        MESSAGES = 200,
+        TAGS = 4,
+        LONGEST = 3000
+    };
+    static char sent[MESSAGES][LONGEST];
+    static char received[MESSAGES][LONGEST];
+    static struct tt_transfer sends[MESSAGES];
+    static struct tt_transfer receives[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        size_t bytes = (size_t)random_below(&random_state, LONGEST);
+        for (size_t j = 0; j < bytes; j++)
+            sent[i][j] = (char)next_random(&random_state);
+        sends[i] = transfer_of(1, (uint64_t)i % TAGS, sent[i], bytes);
+        receives[i] = transfer_of(0, (uint64_t)i % TAGS, received[i], bytes);
+    }
+    /* The receives go tag by tag, so some come before their message and some long after. */
+    for (int i = 0; i < MESSAGES; i++) {
+        tt_net_send(net_of(0), &sends[i]);
+        tt_net_receive(net_of(1), &receives[i % (MESSAGES / TAGS) * TAGS + i / (MESSAGES / TAGS)]);
+        progress(random_below(&random_state, 30));
+    }
+    for (int i = 0; i < MESSAGES; i++) {
+        await(&sends[i]);
+        await(&receives[i]);
+        assert_int_equal(receives[i].status, TUTTI_OK);
+    }
+    assert_memory_equal(sent, received, sizeof sent);
+}
+
+TEST(a_mismatched_message_writes_nothing)
+{
+    static const char untouched[5000];
+    static char sent[5000] = {1};
+    static char received[5000];
+    for (size_t bytes = 50; bytes <= sizeof sent; bytes *= 100) {
+        struct tt_transfer send = transfer_of(1, 0, sent, bytes);
+        struct tt_transfer receive = transfer_of(0, 0, received, bytes);
+        send.envelope.signature.op = TUTTI_MAX;
+        tt_net_send(net_of(0), &send);
+        tt_net_receive(net_of(1), &receive);
+        await(&send);
+        await(&receive);
+        assert_int_equal(receive.status, TUTTI_ERR_MISMATCH);
+        assert_memory_equal(received, untouched, sizeof received);
+    }
+}
+
+TEST(cancelling_at_any_moment_leaves_the_stream_whole)
+{
+    for (int moment = 0; moment < 200; moment++) {
+        char *data[2] = {allocate(4000), allocate(4000)};
+        struct tt_transfer send = transfer_of(1, (uint64_t)moment + 1, data[0], 4000);
+        struct tt_transfer receive = transfer_of(0, (uint64_t)moment + 1, data[1], 4000);
+        tt_net_send(net_of(0), &send);
+        tt_net_receive(net_of(1), &receive);
+        progress(moment / 4);
+        tt_net_cancel(net_of(0), &send);
+        tt_net_cancel(net_of(1), &receive);
+        free(data[0]);
+        free(data[1]);
+
+        char word[6] = "";
+        send = transfer_of(1, 0, "whole", 5);
+        receive = transfer_of(0, 0, word, 5);
+        tt_net_send(net_of(0), &send);
+        tt_net_receive(net_of(1), &receive);
+        await(&receive);
+        assert_string_equal(word, "whole");
+    }
+}
+
+TEST(a_senseless_frame_ends_the_link)
+{
+    struct tt_transfer receive = transfer_of(0, 1, NULL, 0);
+    tt_net_receive(net_of(1), &receive);
+    struct tt_frame frame = {.kind = TT_FRAME_EAGER, .bytes = UINT64_MAX};
+    tt_stream_deliver(net_of(1), 0, &frame, sizeof frame);
+    assert_int_equal(receive.status, TUTTI_ERR_TRANSPORT);
+    assert_string_equal(tt_net_loss(net_of(1), 0), "it sent too long a message unasked");
+}
+
+#define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, disconnect_ends)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CONNECTED(messages_match_by_tag_and_keep_their_order),
+        CONNECTED(a_mismatched_message_writes_nothing),
+        CONNECTED(cancelling_at_any_moment_leaves_the_stream_whole),
+        CONNECTED(a_senseless_frame_ends_the_link),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
