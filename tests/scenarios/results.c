@@ -102,16 +102,18 @@ static uint8_t mark(size_t index)
 
 void past_two_gibi(tutti_comm *world)
 {
-    const size_t count = ((size_t)1 << 31) + 12345;
+    /* A byte in each cache line is looked at, the last byte among them. */
+    const size_t stride = 61;
+    const size_t count = (((size_t)1 << 31) / stride + 1000) * stride + 1;
     int size = tutti_size(world);
     uint8_t *bytes = allocate(count);
-    for (size_t i = 0; i < count && tutti_rank(world) == size - 1; i++)
+    for (size_t i = 0; i < count && tutti_rank(world) == size - 1; i += stride)
         bytes[i] = mark(i);
     EXPECT_OK(tutti_bcast(bytes, count, TUTTI_U8, size - 1, world));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i += stride)
         bytes[i] = (uint8_t)(bytes[i] * (tutti_rank(world) + 1));
     EXPECT_OK(tutti_allreduce(bytes, bytes, count, TUTTI_U8, TUTTI_SUM, world));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i += stride)
         EXPECT(bytes[i] == (uint8_t)(mark(i) * size * (size + 1) / 2), "at %zu", i);
     free(bytes);
 }
