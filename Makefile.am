@@ -12,7 +12,7 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
-EXTRA_DIST = autogen.sh README.md doc scripts
+EXTRA_DIST = autogen.sh README.md scripts $(srcdir)/doc/*.md $(srcdir)/doc/*.svg
 
 include src/Makefile.inc
 include bench/Makefile.inc

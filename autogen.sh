@@ -8,4 +8,5 @@ for need in autoreconf:autoconf automake:automake libtoolize:libtool pkg-config:
         exit 1
     fi
 done
+mkdir -p build-aux/m4
 exec autoreconf --install

@@ -5,7 +5,7 @@ libworkload_la_SOURCES = bench/pattern.c bench/pattern.h bench/samples.h bench/w
 
 bin_PROGRAMS += tutti-bench
 tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options.c \
-	bench/options.h bench/output.c bench/output.h
+	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
 tutti_bench_LDADD = libworkload.la libtutti.la
 
 if WITH_MPI

@@ -1,5 +1,6 @@
 /* tutti-bench: sweeps sizes for each collective that was asked for. */
 #include "output.h"
+#include "tune.h"
 
 enum {
     EXIT_FAILED = 1,
@@ -42,7 +43,7 @@ static bool sweep(struct bench *bench, enum tt_collective collective)
         .in_place = options->in_place,
         .rank = tutti_rank(bench->world),
         .size = tutti_size(bench->world),
-        .count = collective == TT_BARRIER ? 0 : options->max_bytes / tt_type_size(options->type),
+        .count = collective == TT_BARRIER ? 0 : options->max_bytes / tt_type_sizes[options->type],
     };
     bool is_open = workload_open(&work);
     if (!is_open)
@@ -55,6 +56,8 @@ static bool sweep(struct bench *bench, enum tt_collective collective)
 
 static int run(struct bench *bench)
 {
+    if (bench->options.tuning_file)
+        return tune(bench->options.tuning_file, bench->world) ? 0 : EXIT_FAILED;
     bench->output.format = bench->options.format;
     if (bench->is_printer)
         output_begin(&bench->output, &bench->options, tutti_size(bench->world));

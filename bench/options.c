@@ -12,6 +12,7 @@ enum {
     OPTION_IN_PLACE = 256,
     OPTION_JSON,
     OPTION_CSV,
+    OPTION_TUNE,
     OPTION_VERSION,
 };
 
@@ -33,6 +34,7 @@ void options_print_usage(FILE *stream)
           "  -c, --check [N]           accepted and ignored: results are always checked\n"
           "      --in-place\n"
           "      --json, --csv\n"
+          "      --tune [FILE]         measure the cluster for TUTTI_TUNING instead [tutti.tune]\n"
           "  -h, --help, --version\n",
           stream);
 }
@@ -98,6 +100,9 @@ static const char *apply(struct options *options, int option, const char *value)
         return options->op > 0 ? NULL : "an op that tutti-bench knows";
     case 'r':
         return tt_parse_int(value, 0, INT32_MAX, &options->root) ? NULL : "a rank";
+    case OPTION_TUNE:
+        options->tuning_file = value ? value : "tutti.tune";
+        return NULL;
     case OPTION_JSON:
     case OPTION_CSV:
         options->format = option == OPTION_JSON ? FORMAT_JSON : FORMAT_CSV;
@@ -115,8 +120,7 @@ static bool add_collectives(struct options *options, char *list)
     for (char *name = NULL; (name = tt_next_item(&list, ","));) {
         bool is_known = false;
         for (enum tt_collective i = 0; i < TT_COLLECTIVES; i++) {
-            if (workload_exists(i) &&
-                (tt_same_name(name, "all") || tt_same_name(name, tt_collective_names[i])))
+            if (tt_same_name(name, "all") || tt_same_name(name, tt_collective_names[i]))
                 is_known = options->collectives[i] = true;
         }
         if (!is_known) {
@@ -137,6 +141,9 @@ static bool check_whole(struct options *options)
     else if (!pattern_can_reduce(options->type, options->op))
         tt_append(options->error, sizeof options->error, "the op %s does not fit the type %s",
                   tt_op_name(options->op), tt_type_name(options->type));
+    else if (options->op == TUTTI_AVG &&
+             (options->collectives[TT_SCAN] || options->collectives[TT_EXSCAN]))
+        tt_append(options->error, sizeof options->error, "the op avg does not fit a scan");
     return !*options->error;
 }
 
@@ -158,6 +165,7 @@ static const struct option long_options[] = {
     {"in-place", no_argument, NULL, OPTION_IN_PLACE},
     {"json", no_argument, NULL, OPTION_JSON},
     {"csv", no_argument, NULL, OPTION_CSV},
+    {"tune", optional_argument, NULL, OPTION_TUNE},
     {"version", no_argument, NULL, OPTION_VERSION},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -177,6 +185,8 @@ bool options_parse(struct options *options, int argc, char **argv)
         int ignored = 0;
         if (option == 'c' && optind < argc && tt_parse_int(argv[optind], 0, INT32_MAX, &ignored))
             optind++;
+        if (option == OPTION_TUNE && !optarg && optind < argc && *argv[optind] != '-')
+            optarg = argv[optind++];
         const char *expected = apply(options, option, optarg);
         if (option == '?' || option == ':')
             tt_append(options->error, sizeof options->error, "%s %s", argv[optind - 1],

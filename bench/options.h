@@ -24,6 +24,7 @@ struct options {
     int root; /* -1: each rank in turn */
     bool in_place;
     enum format format;
+    const char *tuning_file; /* set by --tune */
     bool wants_help;
     bool wants_version;
     char error[256];

@@ -12,8 +12,10 @@ enum {
 
 static uint64_t scramble(int rank, size_t index)
 {
-    uint64_t key[] = {(uint64_t)rank, index};
-    return tt_hash(TT_HASH_SEED, key, sizeof key) >> 16;
+    uint64_t key = ((uint64_t)rank << 32) + index + 1;
+    for (int round = 0; round < 2; round++)
+        key = (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+    return key >> 32;
 }
 
 static int identity(tutti_op op)

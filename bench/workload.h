@@ -2,7 +2,7 @@
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
-#include "base/names.h"
+#include "base/shape.h"
 #include "pattern.h"
 
 struct workload {
@@ -19,11 +19,10 @@ struct workload {
 
     char *in;
     char *out;
+    size_t *counts; /* for the calls that take one for each rank; all alike */
     struct pattern input;
     struct pattern result;
 };
-
-bool workload_exists(enum tt_collective collective);
 
 /* False if there is no memory. It needs closing either way. */
 bool workload_open(struct workload *work);

@@ -43,7 +43,17 @@ enum {
     TUTTI_BF16 = 10, /* the upper half of an f32 */
     TUTTI_F32 = 11,
     TUTTI_F64 = 12,
+    TUTTI_COMPLEX_F32 = 13, /* the real part, then the imaginary one */
+    TUTTI_COMPLEX_F64 = 14,
+    TUTTI_I16_INT = 15, /* for MINLOC and MAXLOC: struct { int16_t value; int index; } */
+    TUTTI_I32_INT = 16,
+    TUTTI_I64_INT = 17,
+    TUTTI_F32_INT = 18,
+    TUTTI_F64_INT = 19,
 };
+
+/* Elements of 1 to 4096 bytes that only a user's op understands. */
+tutti_type tutti_opaque_type(size_t bytes);
 
 typedef int tutti_op;
 enum {
@@ -58,9 +68,25 @@ enum {
     TUTTI_BAND = 9,
     TUTTI_BOR = 10,
     TUTTI_BXOR = 11,
+    TUTTI_MINLOC = 12, /* of equal values, the lowest index wins */
+    TUTTI_MAXLOC = 13,
+};
+
+/* out[i] = a[i] op b[i], for an associative op. Unless the op commutes, `a` comes from lower ranks
+ * than `b`. `out` overlaps neither. It may run on any thread, and must not call Tutti. */
+typedef void tutti_op_fn(void *out, const void *a, const void *b, size_t count, void *context);
+
+/* Both are local. Requests that were made with an op outlive it. */
+tutti_status tutti_op_create(tutti_op_fn *function, void *context, int commutes, tutti_op *op);
+tutti_status tutti_op_free(tutti_op op);
+
+/* As a peer, the message goes nowhere. As a colour, the rank joins no communicator. */
+enum {
+    TUTTI_NOBODY = -2
 };
 
 typedef struct tutti_comm tutti_comm;
+typedef struct tutti_request tutti_request;
 typedef struct tutti_options tutti_options;
 
 /* ---- Starting and ending ---- */
@@ -84,11 +110,20 @@ const char *tutti_version(void);
 int tutti_rank(const tutti_comm *comm);
 int tutti_size(const tutti_comm *comm);
 
-/* Releases a communicator other than the world, without waiting for its other ranks. */
+/* These three are collective. A split joins the ranks of one colour, ordered by key, then rank. */
+tutti_status tutti_comm_split(tutti_comm *comm, int colour, int key, tutti_comm **part);
+tutti_status tutti_comm_split_node(tutti_comm *comm, tutti_comm **node);
+tutti_status tutti_comm_dup(tutti_comm *comm, tutti_comm **copy);
+
+/* Releases a communicator other than the world, without waiting for its other ranks. Its requests
+ * keep working. */
 tutti_status tutti_comm_free(tutti_comm *comm);
 
 /* The algorithm of the latest collective on `comm`, for people to read. Valid until the next. */
 const char *tutti_last_algorithm(const tutti_comm *comm);
+
+/* What carries messages to `rank`: "shm", "verbs", "tcp", or "none" for this or no rank. */
+const char *tutti_transport_to(const tutti_comm *comm, int rank);
 
 /* ---- Collectives ---- */
 
@@ -98,9 +133,152 @@ tutti_status tutti_barrier(tutti_comm *comm);
 /* Copies the root's buffer to all ranks. They must agree on the bytes, not on the type. */
 tutti_status tutti_bcast(void *buffer, size_t count, tutti_type type, int root, tutti_comm *comm);
 
-/* out[i] = op over all ranks' in[i]. Every rank gets the same bits. */
+/* out[i] = op over all ranks' in[i]: on all ranks, with the same bits, or on the root alone. */
 tutti_status tutti_allreduce(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
                              tutti_comm *comm);
+tutti_status tutti_reduce(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                          int root, tutti_comm *comm);
+
+/* The same over the ranks up to this one, with it or without. Exscan leaves rank 0's `out` alone.
+ */
+tutti_status tutti_scan(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                        tutti_comm *comm);
+tutti_status tutti_exscan(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                          tutti_comm *comm);
+
+/* In the rest, a buffer has a block for each rank, and `count` is the size of one block. */
+tutti_status tutti_allgather(const void *in, void *out, size_t count, tutti_type type,
+                             tutti_comm *comm);
+tutti_status tutti_gather(const void *in, void *out, size_t count, tutti_type type, int root,
+                          tutti_comm *comm);
+tutti_status tutti_scatter(const void *in, void *out, size_t count, tutti_type type, int root,
+                           tutti_comm *comm);
+tutti_status tutti_alltoall(const void *in, void *out, size_t count, tutti_type type,
+                            tutti_comm *comm);
+tutti_status tutti_reduce_scatter_block(const void *in, void *out, size_t count, tutti_type type,
+                                        tutti_op op, tutti_comm *comm);
+
+/* Here rank r's block is counts[r] elements from element offsets[r] on. Without offsets, the blocks
+ * follow each other. Only the root of a gatherv or scatterv needs the arrays. */
+tutti_status tutti_allgatherv(const void *in, size_t count, void *out, const size_t *counts,
+                              const size_t *offsets, tutti_type type, tutti_comm *comm);
+tutti_status tutti_gatherv(const void *in, size_t count, void *out, const size_t *counts,
+                           const size_t *offsets, tutti_type type, int root, tutti_comm *comm);
+tutti_status tutti_scatterv(const void *in, const size_t *counts, const size_t *offsets, void *out,
+                            size_t count, tutti_type type, int root, tutti_comm *comm);
+tutti_status tutti_alltoallv(const void *in, const size_t *in_counts, const size_t *in_offsets,
+                             void *out, const size_t *out_counts, const size_t *out_offsets,
+                             tutti_type type, tutti_comm *comm);
+tutti_status tutti_reduce_scatter(const void *in, void *out, const size_t *counts, tutti_type type,
+                                  tutti_op op, tutti_comm *comm);
+
+/* ---- Messages between two ranks ---- */
+
+/* Messages of one sender, communicator and tag (0 or more) arrive in order. A send may wait for
+ * its receive. */
+tutti_status tutti_send(const void *buffer, size_t count, tutti_type type, int to, int tag,
+                        tutti_comm *comm);
+
+/* With `received`, the message may be shorter than `count`; with NULL, it must be just as long. */
+tutti_status tutti_recv(void *buffer, size_t count, tutti_type type, int from, int tag,
+                        tutti_comm *comm, size_t *received);
+
+/* ---- Requests ---- */
+
+/* These end a request that has finished, and return its status. A non-blocking one is then freed
+ * and set to NULL; a persistent one can start again. NULL and idle requests count as finished. */
+tutti_status tutti_wait(tutti_request **request);
+tutti_status tutti_test(tutti_request **request, int *finished);
+/* Ends them all, and returns the first failure. */
+tutti_status tutti_waitall(size_t count, tutti_request **requests);
+
+/* For persistent requests. Starting a collective counts as calling it. */
+tutti_status tutti_start(tutti_request *request);
+tutti_status tutti_request_free(tutti_request **request);
+
+/* The non-blocking form of each call. Its buffers are Tutti's until the request is ended. */
+tutti_status tutti_ibarrier(tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ibcast(void *buffer, size_t count, tutti_type type, int root, tutti_comm *comm,
+                          tutti_request **request);
+tutti_status tutti_iallreduce(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                              tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ireduce(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                           int root, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_iscan(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                         tutti_comm *comm, tutti_request **request);
+tutti_status tutti_iexscan(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                           tutti_comm *comm, tutti_request **request);
+tutti_status tutti_iallgather(const void *in, void *out, size_t count, tutti_type type,
+                              tutti_comm *comm, tutti_request **request);
+tutti_status tutti_igather(const void *in, void *out, size_t count, tutti_type type, int root,
+                           tutti_comm *comm, tutti_request **request);
+tutti_status tutti_iscatter(const void *in, void *out, size_t count, tutti_type type, int root,
+                            tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ialltoall(const void *in, void *out, size_t count, tutti_type type,
+                             tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ireduce_scatter_block(const void *in, void *out, size_t count, tutti_type type,
+                                         tutti_op op, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_iallgatherv(const void *in, size_t count, void *out, const size_t *counts,
+                               const size_t *offsets, tutti_type type, tutti_comm *comm,
+                               tutti_request **request);
+tutti_status tutti_igatherv(const void *in, size_t count, void *out, const size_t *counts,
+                            const size_t *offsets, tutti_type type, int root, tutti_comm *comm,
+                            tutti_request **request);
+tutti_status tutti_iscatterv(const void *in, const size_t *counts, const size_t *offsets, void *out,
+                             size_t count, tutti_type type, int root, tutti_comm *comm,
+                             tutti_request **request);
+tutti_status tutti_ialltoallv(const void *in, const size_t *in_counts, const size_t *in_offsets,
+                              void *out, const size_t *out_counts, const size_t *out_offsets,
+                              tutti_type type, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ireduce_scatter(const void *in, void *out, const size_t *counts, tutti_type type,
+                                   tutti_op op, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_isend(const void *buffer, size_t count, tutti_type type, int to, int tag,
+                         tutti_comm *comm, tutti_request **request);
+tutti_status tutti_irecv(void *buffer, size_t count, tutti_type type, int from, int tag,
+                         tutti_comm *comm, size_t *received, tutti_request **request);
+
+/* The persistent form: it checks and keeps the arguments, locally, for tutti_start. */
+tutti_status tutti_barrier_init(tutti_comm *comm, tutti_request **request);
+tutti_status tutti_bcast_init(void *buffer, size_t count, tutti_type type, int root,
+                              tutti_comm *comm, tutti_request **request);
+tutti_status tutti_allreduce_init(const void *in, void *out, size_t count, tutti_type type,
+                                  tutti_op op, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_reduce_init(const void *in, void *out, size_t count, tutti_type type,
+                               tutti_op op, int root, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_scan_init(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
+                             tutti_comm *comm, tutti_request **request);
+tutti_status tutti_exscan_init(const void *in, void *out, size_t count, tutti_type type,
+                               tutti_op op, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_allgather_init(const void *in, void *out, size_t count, tutti_type type,
+                                  tutti_comm *comm, tutti_request **request);
+tutti_status tutti_gather_init(const void *in, void *out, size_t count, tutti_type type, int root,
+                               tutti_comm *comm, tutti_request **request);
+tutti_status tutti_scatter_init(const void *in, void *out, size_t count, tutti_type type, int root,
+                                tutti_comm *comm, tutti_request **request);
+tutti_status tutti_alltoall_init(const void *in, void *out, size_t count, tutti_type type,
+                                 tutti_comm *comm, tutti_request **request);
+tutti_status tutti_reduce_scatter_block_init(const void *in, void *out, size_t count,
+                                             tutti_type type, tutti_op op, tutti_comm *comm,
+                                             tutti_request **request);
+tutti_status tutti_allgatherv_init(const void *in, size_t count, void *out, const size_t *counts,
+                                   const size_t *offsets, tutti_type type, tutti_comm *comm,
+                                   tutti_request **request);
+tutti_status tutti_gatherv_init(const void *in, size_t count, void *out, const size_t *counts,
+                                const size_t *offsets, tutti_type type, int root, tutti_comm *comm,
+                                tutti_request **request);
+tutti_status tutti_scatterv_init(const void *in, const size_t *counts, const size_t *offsets,
+                                 void *out, size_t count, tutti_type type, int root,
+                                 tutti_comm *comm, tutti_request **request);
+tutti_status tutti_alltoallv_init(const void *in, const size_t *in_counts, const size_t *in_offsets,
+                                  void *out, const size_t *out_counts, const size_t *out_offsets,
+                                  tutti_type type, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_reduce_scatter_init(const void *in, void *out, const size_t *counts,
+                                       tutti_type type, tutti_op op, tutti_comm *comm,
+                                       tutti_request **request);
+tutti_status tutti_send_init(const void *buffer, size_t count, tutti_type type, int to, int tag,
+                             tutti_comm *comm, tutti_request **request);
+tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int from, int tag,
+                             tutti_comm *comm, size_t *received, tutti_request **request);
 
 /* ---- Living inside another runtime, such as an MPI ---- */
 
@@ -122,6 +300,11 @@ struct tutti_options {
     /* Called now and then by a thread that waits, to keep the other runtime moving. */
     void (*idle)(void *context);
     void *idle_context;
+    unsigned long long flags;
+};
+
+enum {
+    TUTTI_WITH_PROGRESS_THREAD = 1 << 0 /* it moves requests along while the program computes */
 };
 
 /* Makes a communicator of some of the world's ranks. Only the members of `group` call it. */

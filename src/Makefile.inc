@@ -3,7 +3,8 @@ noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
 	src/base/names.c src/base/names.h src/base/settings.c src/base/settings.h \
-	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h src/base/util.h \
+	src/base/shape.h src/base/signature.c src/base/signature.h src/base/text.c \
+	src/base/text.h src/base/util.h \
 	src/topo/distance.c src/topo/distance.h src/topo/host.c src/topo/host.h \
 	src/boot/boot.c src/boot/boot.h src/boot/group.c src/boot/pmix.c \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
@@ -12,24 +13,30 @@ libparts_la_SOURCES = \
 	src/net/shm/shm.c src/net/shm/shm.h src/net/tcp/address.c src/net/tcp/address.h \
 	src/net/tcp/connect.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
 	src/net/transport.h src/net/verbs/connection.c src/net/verbs/gid.c src/net/verbs/gid.h \
-	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h src/net/verbs/port.c \
-	src/net/verbs/port.h src/net/verbs/rail.c src/net/verbs/rail.h src/net/verbs/verbs.c \
-	src/net/verbs/verbs.h \
+	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
+	src/net/verbs/port.c src/net/verbs/port.h src/net/verbs/rail.c src/net/verbs/rail.h \
+	src/net/verbs/verbs.c src/net/verbs/verbs.h \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
-	src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
-	src/node/share.c src/node/sliced.c src/node/tree.c \
-	src/algo/algorithm.c src/algo/algorithm.h src/algo/build.c src/algo/choose.c \
-	src/algo/circulant.c src/algo/circulant.h src/algo/dissemination.c src/algo/double_tree.c \
-	src/algo/knomial.h src/algo/layout.c src/algo/layout.h src/algo/model.c src/algo/model.h \
-	src/algo/plan.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
-	src/algo/scatter_allgather.c src/algo/schedule.h src/algo/team.c src/algo/team.h \
-	src/algo/tree.c \
+	src/node/deal.c src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h \
+	src/node/reduce.c src/node/scan.c src/node/share.c src/node/sliced.c src/node/tree.c \
+	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
+	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
+	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \
+	src/algo/gather.c src/algo/knomial.h src/algo/layout.c src/algo/layout.h \
+	src/algo/model.c src/algo/model.h src/algo/pairwise.c src/algo/plan.h src/algo/predict.c \
+	src/algo/predict.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
+	src/algo/scan.c src/algo/scatter_allgather.c src/algo/schedule.h src/algo/splitting.c \
+	src/algo/team.c src/algo/team.h src/algo/tree.c src/algo/tuning.c \
 	src/engine/blame.c src/engine/blame.h src/engine/cache.c src/engine/cache.h \
 	src/engine/call.h src/engine/context.c src/engine/context.h src/engine/direct.c \
-	src/engine/engine.c src/engine/engine.h src/engine/run.c src/engine/run.h \
-	src/engine/wait.c src/engine/watchdog.c src/engine/watchdog.h \
-	src/core/check.h src/core/collectives.c src/core/comm.c src/core/job.c src/core/job.h \
-	src/core/report.c src/core/transports.c
+	src/engine/engine.c src/engine/engine.h src/engine/helper.c src/engine/lane.c \
+	src/engine/lane.h src/engine/message.c src/engine/message.h src/engine/padding.c \
+	src/engine/padding.h src/engine/run.c src/engine/run.h src/engine/wait.c \
+	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h \
+	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
+	src/core/comm.c src/core/job.c src/core/job.h src/core/messages.c src/core/ops.c \
+	src/core/report.c src/core/request.c src/core/request.h src/core/split.c \
+	src/core/transports.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -76,5 +83,5 @@ endif
 
 bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \
-	src/tools/info.c
+	src/tools/explain.c src/tools/explain.h src/tools/info.c
 tutti_info_LDADD = libparts.la

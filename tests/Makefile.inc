@@ -6,10 +6,10 @@ SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
 UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/unit/node \
-	tests/unit/ports tests/unit/settings
-SCRIPT_TESTS = tests/jobs.sh tests/network.sh tests/tools.sh
-SYSTEM_TESTS = tests/install.sh tests/portable.sh tests/rdma.sh
-TESTS = $(UNIT_TESTS) $(SCRIPT_TESTS)
+	tests/unit/ports tests/unit/settings tests/unit/tuning
+SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/network.sh tests/tools.sh
+SYSTEM_TESTS = tests/install.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh
+TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS)'
@@ -18,9 +18,25 @@ check-all:
 check_PROGRAMS = tests/job
 tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
-	tests/scenarios/job.h tests/scenarios/main.c tests/scenarios/results.c
+	tests/scenarios/forms.c tests/scenarios/job.h tests/scenarios/main.c \
+	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/requests.c \
+	tests/scenarios/results.c
 tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
+
+check_PROGRAMS += conjugate-gradient
+conjugate_gradient_SOURCES = doc/examples/conjugate_gradient.c
+conjugate_gradient_LDADD = libtutti.la
+conjugate_gradient_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/prove tests/simulate
+tests_prove_SOURCES = \
+	tests/proof/machine.c tests/proof/machine.h tests/proof/main.c tests/proof/memory.c \
+	tests/proof/proof.c tests/proof/proof.h tests/proof/terms.c tests/proof/terms.h
+tests_simulate_SOURCES = \
+	tests/simulation/agenda.c tests/simulation/agenda.h tests/simulation/main.c \
+	tests/simulation/program.c tests/simulation/program.h tests/simulation/simulator.c \
+	tests/simulation/simulator.h
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
 tests_libreference_la_SOURCES = tests/support/expect.h tests/support/reference.c \
@@ -30,7 +46,7 @@ tests_saboteur_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
 check_LTLIBRARIES += tests/libunit.la
 tests_libunit_la_SOURCES = tests/support/node_program.c tests/support/node_program.h \
-	tests/unit/unit.h
+	tests/support/placement.h tests/unit/unit.h
 # Each unit test is the one source file of its name.
 LDADD = tests/libunit.la tests/libreference.la libparts.la $(CMOCKA_LIBS)
 check_PROGRAMS += $(UNIT_TESTS)
@@ -43,6 +59,6 @@ tests_mpi_program_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_program_LDADD = tests/libreference.la $(MPI_LIBS)
 endif
 
-EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable \
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable tests/stored \
 	tests/support/as-node tests/support/leaks.supp tests/support/on-host tests/support/tap.sh
 CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)

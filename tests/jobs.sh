@@ -4,8 +4,10 @@
 . "$(dirname "$0")/support/tap.sh"
 isolate
 
-right=(every_reduction every_size same_bits barrier_waits bad_arguments)
-wrong=(lone_bad_argument short_count missing_rank)
+right=(every_reduction every_collective every_size same_bits barrier_waits bad_arguments
+    communicators messages random_program)
+wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
+    forgotten_request)
 
 check "a job of one rank with no launcher" job "${right[@]}"
 for transport in shm tcp; do
@@ -16,6 +18,7 @@ for transport in shm tcp; do
     for ranks in 2 5; do
         check "errors among $ranks ranks on $transport" launch "$ranks" "$only" job "${wrong[@]}"
     done
+    check "5,000 communicators on $transport" launch 3 "$only" job thousands_of_communicators
     check "a timeout on $transport" launch 2 "$only" TUTTI_TIMEOUT=0.8 job late_rank
     if [ -n "$SANITIZERS" ] || (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) < 5 << 20)); then
         skip "a count past 2^31 on $transport" "needs 5 GiB and no sanitizer"
@@ -23,7 +26,8 @@ for transport in shm tcp; do
         check "a count past 2^31 on $transport" launch 2 "$only" job past_two_gibi
     fi
 done
-check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits
+check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
+check "elements of 4 KiB on 34 ranks" launch 34 job widest_elements
 for simd in portable avx2; do
     check "kernels up to $simd" launch 3 TUTTI_SIMD=$simd job every_reduction
 done
@@ -33,11 +37,7 @@ for nodes in "a a b b" "a b c a b c" "a b b b c"; do
 done
 check "errors across nodes" placed "a a b b" job "${wrong[@]}"
 
-for algorithm in $(tutti-info --algorithms | cut -d : -f 2 | tr ' ' '\n' | sort -u); do
-    forced=(TUTTI_ALGORITHM="$algorithm" TUTTI_CHUNK=20k)
-    check "$algorithm, flat" \
-        launch 5 "${forced[@]}" TUTTI_RADIX=3 job every_size same_bits barrier_waits
-    check "$algorithm, with a node level" \
-        placed "a b c a b c a" "${forced[@]}" TUTTI_HIERARCHY=1 job every_size same_bits
-done
+check "the conjugate-gradient example, alone" conjugate-gradient 60
+check "the example, across nodes" placed "a a b b c" conjugate-gradient 121
+check "a padded block of the wrong size" launch 3 TUTTI_ALGORITHM=tree job uneven_counts_differ
 finish

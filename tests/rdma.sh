@@ -27,28 +27,30 @@ packets_received() {
 
 # Each node must take in the largest allreduce's data at least once, in packets of 4 KiB.
 sweeps_by_rdma() {
-    local nodes=$1 before=() after
-    for ((n = 0; n < nodes; n++)); do
+    local machines=$1 before=() after
+    for ((n = 0; n < machines; n++)); do
         before[n]=$(packets_received "$n")
     done
     lines 2 '^(allreduce|bcast),[0-9]+,16777216,.*,0,[^,]+$' \
-        across "$nodes" "$2" tutti-bench allreduce bcast barrier -d u8 -b 0 -e 16M -f 16 -n 1 -w 0 --csv ||
-        return
-    for ((n = 0; n < nodes; n++)); do
+        across "$machines" "$2" tutti-bench allreduce bcast barrier -d u8 -b 0 -e 16M -f 16 -n 1 -w 0 --csv >"$scratch/sweep" ||
+        { cat "$scratch/sweep" && return 1; }
+    for ((n = 0; n < machines; n++)); do
         after=$(packets_received "$n")
-        echo "node$n received $((after - before[n])) RDMA packets" | tee -a "$scratch/notes"
+        echo "node$n received $((after - before[n])) RDMA packets"
         ((after - before[n] >= 4096)) || return
     done
 }
 
-for nodes in 2 3; do
+for machines in 2 3; do
     for ranks in 1 2; do
-        check "0 B to 16 MiB by RDMA on $nodes nodes of $ranks ranks" sweeps_by_rdma "$nodes" "$ranks"
-        sed 's/^/# /' "$scratch/notes"
-        : >"$scratch/notes"
-    done
+        check "0 B to 16 MiB by RDMA on $machines nodes of $ranks ranks" \
+            noted sweeps_by_rdma "$machines" "$ranks"
+        done
 done
 check "results and errors, against the reference" across 3 1 job same_bits short_count missing_rank
+check "a random program" across 3 1 STEPS=120 LARGEST=300000 job random_program messages
+check "a random program, with a node level and a progress thread" \
+    across 2 2 STEPS=80 SEED=2 LARGEST=300000 TUTTI_PROGRESS_THREAD=1 job random_program
 check "the routable GID is chosen unaided, and verbs works within a node" \
     lines 1 'transports verbs on rxe0:1, GID 1 \(10.77.1.1\)' \
     across 1 2 TUTTI_TRANSPORTS=verbs TUTTI_REPORT=1 tutti-bench -m 256k:256k -n 1 -w 0

@@ -39,6 +39,19 @@ ranks_differ() {
     launch 1 "$1" job barrier_waits : -n 1 job barrier_waits
 }
 
+# The file that --tune writes changes the predictions, and a job loads it.
+tunes() {
+    local file=$scratch/tuned question=(tutti-info --explain bcast --transport tcp)
+    placed "a a b" tutti-bench --tune "$file" && [ "$(grep -cE '^[a-z_]+ = [0-9]' "$file")" = 10 ] &&
+        [ "$(TUTTI_TUNING=$file "${question[@]}")" != "$("${question[@]}")" ] &&
+        placed "a a b" TUTTI_TUNING="$file" job every_size
+}
+
+each_collective_is_checked() {
+    lines 46 ',0,[^,]+$' "$@" tutti-bench all --csv -b 16 -e 64k -f 64 "${quick[@]}" || return
+    lines 46 ',0,[^,]+$' "$@" tutti-bench all --csv -b 16 -e 64k -f 64 "${quick[@]}" --in-place
+}
+
 check "JSON has a right row for each size" json_holds \
     '.format == 1 and .ranks == 3 and [.results[].bytes] == [0, 4, 64, 1024] and
      all(.results[]; .wrong == 0 and .p99_us >= .median_us and (.algorithm | startswith("shm")))' \
@@ -55,6 +68,22 @@ check "the benchmark's data suits each type and op" every_type_and_op
 check "the benchmark notices wrong results" says 1 "some results were wrong" \
     launch 2 LD_PRELOAD="$build/tests/.libs/saboteur.so" ASAN_OPTIONS=verify_asan_link_order=0 \
     tutti-bench bcast -e 64 "${quick[@]}"
+check "all collectives, on shm" each_collective_is_checked launch 3
+check "all collectives, across nodes" each_collective_is_checked placed "a b a b"
+check "--tune" tunes
+check "--tune on one rank" says 1 "needs 2 ranks" tutti-bench --tune "$scratch/unused"
+check "--tune into no folder" says 1 "cannot write /nonexistent/x" launch 2 tutti-bench --tune /nonexistent/x
+for file in "$tests"/stored/*.tune; do
+    check "${file##*/} still loads" launch 2 TUTTI_TUNING="$file" job barrier_waits
+done
+check "ranks with different tuning find out" says 1 "read different figures" \
+    ranks_differ TUTTI_TUNING="$tests/stored/format-1.tune"
+check "a missing tuning file" says 1 "cannot read the tuning file /nonexistent" \
+    ranks_differ TUTTI_TUNING=/nonexistent
+check "--explain" lines 4 '^(choice +shm8\+|alternative +ring |steps of rank 0, for each (even|odd))' \
+    env TUTTI_ALGORITHM=double-tree tutti-info --explain allreduce --bytes 1M --nodes 512 --ranks-per-node 8
+check "--explain of too much" says 1 "up to 1048576 ranks" \
+    tutti-info --explain bcast --nodes 2000000000 --ranks-per-node 9
 check "a bad size" says 2 '"12x" is not a size' tutti-bench -e 12x
 check "a bad collective" says 2 '"alreduce" is no collective' tutti-bench alreduce
 check "a bad op" says 2 'bor does not fit the type f32' tutti-bench -o bor

@@ -1,58 +1,255 @@
-/* Puts an algorithm on a team, with a node level before and after it if the plan has one. */
+/* Puts an algorithm on a team, with whatever must come before and after it: a node level, and the
+ * packing of blocks that lie apart. */
 #include "algo/algorithm.h"
+
+struct builder {
+    const struct tt_plan *plan;
+    const struct tt_algorithm *algorithm;
+    enum tt_collective pattern;
+    struct tt_role role;
+    struct tt_team team;
+};
+
+static void join_all(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    struct tt_role role = builder->role;
+    bool by_node = builder->plan->by_node;
+    team->kind = by_node ? TT_TEAM_BY_NODE : TT_TEAM_BY_RANK;
+    team->size = team->layout->size;
+    team->me = by_node ? tt_layout_position(team->layout, role.rank) : role.rank;
+    team->root = role.root < 0 ? 0
+                 : by_node     ? tt_layout_position(team->layout, role.root)
+                               : role.root;
+    team->first_block = 0;
+    team->starts = NULL;
+}
+
+/* Its blocks are those of the node's ranks. */
+static void join_node(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    team->kind = TT_TEAM_OF_NODE;
+    team->size = tt_layout_node_size(team->layout, team->node);
+    team->me = team->layout->local_of[builder->role.rank];
+    team->root = 0;
+    team->first_block = team->layout->node_start[team->node];
+    team->starts = NULL;
+}
+
+static void join_column(struct builder *builder, int column)
+{
+    struct tt_team *team = &builder->team;
+    team->kind = TT_TEAM_OF_COLUMN;
+    team->size = team->layout->nodes;
+    team->me = team->node;
+    team->root = builder->role.root < 0 ? 0 : team->layout->node_of[builder->role.root];
+    team->column = column;
+    team->first_block = 0;
+}
+
+static bool has_neighbours(const struct tt_team *team)
+{
+    return tt_layout_node_size(team->layout, team->node) > 1;
+}
+
+/* From the node's rank `first` on, `owners` ranks each own `blocks`. */
+struct ownership {
+    int first;
+    int owners;
+    int blocks;
+};
+
+static void reduce_in_node(struct tt_team *team, struct ownership owned)
+{
+    if (!has_neighbours(team))
+        return;
+    tt_add_step(team, (struct tt_step){TT_STEP_NODE_REDUCE, owned.first, owned.owners,
+                                       .count = owned.blocks, .to = {team->out, 0, 0},
+                                       .from = {team->in, 0, 0}});
+    team->in = team->out;
+}
+
+static void share_in_node(struct tt_team *team, struct ownership owned)
+{
+    if (has_neighbours(team))
+        tt_add_step(team, (struct tt_step){TT_STEP_NODE_SHARE, owned.first, owned.owners,
+                                           .count = owned.blocks, .to = {team->out, 0, 0},
+                                           .from = {team->out, 0, 0}});
+}
+
+/* ---- Collectives on one vector ---- */
 
 static int blocks_for(const struct tt_algorithm *algorithm, int team_size)
 {
-    return algorithm->traits & TT_BLOCK_PER_MEMBER ? team_size : 1;
+    return algorithm->traits & TT_CUTS_VECTOR ? team_size : 1;
 }
 
-static void build_flat(struct tt_team *team, const struct tt_algorithm *algorithm,
-                       struct tt_role role)
+/* The columns of a reduce end on the root's node, but all except one on other ranks. */
+static void bring_to_root(struct builder *builder, struct ownership owned)
 {
-    team->size = team->layout->size;
-    team->column = -1;
-    team->rotation = tt_max_int(role.root, 0);
-    team->me = tt_wrap(team, role.rank - team->rotation);
-    team->schedule->blocks = blocks_for(algorithm, team->size);
-    algorithm->build(team);
+    struct tt_team *team = &builder->team;
+    int root = team->layout->local_of[builder->role.root];
+    join_node(builder);
+    team->first_block = 0;
+    for (int column = 0; column < owned.owners; column++) {
+        struct tt_span part = tt_out(team, column * owned.blocks, owned.blocks);
+        if (column != root && team->me == column)
+            tt_send(team, root, part);
+        else if (column != root && team->me == root)
+            tt_receive(team, column, part);
+    }
+}
+
+/* Each of a node's first `columns` ranks owns a part of the vector, and runs the algorithm on that
+ * part with its likes on the other nodes. With one column, a root stands for its node. */
+static void build_in_columns(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    const struct tt_layout *layout = team->layout;
+    int root = builder->role.root;
+    bool is_with_root = root >= 0 && layout->node_of[root] == team->node;
+    struct ownership owned = {0, builder->plan->columns,
+                              blocks_for(builder->algorithm, layout->nodes)};
+    team->stand_in = owned.owners == 1 ? root : -1;
+    if (is_with_root && owned.owners == 1)
+        owned.first = layout->local_of[root];
+    team->schedule->blocks = owned.owners * owned.blocks;
+
+    if (builder->pattern != TT_BCAST)
+        reduce_in_node(team, owned);
+    join_column(builder, layout->local_of[builder->role.rank] - owned.first);
+    team->first_block = team->column * owned.blocks;
+    if (team->column >= 0 && team->column < owned.owners)
+        builder->algorithm->build(team);
+    /* A broadcast's last sends only read, so the node can be served while they are under way. */
+    if (builder->pattern != TT_BCAST)
+        tt_wait(team);
+    if (builder->pattern != TT_REDUCE)
+        share_in_node(team, owned);
+    else if (is_with_root && owned.owners > 1)
+        bring_to_root(builder, owned);
+}
+
+static void build_on_vector(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    if (builder->pattern == TT_BCAST)
+        team->in = TT_OUT;
+    if (builder->pattern == TT_REDUCE && builder->role.rank != builder->role.root)
+        team->out = TT_WORK;
+    if (builder->plan->columns > 0) {
+        build_in_columns(builder);
+        return;
+    }
+    team->schedule->blocks = blocks_for(builder->algorithm, team->size);
+    builder->algorithm->build(team);
+}
+
+/* ---- Collectives with a block for each rank. A node level has one column, of whole nodes. ---- */
+
+static void copy_own(struct tt_team *team, enum tt_buffer to, enum tt_buffer from)
+{
+    tt_copy(team, tt_blocks_of(team, to, team->me, 1), tt_blocks_of(team, from, team->me, 1));
+}
+
+static void copy_all(struct builder *builder, enum tt_buffer to, enum tt_buffer from)
+{
+    struct tt_team *team = &builder->team;
+    join_all(builder);
+    tt_copy(team, tt_blocks_of(team, to, 0, team->size), tt_blocks_of(team, from, 0, team->size));
+}
+
+static void run_among_nodes(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    join_column(builder, team->layout->local_of[builder->role.rank]);
+    team->starts = team->layout->node_start;
+    if (team->column == 0)
+        builder->algorithm->build(team);
     tt_wait(team);
 }
 
-/* Each of a node's first `columns` ranks owns a part of the data, and runs the algorithm on that
- * part with its likes on the other nodes. */
-static void build_in_columns(struct tt_team *team, const struct tt_algorithm *algorithm,
-                             enum tt_collective collective, int columns, struct tt_role role)
+static void build_allgather(struct builder *builder)
 {
-    const struct tt_layout *layout = team->layout;
-    int node = layout->node_of[role.rank];
-    int first_owner =
-        role.root >= 0 && layout->node_of[role.root] == node ? layout->local_of[role.root] : 0;
-    int blocks = blocks_for(algorithm, layout->nodes);
-    bool has_neighbours = tt_layout_node_size(layout, node) > 1;
-
-    team->size = layout->nodes;
-    team->column = layout->local_of[role.rank] - first_owner;
-    team->root = role.root;
-    team->rotation = role.root >= 0 ? layout->node_of[role.root] : 0;
-    team->me = tt_wrap(team, node - team->rotation);
-    team->first_block = team->column * blocks;
-    team->schedule->blocks = columns * blocks;
-
-    struct tt_step node_step = {TT_STEP_NODE_REDUCE, first_owner,          columns,
-                                .count = blocks,     .to = {team->out, 0}, .from = {team->in, 0}};
-    if (has_neighbours && collective != TT_BCAST) {
-        tt_add_step(team, node_step);
-        team->in = team->out;
+    struct tt_team *team = &builder->team;
+    team->out = builder->plan->packs ? TT_WORK : TT_OUT;
+    if (builder->plan->columns == 0) {
+        copy_own(team, team->out, TT_IN);
+        builder->algorithm->build(team);
+    } else {
+        join_node(builder);
+        if (team->me == 0)
+            copy_own(team, team->out, TT_IN);
+        tt_linear_gather.build(team);
+        run_among_nodes(builder);
+        share_in_node(team, (struct ownership){0, 1, team->layout->size});
     }
-    if (team->column >= 0 && team->column < columns)
-        algorithm->build(team);
-    node_step.kind = TT_STEP_NODE_SHARE;
-    node_step.from = node_step.to;
-    /* A broadcast's last sends only read, so the node can be served while they are under way. */
-    if (collective != TT_BCAST)
-        tt_wait(team);
-    if (has_neighbours)
-        tt_add_step(team, node_step);
+    copy_all(builder, TT_OUT, team->out);
+}
+
+static void build_reduce_scatter(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    team->in = builder->plan->packs ? TT_WORK : TT_IN;
+    team->out = builder->algorithm->traits & TT_MOVES_RUNS ? TT_WORK : TT_OUT;
+    copy_all(builder, team->in, TT_IN);
+    if (builder->plan->columns == 0) {
+        builder->algorithm->build(team);
+        copy_own(team, TT_OUT, team->out);
+        return;
+    }
+    reduce_in_node(team, (struct ownership){0, 1, team->layout->size});
+    run_among_nodes(builder);
+    join_node(builder);
+    team->in = TT_WORK;
+    team->out = TT_OUT;
+    tt_linear_scatter.build(team);
+    if (team->me == 0)
+        copy_own(team, TT_OUT, TT_WORK);
+}
+
+static void build_gather(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    bool is_root = team->me == team->root;
+    team->out = is_root && !builder->plan->packs ? TT_OUT : TT_WORK;
+    if (is_root)
+        copy_own(team, team->out, TT_IN);
+    builder->algorithm->build(team);
+    if (is_root)
+        copy_all(builder, TT_OUT, team->out);
+}
+
+static void build_scatter(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    bool is_root = team->me == team->root;
+    team->in = is_root && !builder->plan->packs ? TT_IN : TT_WORK;
+    if (is_root)
+        copy_all(builder, team->in, TT_IN);
+    builder->algorithm->build(team);
+    if (is_root)
+        copy_own(team, TT_OUT, TT_IN);
+}
+
+static void build_strand(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    join_all(builder);
+    team->schedule->blocks = team->size;
+    if (!tt_has_blocks(builder->pattern))
+        build_on_vector(builder);
+    else if (builder->pattern == TT_ALLGATHER)
+        build_allgather(builder);
+    else if (builder->pattern == TT_REDUCE_SCATTER_BLOCK)
+        build_reduce_scatter(builder);
+    else if (builder->pattern == TT_GATHER)
+        build_gather(builder);
+    else if (builder->pattern == TT_SCATTER)
+        build_scatter(builder);
+    else
+        builder->algorithm->build(team);
     tt_wait(team);
 }
 
@@ -60,25 +257,27 @@ tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collec
                            const struct tt_layout *layout, struct tt_role role,
                            struct tt_schedule *schedule)
 {
-    const struct tt_algorithm *algorithm = tt_algorithm_find(collective, plan->algorithm);
+    struct builder builder = {plan, tt_algorithm_find(collective, plan->algorithm),
+                              tt_shapes[collective].pattern, .role = role};
     *schedule = (struct tt_schedule){
         .steps = schedule->steps,
         .capacity = schedule->capacity,
-        .strands = algorithm->traits & TT_TWO_STRANDS ? 2 : 1,
+        .strands = builder.algorithm->traits & TT_TWO_STRANDS ? 2 : 1,
+        .owners = plan->by_node && tt_has_blocks(collective) ? layout->members : NULL,
     };
     for (int strand = 0; strand < schedule->strands; strand++) {
-        struct tt_team team = {
+        builder.team = (struct tt_team){
             .radix = plan->radix,
             .strand = strand,
-            .in = role.in_place ? TT_OUT : TT_IN,
+            .in_place = role.in_place,
+            .in = TT_IN,
             .out = TT_OUT,
             .schedule = schedule,
             .layout = layout,
+            .node = layout->node_of[role.rank],
+            .stand_in = -1,
         };
-        if (plan->columns > 0)
-            build_in_columns(&team, algorithm, collective, plan->columns, role);
-        else
-            build_flat(&team, algorithm, role);
+        build_strand(&builder);
         schedule->start[strand + 1] = schedule->length;
     }
     return schedule->starved ? TT_NO_MEMORY("a schedule") : TUTTI_OK;

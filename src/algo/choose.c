@@ -3,20 +3,22 @@
 #include <stdio.h>
 
 #include "algo/algorithm.h"
+#include "algo/predict.h"
 #include "base/text.h"
 
 #define SMALLEST_CHUNK (8 * TT_KIB)
-/* A plan that needs more scratch than this is taken only if there is no other. */
-#define SCRATCH_BUDGET (32.0 * TT_MIB)
+
 enum {
-    MAX_LANES = 64
+    /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
+    MOST_IN_DIRECT_SCAN = 16
 };
 
 struct search {
     const struct tt_planner *planner;
     const struct tt_problem *problem;
-    struct tt_plan best;
-    double best_scratch;
+    tt_plan_visitor *visit;
+    void *context;
+    int visited;
 };
 
 static enum tt_algorithm_id forced_algorithm(const struct tt_forced *forced,
@@ -30,112 +32,172 @@ static enum tt_algorithm_id forced_algorithm(const struct tt_forced *forced,
 
 bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective collective)
 {
-    return planner->layout->nodes == 1 && planner->layout->size > 1 &&
+    const struct tt_layout *layout = planner->layout;
+    return layout->nodes == 1 && layout->size > 1 &&
            planner->forced->hierarchy != TT_HIERARCHY_OFF &&
-           forced_algorithm(planner->forced, collective) == TT_ANY_ALGORITHM;
+           forced_algorithm(planner->forced, collective) == TT_ANY_ALGORITHM &&
+           tt_shapes[collective].counts != TT_PRIVATE_COUNTS &&
+           (!tt_is_scan(collective) || layout->size <= MOST_IN_DIRECT_SCAN);
 }
 
-static struct tt_estimate estimate_chunk(const struct search *search, const struct tt_plan *plan,
-                                         double bytes)
+static unsigned traits_of(const struct search *search, const struct tt_plan *plan)
 {
-    const struct tt_layout *layout = search->planner->layout;
-    const struct tt_model *model = search->planner->model;
-    enum tt_collective collective = search->problem->collective;
-    struct tt_estimate cost = {
-        .model = model,
-        .link = layout->nodes > 1 ? model->network : model->local,
-        .size = plan->columns > 0 ? layout->nodes : layout->size,
-        .radix = plan->radix,
-        .bytes = bytes / tt_max_int(plan->columns, 1),
-    };
-    /* The ranks of a node share its link. */
-    if (layout->nodes > 1)
-        cost.link.per_byte *= plan->columns > 0 ? plan->columns : layout->most;
-    tt_algorithm_find(collective, plan->algorithm)->estimate(&cost);
-    if (plan->columns > 0 && collective != TT_BCAST)
-        tt_cost_node_reduce(&cost, layout->most, plan->columns, bytes);
-    if (plan->columns > 0)
-        tt_cost_node_share(&cost, plan->columns, bytes);
-    return cost;
+    return tt_algorithm_find(search->problem->collective, plan->algorithm)->traits;
 }
 
-static void consider(struct search *search, struct tt_plan plan)
+static void keep_better(const struct tt_plan *plan, void *best_so_far)
 {
-    size_t bytes = search->problem->bytes;
-    double chunks = (double)tt_max(tt_divide_up(bytes, plan.chunk), 1);
-    struct tt_estimate cost = estimate_chunk(search, &plan, (double)bytes / chunks);
+    struct tt_plan *best = best_so_far;
+    double scratch = fmax(plan->scratch, TT_SCRATCH_BUDGET);
+    double best_scratch = fmax(best->scratch, TT_SCRATCH_BUDGET);
+    if (best->algorithm == TT_ANY_ALGORITHM || scratch < best_scratch ||
+        (scratch == best_scratch && plan->seconds < best->seconds))
+        *best = *plan;
+}
 
-    /* Enough lanes to keep the busiest resource busy; chunks then finish at its pace. */
-    double pace = fmax(fmax(cost.wire, cost.cpu), cost.path / MAX_LANES);
-    plan.lanes = (int)fmin(fmin(pace > 0 ? ceil(cost.path / pace) + 1 : 1, MAX_LANES), chunks);
-    plan.seconds = cost.path + (chunks - 1) * pace;
-
-    double scratch = fmax(cost.scratch * plan.lanes, SCRATCH_BUDGET);
-    if (scratch < search->best_scratch ||
-        (scratch == search->best_scratch && plan.seconds < search->best.seconds)) {
-        search->best = plan;
-        search->best_scratch = scratch;
-    }
+static void try_chunk(const struct search *search, struct tt_plan plan, size_t chunk,
+                      struct tt_plan *best)
+{
+    const struct tt_shape *shape = &tt_shapes[search->problem->collective];
+    bool needs_runs = shape->in != shape->out && (traits_of(search, &plan) & TT_MOVES_RUNS);
+    bool has_gaps = chunk < search->problem->bytes || plan.by_node ||
+                    search->problem->collective == TT_ALLGATHERV;
+    plan.chunk = chunk;
+    plan.packs = needs_runs && has_gaps;
+    tt_plan_predict(&plan, search->planner, search->problem);
+    keep_better(&plan, best);
 }
 
 static void try_chunks(struct search *search, struct tt_plan plan)
 {
+    const struct tt_problem *problem = search->problem;
+    size_t blocks = tt_has_blocks(problem->collective) ? (size_t)search->planner->layout->size : 1;
     size_t forced = search->planner->forced->chunk;
-    plan.chunk = forced ? forced : tt_max(search->problem->bytes, 1);
-    consider(search, plan);
-    while (!forced && plan.chunk / 2 >= SMALLEST_CHUNK) {
-        plan.chunk = tt_divide_up(plan.chunk, 2);
-        consider(search, plan);
+    struct tt_plan best = {0};
+    if (tt_shapes[problem->collective].counts == TT_PRIVATE_COUNTS) {
+        try_chunk(search, plan, SIZE_MAX, &best);
+    } else if (forced) {
+        try_chunk(search, plan, forced, &best);
+    } else {
+        size_t chunk = tt_max(problem->bytes, 1);
+        try_chunk(search, plan, chunk, &best);
+        while (chunk / 2 >= tt_max(SMALLEST_CHUNK / blocks, TT_CACHE_LINE)) {
+            chunk = tt_divide_up(chunk, 2);
+            try_chunk(search, plan, chunk, &best);
+        }
     }
+    search->visit(&best, search->context);
+    search->visited++;
 }
 
 static void try_radices(struct search *search, struct tt_plan plan)
 {
-    static const int radices[] = {2, 3, 4, 5, 6, 7, 8, 10, 12, 16};
+    static const int radices[] = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 32};
     const struct tt_layout *layout = search->planner->layout;
     int size = plan.columns > 0 ? layout->nodes : layout->size;
     int forced = search->planner->forced->radix;
-    bool has_radix =
-        tt_algorithm_find(search->problem->collective, plan.algorithm)->traits & TT_HAS_RADIX;
-    if (!has_radix || forced) {
-        plan.radix = has_radix ? forced : 0;
+    bool must_pair_up = search->problem->order == TT_PAIRWISE_ORDER;
+    if (!(traits_of(search, &plan) & TT_HAS_RADIX)) {
         try_chunks(search, plan);
         return;
     }
-    for (size_t i = 0; i < TT_LENGTH(radices) && radices[i] <= tt_max_int(size, 2); i++) {
+    if (forced && (!must_pair_up || tt_is_power_of_two(forced))) {
+        plan.radix = forced;
+        try_chunks(search, plan);
+        return;
+    }
+    /* The first radix that spans the team stands for all larger ones. */
+    for (size_t i = 0; i < TT_LENGTH(radices) && plan.radix < size; i++) {
+        if (must_pair_up && !tt_is_power_of_two(radices[i]))
+            continue;
         plan.radix = radices[i];
         try_chunks(search, plan);
     }
 }
 
-static void try_levels(struct search *search, enum tt_algorithm_id id)
+static bool can_have_levels(const struct search *search, const struct tt_plan *plan)
 {
     const struct tt_layout *layout = search->planner->layout;
+    enum tt_order order = search->problem->order;
+    return layout->nodes > 1 && layout->most > 1 && !search->problem->is_wide &&
+           !(traits_of(search, plan) & TT_IS_FLAT) &&
+           (order == TT_ANY_ORDER ||
+            (order == TT_RANK_ORDER ? layout->is_in_order : layout->is_aligned));
+}
+
+static void try_levels(struct search *search, struct tt_plan plan)
+{
+    const struct tt_layout *layout = search->planner->layout;
+    enum tt_collective collective = search->problem->collective;
     enum tt_hierarchy wish = search->planner->forced->hierarchy;
-    bool has_levels = layout->nodes > 1 && layout->most > 1 && wish != TT_HIERARCHY_OFF;
+    bool has_levels = wish != TT_HIERARCHY_OFF && can_have_levels(search, &plan);
     if (!has_levels || wish != TT_HIERARCHY_ON)
-        try_radices(search, (struct tt_plan){.algorithm = id});
-    if (has_levels)
-        try_radices(search, (struct tt_plan){.algorithm = id, .columns = 1});
-    if (has_levels && layout->fewest > 1 && search->problem->collective == TT_ALLREDUCE)
-        try_radices(search, (struct tt_plan){.algorithm = id, .columns = layout->fewest});
+        try_radices(search, plan);
+    if (!has_levels)
+        return;
+    plan.columns = 1;
+    try_radices(search, plan);
+    plan.columns = layout->fewest;
+    if (plan.columns > 1 && (collective == TT_ALLREDUCE || collective == TT_REDUCE))
+        try_radices(search, plan);
+}
+
+static void try_algorithm(struct search *search, enum tt_algorithm_id id)
+{
+    const struct tt_problem *problem = search->problem;
+    const struct tt_shape *shape = &tt_shapes[problem->collective];
+    const struct tt_algorithm *algorithm = tt_algorithm_find(problem->collective, id);
+    if (!algorithm || (problem->order >= TT_RANK_ORDER && !(algorithm->traits & TT_KEEPS_ORDER)) ||
+        (problem->order == TT_PAIRWISE_ORDER && !(algorithm->traits & TT_PAIRS_UP)))
+        return;
+    bool may_renumber = problem->order == TT_ANY_ORDER && !tt_is_scan(problem->collective);
+    struct tt_plan plan = {
+        .algorithm = id,
+        .by_node = may_renumber && !search->planner->layout->is_in_order,
+        .pads = shape->counts == TT_PRIVATE_COUNTS && (algorithm->traits & TT_MOVES_RUNS),
+    };
+    if (!plan.pads || !problem->is_blind)
+        try_levels(search, plan);
+}
+
+void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *problem,
+                  tt_plan_visitor *visit, void *context)
+{
+    struct search search = {planner, problem, visit, context, 0};
+    try_algorithm(&search, forced_algorithm(planner->forced, problem->collective));
+    /* The order that a reduction needs comes before the algorithm that the user would like. */
+    if (search.visited == 0)
+        for (enum tt_algorithm_id id = 0; id < TT_ALGORITHMS; id++)
+            try_algorithm(&search, id);
 }
 
 struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem)
 {
-    struct search search = {planner, problem, .best_scratch = INFINITY};
-    enum tt_algorithm_id forced = forced_algorithm(planner->forced, problem->collective);
-    for (enum tt_algorithm_id id = 0; id < TT_ALGORITHMS; id++)
-        if (tt_algorithm_find(problem->collective, id) &&
-            (forced == TT_ANY_ALGORITHM || forced == id))
-            try_levels(&search, id);
-    return search.best;
+    struct tt_plan best = {0};
+    tt_plan_each(planner, problem, keep_better, &best);
+    return best;
+}
+
+/* It is worth while if, for the smallest blocks, survey and padding together save a third. */
+bool tt_plan_needs_survey(const struct tt_planner *planner, enum tt_collective collective)
+{
+    struct tt_problem small = {collective, .bytes = sizeof(uint64_t)};
+    struct tt_plan informed = tt_plan_choose(planner, &small);
+    if (!informed.pads || forced_algorithm(planner->forced, collective) != TT_ANY_ALGORITHM)
+        return informed.pads;
+    struct tt_plan survey =
+        tt_plan_choose(planner, &(struct tt_problem){TT_ALLREDUCE, .bytes = small.bytes});
+    small.is_blind = true;
+    return 1.5 * (survey.seconds + informed.seconds) < tt_plan_choose(planner, &small).seconds;
 }
 
 const char *tt_plan_name(const struct tt_plan *plan, char text[TT_PLAN_TEXT])
 {
-    snprintf(text, TT_PLAN_TEXT, "%s%s", plan->columns > 0 ? "shm+" : "",
-             tt_algorithm_names[plan->algorithm]);
+    *text = '\0';
+    if (plan->columns > 1)
+        tt_append(text, TT_PLAN_TEXT, "shm%d+", plan->columns);
+    tt_append(text, TT_PLAN_TEXT, "%s%s", plan->columns == 1 ? "shm+" : "",
+              tt_algorithm_names[plan->algorithm]);
     if (plan->radix > 0)
         tt_append(text, TT_PLAN_TEXT, "-%d", plan->radix);
     return text;

@@ -22,7 +22,8 @@ static void build(struct tt_team *team)
 static void estimate(struct tt_estimate *cost)
 {
     for (int distance = 1; distance < cost->size; distance *= cost->radix)
-        tt_cost_exchange(cost, partners(cost->size, cost->radix, distance), 0);
+        tt_cost_exchange(cost, tt_route_shift(cost, distance),
+                         partners(cost->size, cost->radix, distance), 0);
 }
 
 const struct tt_algorithm tt_dissemination_barrier = {build, estimate, TT_HAS_RADIX};

@@ -1,28 +1,59 @@
-/* The shape of a k-nomial tree on members 0 to size - 1, with 0 as its root. A member's children
- * lie at multiples of 1, k, k^2 ... after it, and each subtree is a run of consecutive members. */
+/* The shape of a k-nomial tree with any root.
+ *
+ * At each level, aligned groups of 1, k, k^2 ... consecutive members merge k at a time. A group's
+ * leader is the root if that is in it, and else its first member. So each subtree is a run that
+ * never wraps, and a reduction keeps the members' order whoever the root is. */
 #ifndef TT_ALGO_KNOMIAL_H
 #define TT_ALGO_KNOMIAL_H
 
-#include "base/util.h"
+#include "algo/team.h"
 
-/* The length that the member's subtree would have in a team without end: a power of k. */
-static inline int tt_knomial_reach(int member, int size, int radix)
+struct tt_group {
+    int first;
+    int count;
+    int leader;
+};
+
+/* The group of up to `span` members that `member` is in. */
+static inline struct tt_group tt_group_of(const struct tt_team *team, int member, int span)
 {
-    int reach = 1;
-    while (reach < size && member % (reach * radix) == 0)
-        reach *= radix;
-    return reach;
+    int first = member - member % span;
+    int count = tt_min_int(span, team->size - first);
+    bool has_root = team->root >= first && team->root < first + count;
+    return (struct tt_group){first, count, has_root ? team->root : first};
 }
 
-static inline int tt_knomial_parent(int member, int reach, int radix)
+/* The span of the largest group that this member leads. */
+static inline int tt_knomial_reach(const struct tt_team *team)
 {
-    return member - member % (reach * radix);
+    int span = 1;
+    while (span < team->size && tt_group_of(team, team->me, span * team->radix).leader == team->me)
+        span *= team->radix;
+    return span;
 }
 
-/* How many children lie at multiples of `distance`, which must be less than the member's reach. */
-static inline int tt_knomial_children(int member, int distance, int size, int radix)
+static inline int tt_knomial_parent(const struct tt_team *team)
 {
-    return tt_min_int(radix - 1, (size - 1 - member) / distance);
+    return tt_group_of(team, team->me, tt_knomial_reach(team) * team->radix).leader;
+}
+
+/* How many groups of `span` merge into one, this member's among them. */
+static inline int tt_knomial_siblings(const struct tt_team *team, int span)
+{
+    return (tt_group_of(team, team->me, span * team->radix).count + span - 1) / span;
+}
+
+/* The `index`th of those. */
+static inline struct tt_group tt_knomial_sibling(const struct tt_team *team, int span, int index)
+{
+    return tt_group_of(team, tt_group_of(team, team->me, span * team->radix).first + index * span,
+                       span);
+}
+
+/* How many groups of `span` merge at most, for estimates. */
+static inline int tt_knomial_widest(int size, int radix, int span)
+{
+    return tt_min_int(radix, (size + span - 1) / span);
 }
 
 #endif

@@ -41,7 +41,17 @@ static void number_nodes(struct tt_layout *layout)
         layout->node_start[node + 1] += layout->node_start[node];
     }
     for (int rank = 0; rank < layout->size; rank++)
-        layout->members[layout->node_start[layout->node_of[rank]] + layout->local_of[rank]] = rank;
+        layout->members[tt_layout_position(layout, rank)] = rank;
+}
+
+static void judge_order(struct tt_layout *layout)
+{
+    layout->is_in_order = true;
+    for (int rank = 0; rank < layout->size; rank++)
+        layout->is_in_order &= layout->members[rank] == rank;
+    layout->is_aligned = layout->is_in_order && tt_is_power_of_two(layout->most);
+    for (int node = 0; node < layout->nodes; node++)
+        layout->is_aligned &= layout->node_start[node] == node * layout->most;
 }
 
 tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys, int size)
@@ -59,6 +69,7 @@ tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys,
     };
     group_by_key(layout, node_keys);
     number_nodes(layout);
+    judge_order(layout);
     return TUTTI_OK;
 }
 

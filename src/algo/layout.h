@@ -10,6 +10,9 @@ struct tt_layout {
     int nodes;
     int fewest; /* ranks on a node */
     int most;
+    bool is_in_order; /* each node's ranks are consecutive */
+    /* And each node is a whole subtree of the pairwise tree on the ranks. */
+    bool is_aligned;
     int *node_of;    /* by rank */
     int *local_of;   /* by rank: its place on its node */
     int *members;    /* the ranks, node by node */
@@ -23,6 +26,12 @@ void tt_layout_destroy(struct tt_layout *layout);
 static inline int tt_layout_node_size(const struct tt_layout *layout, int node)
 {
     return layout->node_start[node + 1] - layout->node_start[node];
+}
+
+/* Where a rank is in `members`. */
+static inline int tt_layout_position(const struct tt_layout *layout, int rank)
+{
+    return layout->node_start[layout->node_of[rank]] + layout->local_of[rank];
 }
 
 static inline int tt_layout_rank(const struct tt_layout *layout, int node, int local)

@@ -1,79 +1,78 @@
-/* Recursive k-ary exchange; at radix 2, recursive doubling. In each round, groups of k swap whole
- * vectors and all reduce them in the same order, so they get the same bits.
+/* Recursive k-ary exchange; at radix 2, recursive doubling.
  *
- * It needs a core of k^j x r members, with r < k. Each member beyond that number hands its vector
- * to its neighbour first, and gets the result back last. */
+ * Aligned groups of 1, k, k^2 ... members merge k at a time. Each member gets the partial result of
+ * each of the other groups, and all reduce them in the same order, so they get the same bits. The
+ * members of a short last group serve several others each, so any n takes ceil(log_k n) rounds. */
+#include <math.h>
+
 #include "algo/algorithm.h"
+#include "algo/knomial.h"
 
-static int core_size(int size, int radix)
+static void exchange(struct tt_team *team, struct tt_span partial, int span)
 {
-    int power = 1;
-    while (power <= size / radix)
-        power *= radix;
-    return size / power * power;
-}
-
-/* Of the first 2 x `extra` members, only the even ones are in the core. */
-static int member_of(int index, int extra)
-{
-    return index < extra ? 2 * index : index + extra;
-}
-
-static void exchange(struct tt_team *team, struct tt_span partial, int index, int core)
-{
-    int extra = team->size - core;
-    for (int distance = 1; distance < core; distance *= team->radix) {
-        int group = tt_min_int(team->radix, core / distance);
-        int digit = index / distance % group;
-        for (int i = 1; i < group; i++) {
-            int to = (digit + i) % group;
-            int from = (digit - i + group) % group;
-            tt_send(team, member_of(index + (to - digit) * distance, extra), partial);
-            tt_receive(team, member_of(index + (from - digit) * distance, extra),
-                       tt_temp(from - (from > digit), partial));
-        }
-        tt_wait(team);
-        tt_combine(team, tt_out(team, 0, 1), partial, digit, tt_temp(0, partial), group);
-        partial = tt_out(team, 0, 1);
+    struct tt_group part = tt_group_of(team, team->me, span);
+    struct tt_group whole = tt_group_of(team, team->me, span * team->radix);
+    int offset = team->me - part.first;
+    int served = (whole.count - offset + part.count - 1) / part.count;
+    int own = team->me / span % team->radix;
+    for (int i = 1; i <= served; i++) {
+        int member = whole.first + offset + (own + i) % served * part.count;
+        if (member < part.first || member >= part.first + part.count)
+            tt_send(team, member, partial);
     }
-    tt_copy(team, tt_out(team, 0, 1), partial);
+    for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
+        struct tt_group other = tt_knomial_sibling(team, span, i);
+        if (i != own)
+            tt_receive(team, other.first + (team->me - whole.first) % other.count,
+                       tt_temp(i - (i > own), partial));
+    }
+    tt_wait(team);
+    tt_combine(team, tt_out(team, 0, 1), partial, own, tt_temp(0, partial),
+               tt_knomial_siblings(team, span));
 }
 
 static void build(struct tt_team *team)
 {
-    struct tt_span in = tt_in(team, 0, 1);
-    struct tt_span out = tt_out(team, 0, 1);
-    int core = core_size(team->size, team->radix);
-    int extra = team->size - core;
-    if (team->me >= 2 * extra) {
-        exchange(team, in, team->me - extra, core);
-    } else if (team->me % 2 == 0) {
-        tt_receive(team, team->me + 1, tt_temp(0, in));
-        tt_wait(team);
-        tt_combine(team, out, in, 0, tt_temp(0, in), 2);
-        exchange(team, out, team->me / 2, core);
-        tt_send(team, team->me + 1, out);
-    } else {
-        tt_send(team, team->me - 1, in);
-        tt_wait(team);
-        tt_receive(team, team->me - 1, out);
+    struct tt_span partial = tt_in(team, 0, 1);
+    for (int span = 1; span < team->size; span *= team->radix) {
+        if (tt_knomial_siblings(team, span) == 1)
+            continue;
+        exchange(team, partial, span);
+        partial = tt_out(team, 0, 1);
     }
+    tt_complete(team);
+    tt_copy(team, tt_out(team, 0, 1), partial);
 }
 
 static void estimate(struct tt_estimate *cost)
 {
-    int core = core_size(cost->size, cost->radix);
-    if (core < cost->size) {
-        tt_cost_fan(cost, 1, cost->bytes);
-        tt_cost_reduce(cost, 2, cost->bytes);
-        tt_cost_fan(cost, 1, cost->bytes);
+    double last_path = 0; /* of the last member, which may be ahead of the others or behind */
+    for (int span = 1; span < cost->size; span *= cost->radix) {
+        int groups = tt_knomial_widest(cost->size, cost->radix, span);
+        struct tt_route route = tt_route_group(cost, span, groups);
+        struct tt_estimate usual = tt_cost_fresh(cost);
+        tt_cost_exchange(&usual, route, groups - 1, cost->bytes);
+        tt_cost_reduce(&usual, groups, cost->bytes);
+
+        int part = (cost->size - 1) % span + 1;
+        int whole = (cost->size - 1) % (span * cost->radix) + 1;
+        struct tt_estimate last = tt_cost_fresh(cost);
+        route.sharers = cost->run > 1 ? fmin(route.sharers, part) : route.sharers;
+        tt_cost_fan_out(&last, route, (whole - 1) / part, cost->bytes);
+        tt_cost_reduce(&last, (whole - 1) / span + 1, cost->bytes);
+        last_path += last.path;
+
+        if (whole > part)
+            last_path = fmax(last_path, cost->path + (whole == cost->size ? usual.path : 0));
+        cost->path = fmax(cost->path + usual.path, whole == cost->size ? last_path : 0);
+        cost->rounds += usual.rounds;
+        cost->pauses += usual.pauses;
+        cost->in_step += fmax(usual.in_step, last.wire);
+        cost->wire += fmax(usual.wire, last.wire);
+        cost->cpu += fmax(usual.cpu, last.cpu);
     }
-    for (int distance = 1; distance < core; distance *= cost->radix) {
-        int group = tt_min_int(cost->radix, core / distance);
-        tt_cost_exchange(cost, group - 1, cost->bytes);
-        tt_cost_reduce(cost, group, cost->bytes);
-    }
-    cost->scratch = (cost->radix - 1) * cost->bytes;
+    cost->scratch += (cost->radix - 1) * cost->bytes;
 }
 
-const struct tt_algorithm tt_recursive_allreduce = {build, estimate, TT_HAS_RADIX};
+const struct tt_algorithm tt_recursive_allreduce = {build, estimate,
+                                                    TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP};

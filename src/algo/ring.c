@@ -6,9 +6,10 @@ static int block_behind(const struct tt_team *team, int rounds)
     return tt_wrap(team, team->me - rounds);
 }
 
-/* Each partial sum goes once round the ring, and ends in `result` at the owner of its block. */
-static void reduce_scatter(struct tt_team *team, struct tt_span result)
+/* Each partial sum goes once round the ring, and ends at the owner of its block. */
+static void reduce_scatter(struct tt_team *team)
 {
+    struct tt_span result = tt_out(team, team->me, 1);
     struct tt_span partial = tt_in(team, block_behind(team, 1), 1);
     for (int round = 1; round < team->size; round++) {
         struct tt_span own = tt_in(team, block_behind(team, round + 1), 1);
@@ -19,6 +20,7 @@ static void reduce_scatter(struct tt_team *team, struct tt_span result)
         partial = round + 1 < team->size ? got : result;
         tt_combine(team, partial, own, 1, got, 2);
     }
+    tt_complete(team);
     tt_copy(team, result, partial);
 }
 
@@ -33,41 +35,28 @@ static void allgather(struct tt_team *team)
 
 static void allreduce(struct tt_team *team)
 {
-    reduce_scatter(team, tt_out(team, team->me, 1));
+    reduce_scatter(team);
     allgather(team);
 }
 
-/* A chain, which chunks flow along. */
-static void bcast(struct tt_team *team)
+static void estimate_reduce_scatter(struct tt_estimate *cost)
 {
-    if (team->me > 0)
-        tt_receive(team, team->me - 1, tt_out(team, 0, 1));
-    tt_wait(team);
-    if (team->me + 1 < team->size)
-        tt_send(team, team->me + 1, tt_out(team, 0, 1));
+    tt_cost_hops(cost, 2, cost->bytes / cost->size, cost->size - 1);
+    cost->scratch += 2 * cost->bytes / cost->size;
 }
 
-static void estimate_rounds(struct tt_estimate *cost, int operands)
+static void estimate_allgather(struct tt_estimate *cost)
 {
-    struct tt_estimate round = tt_cost_fresh(cost);
-    tt_cost_exchange(&round, 1, cost->bytes / cost->size);
-    tt_cost_reduce(&round, operands, cost->bytes / cost->size);
-    tt_cost_repeat(cost, &round, cost->size - 1, cost->size - 1);
+    tt_cost_hops(cost, 1, cost->bytes / cost->size, cost->size - 1);
 }
 
 static void estimate_allreduce(struct tt_estimate *cost)
 {
-    estimate_rounds(cost, 2);
-    estimate_rounds(cost, 1);
-    cost->scratch = 2 * cost->bytes / cost->size;
+    estimate_reduce_scatter(cost);
+    estimate_allgather(cost);
 }
 
-static void estimate_bcast(struct tt_estimate *cost)
-{
-    struct tt_estimate hop = tt_cost_fresh(cost);
-    tt_cost_exchange(&hop, 1, cost->bytes);
-    tt_cost_repeat(cost, &hop, cost->size - 1, 1);
-}
-
-const struct tt_algorithm tt_ring_allreduce = {allreduce, estimate_allreduce, TT_BLOCK_PER_MEMBER};
-const struct tt_algorithm tt_ring_bcast = {bcast, estimate_bcast, 0};
+const struct tt_algorithm tt_ring_allreduce = {allreduce, estimate_allreduce, TT_CUTS_VECTOR};
+const struct tt_algorithm tt_ring_allgather = {allgather, estimate_allgather, TT_IS_FLAT};
+const struct tt_algorithm tt_ring_reduce_scatter = {reduce_scatter, estimate_reduce_scatter,
+                                                    TT_IS_FLAT};

@@ -1,7 +1,9 @@
 /* A schedule is one rank's part in an algorithm, as data.
  *
  * It speaks of blocks, not bytes, so it does not depend on the size of the message. The engine
- * cuts a large message into chunks and runs the schedule on several of them at once. */
+ * cuts a large message into chunks and runs the schedule on several of them at once. A chunk of a
+ * vector is cut into the schedule's blocks. If the call has a block for each rank, a chunk is the
+ * same part of each of those. */
 #ifndef TT_ALGO_SCHEDULE_H
 #define TT_ALGO_SCHEDULE_H
 
@@ -10,13 +12,15 @@
 enum tt_buffer {
     TT_IN,
     TT_OUT,
+    TT_WORK, /* scratch in which blocks follow each other without gaps */
     TT_TEMP, /* scratch, in slots as large as the largest block */
     TT_BUFFERS,
 };
 
 struct tt_place {
     enum tt_buffer buffer;
-    int index; /* of a block, or in TT_TEMP of a slot */
+    int index;  /* of a block, or in TT_TEMP of a slot */
+    int stride; /* how far a copy moves on each time that it repeats */
 };
 
 enum tt_step_kind {
@@ -24,7 +28,7 @@ enum tt_step_kind {
     TT_STEP_SEND,    /* `from` to `peer` */
     TT_STEP_RECEIVE, /* `to` from `peer` */
     TT_STEP_WAIT,
-    TT_STEP_COPY,
+    TT_STEP_COPY, /* `width` times; the only step that can take blocks which lie apart */
     /* `to` = the reduction of `width` operands: `own` is number `peer` among them, and the others
      * follow each other from `from` on. */
     TT_STEP_REDUCE,
@@ -44,6 +48,7 @@ struct tt_step {
     struct tt_place to;
     struct tt_place from;
     struct tt_place own;
+    bool completes; /* after this reduction, an average is divided */
 };
 
 enum {
@@ -61,6 +66,10 @@ struct tt_schedule {
     int start[TT_MAX_STRANDS + 1];
 
     int blocks; /* that a chunk is cut into */
+    /* Block i belongs to this rank i; NULL for the ranks in their own order. */
+    const int *owners;
+    int work_first; /* TT_WORK holds the blocks [work_first, work_end) */
+    int work_end;
     int temp_slots;
     int transfers; /* the most that are under way at once */
 };

@@ -1,39 +1,46 @@
-/* k-nomial trees: the fewest messages, and ceil(log_k n) rounds for any n. */
+/* Vectors on k-nomial trees: the fewest messages, and ceil(log_k n) rounds for any n. */
 #include "algo/algorithm.h"
 #include "algo/knomial.h"
 
 static void bcast(struct tt_team *team)
 {
     struct tt_span data = tt_out(team, 0, 1);
-    int reach = tt_knomial_reach(team->me, team->size, team->radix);
-    if (team->me > 0)
-        tt_receive(team, tt_knomial_parent(team->me, reach, team->radix), data);
+    if (team->me != team->root)
+        tt_receive(team, tt_knomial_parent(team), data);
     tt_wait(team);
     /* The largest subtrees first: they have the longest way to go. */
-    for (int distance = reach / team->radix; distance > 0; distance /= team->radix)
-        for (int i = 1; i <= tt_knomial_children(team->me, distance, team->size, team->radix); i++)
-            tt_send(team, team->me + i * distance, data);
+    for (int span = tt_knomial_reach(team) / team->radix; span > 0; span /= team->radix) {
+        for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
+            int child = tt_knomial_sibling(team, span, i).leader;
+            if (child != team->me)
+                tt_send(team, child, data);
+        }
+    }
 }
 
-/* Leaves the result in member 0's `out`. */
 static void reduce(struct tt_team *team)
 {
     struct tt_span partial = tt_in(team, 0, 1);
-    int reach = tt_knomial_reach(team->me, team->size, team->radix);
-    for (int distance = 1; distance < reach; distance *= team->radix) {
-        int children = tt_knomial_children(team->me, distance, team->size, team->radix);
-        if (children == 0)
-            break;
-        for (int i = 1; i <= children; i++)
-            tt_receive(team, team->me + i * distance, tt_temp(i - 1, partial));
+    int reach = tt_knomial_reach(team);
+    for (int span = 1; span < reach; span *= team->radix) {
+        int operands = tt_knomial_siblings(team, span);
+        int own = team->me / span % team->radix;
+        if (operands == 1)
+            continue;
+        for (int i = 0; i < operands; i++)
+            if (i != own)
+                tt_receive(team, tt_knomial_sibling(team, span, i).leader,
+                           tt_temp(i - (i > own), partial));
         tt_wait(team);
-        tt_combine(team, tt_out(team, 0, 1), partial, 0, tt_temp(0, partial), children + 1);
+        tt_combine(team, tt_out(team, 0, 1), partial, own, tt_temp(0, partial), operands);
         partial = tt_out(team, 0, 1);
     }
-    if (team->me > 0)
-        tt_send(team, tt_knomial_parent(team->me, reach, team->radix), partial);
-    else
+    if (team->me == team->root) {
+        tt_complete(team);
         tt_copy(team, tt_out(team, 0, 1), partial);
+    } else {
+        tt_send(team, tt_knomial_parent(team), partial);
+    }
     tt_wait(team);
 }
 
@@ -43,19 +50,25 @@ static void allreduce(struct tt_team *team)
     bcast(team);
 }
 
+static void estimate_sweep(struct tt_estimate *cost, bool reduces)
+{
+    for (int span = 1; span < cost->size; span *= cost->radix) {
+        int group = tt_knomial_widest(cost->size, cost->radix, span);
+        (reduces ? tt_cost_fan_in : tt_cost_fan_out)(cost, tt_route_tree(cost, span, group),
+                                                     group - 1, cost->bytes);
+        tt_cost_reduce(cost, reduces ? group : 1, cost->bytes);
+    }
+}
+
 static void estimate_bcast(struct tt_estimate *cost)
 {
-    for (int distance = 1; distance < cost->size; distance *= cost->radix)
-        tt_cost_fan(cost, tt_knomial_children(0, distance, cost->size, cost->radix), cost->bytes);
+    estimate_sweep(cost, false);
 }
 
 static void estimate_reduce(struct tt_estimate *cost)
 {
-    estimate_bcast(cost);
-    for (int distance = 1; distance < cost->size; distance *= cost->radix)
-        tt_cost_reduce(cost, 1 + tt_knomial_children(0, distance, cost->size, cost->radix),
-                       cost->bytes);
-    cost->scratch = (cost->radix - 1) * cost->bytes;
+    estimate_sweep(cost, true);
+    cost->scratch += cost->radix * cost->bytes;
 }
 
 static void estimate_allreduce(struct tt_estimate *cost)
@@ -66,5 +79,10 @@ static void estimate_allreduce(struct tt_estimate *cost)
     cost->wire = one_way; /* links carry both directions at once */
 }
 
+enum {
+    REDUCING = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP
+};
+
 const struct tt_algorithm tt_tree_bcast = {bcast, estimate_bcast, TT_HAS_RADIX};
-const struct tt_algorithm tt_tree_allreduce = {allreduce, estimate_allreduce, TT_HAS_RADIX};
+const struct tt_algorithm tt_tree_reduce = {reduce, estimate_reduce, REDUCING};
+const struct tt_algorithm tt_tree_allreduce = {allreduce, estimate_allreduce, REDUCING};

@@ -19,6 +19,11 @@ static inline struct tt_blocks tt_one_block(size_t elements, size_t unit)
     return (struct tt_blocks){.unit = unit, .each = elements, .total = elements};
 }
 
+static inline struct tt_blocks tt_even_blocks(int blocks, size_t each, size_t unit)
+{
+    return (struct tt_blocks){.unit = unit, .each = each, .total = (size_t)blocks * each};
+}
+
 static inline size_t tt_block_offset(const struct tt_blocks *blocks, int block)
 {
     if (blocks->counts)

@@ -4,6 +4,19 @@ const char *const tt_collective_names[TT_COLLECTIVES] = {
     [TT_BARRIER] = "barrier",
     [TT_BCAST] = "bcast",
     [TT_ALLREDUCE] = "allreduce",
+    [TT_REDUCE] = "reduce",
+    [TT_SCAN] = "scan",
+    [TT_EXSCAN] = "exscan",
+    [TT_ALLGATHER] = "allgather",
+    [TT_GATHER] = "gather",
+    [TT_SCATTER] = "scatter",
+    [TT_ALLTOALL] = "alltoall",
+    [TT_REDUCE_SCATTER_BLOCK] = "reduce_scatter_block",
+    [TT_ALLGATHERV] = "allgatherv",
+    [TT_GATHERV] = "gatherv",
+    [TT_SCATTERV] = "scatterv",
+    [TT_ALLTOALLV] = "alltoallv",
+    [TT_REDUCE_SCATTER] = "reduce_scatter",
 };
 
 const char *const tt_algorithm_names[TT_ALGORITHMS] = {
@@ -16,6 +29,10 @@ const char *const tt_algorithm_names[TT_ALGORITHMS] = {
     [TT_RABENSEIFNER] = "rabenseifner",
     [TT_SCATTER_ALLGATHER] = "scatter-allgather",
     [TT_RING] = "ring",
+    [TT_SPLITTING] = "splitting",
+    [TT_BRUCK] = "bruck",
+    [TT_PAIRWISE] = "pairwise",
+    [TT_LINEAR] = "linear",
 };
 
 const char *const tt_transport_names[TT_TRANSPORTS] = {
@@ -31,29 +48,55 @@ const char *const tt_simd_names[TT_SIMD_LEVELS] = {
 };
 
 const char *const tt_type_names[TT_TYPES] = {
-    [TUTTI_I8] = "i8",   [TUTTI_U8] = "u8",     [TUTTI_I16] = "i16", [TUTTI_U16] = "u16",
-    [TUTTI_I32] = "i32", [TUTTI_U32] = "u32",   [TUTTI_I64] = "i64", [TUTTI_U64] = "u64",
-    [TUTTI_F16] = "f16", [TUTTI_BF16] = "bf16", [TUTTI_F32] = "f32", [TUTTI_F64] = "f64",
+    [TUTTI_I8] = "i8",
+    [TUTTI_U8] = "u8",
+    [TUTTI_I16] = "i16",
+    [TUTTI_U16] = "u16",
+    [TUTTI_I32] = "i32",
+    [TUTTI_U32] = "u32",
+    [TUTTI_I64] = "i64",
+    [TUTTI_U64] = "u64",
+    [TUTTI_F16] = "f16",
+    [TUTTI_BF16] = "bf16",
+    [TUTTI_F32] = "f32",
+    [TUTTI_F64] = "f64",
+    [TUTTI_COMPLEX_F32] = "complex-f32",
+    [TUTTI_COMPLEX_F64] = "complex-f64",
+    [TUTTI_I16_INT] = "i16-int",
+    [TUTTI_I32_INT] = "i32-int",
+    [TUTTI_I64_INT] = "i64-int",
+    [TUTTI_F32_INT] = "f32-int",
+    [TUTTI_F64_INT] = "f64-int",
 };
 
 const uint8_t tt_type_sizes[TT_TYPES] = {
-    [TUTTI_I8] = 1,  [TUTTI_U8] = 1,   [TUTTI_I16] = 2, [TUTTI_U16] = 2,
-    [TUTTI_I32] = 4, [TUTTI_U32] = 4,  [TUTTI_I64] = 8, [TUTTI_U64] = 8,
-    [TUTTI_F16] = 2, [TUTTI_BF16] = 2, [TUTTI_F32] = 4, [TUTTI_F64] = 8,
+    [TUTTI_I8] = 1,          [TUTTI_U8] = 1,           [TUTTI_I16] = 2,      [TUTTI_U16] = 2,
+    [TUTTI_I32] = 4,         [TUTTI_U32] = 4,          [TUTTI_I64] = 8,      [TUTTI_U64] = 8,
+    [TUTTI_F16] = 2,         [TUTTI_BF16] = 2,         [TUTTI_F32] = 4,      [TUTTI_F64] = 8,
+    [TUTTI_COMPLEX_F32] = 8, [TUTTI_COMPLEX_F64] = 16, [TUTTI_I16_INT] = 8,  [TUTTI_I32_INT] = 8,
+    [TUTTI_I64_INT] = 16,    [TUTTI_F32_INT] = 8,      [TUTTI_F64_INT] = 16,
 };
 
 const char *const tt_op_names[TT_OPS] = {
-    [TUTTI_SUM] = "sum",   [TUTTI_PROD] = "prod", [TUTTI_MIN] = "min",   [TUTTI_MAX] = "max",
-    [TUTTI_AVG] = "avg",   [TUTTI_LAND] = "land", [TUTTI_LOR] = "lor",   [TUTTI_LXOR] = "lxor",
-    [TUTTI_BAND] = "band", [TUTTI_BOR] = "bor",   [TUTTI_BXOR] = "bxor",
+    [TUTTI_SUM] = "sum",       [TUTTI_PROD] = "prod", [TUTTI_MIN] = "min",
+    [TUTTI_MAX] = "max",       [TUTTI_AVG] = "avg",   [TUTTI_LAND] = "land",
+    [TUTTI_LOR] = "lor",       [TUTTI_LXOR] = "lxor", [TUTTI_BAND] = "band",
+    [TUTTI_BOR] = "bor",       [TUTTI_BXOR] = "bxor", [TUTTI_MINLOC] = "minloc",
+    [TUTTI_MAXLOC] = "maxloc",
 };
 
 const char *tt_type_name(tutti_type type)
 {
-    return type > 0 && type < TT_TYPES ? tt_type_names[type] : "unknown";
+    if (tt_type_size(type) == 0)
+        return "unknown";
+    return type < TT_TYPES ? tt_type_names[type] : "opaque";
 }
 
 const char *tt_op_name(tutti_op op)
 {
+    if (op == TT_COMMUTING_USER_OP)
+        return "a commutative user op";
+    if (op == TT_ORDERED_USER_OP)
+        return "a non-commutative user op";
     return op > 0 && op < TT_OPS ? tt_op_names[op] : "unknown";
 }

@@ -9,6 +9,19 @@ enum tt_collective {
     TT_BARRIER,
     TT_BCAST,
     TT_ALLREDUCE,
+    TT_REDUCE,
+    TT_SCAN,
+    TT_EXSCAN,
+    TT_ALLGATHER,
+    TT_GATHER,
+    TT_SCATTER,
+    TT_ALLTOALL,
+    TT_REDUCE_SCATTER_BLOCK,
+    TT_ALLGATHERV,
+    TT_GATHERV,
+    TT_SCATTERV,
+    TT_ALLTOALLV,
+    TT_REDUCE_SCATTER,
     TT_COLLECTIVES,
 };
 
@@ -22,6 +35,10 @@ enum tt_algorithm_id {
     TT_RABENSEIFNER,
     TT_SCATTER_ALLGATHER,
     TT_RING,
+    TT_SPLITTING,
+    TT_BRUCK,
+    TT_PAIRWISE,
+    TT_LINEAR,
     TT_ALGORITHMS,
 };
 
@@ -40,8 +57,14 @@ enum tt_simd {
 };
 
 enum {
-    TT_TYPES = TUTTI_F64 + 1,
-    TT_OPS = TUTTI_BXOR + 1,
+    TT_TYPES = TUTTI_F64_INT + 1,
+    TT_OPS = TUTTI_MAXLOC + 1,
+    /* An opaque type is this plus its size, and so the same number on all ranks. */
+    TT_OPAQUE_TYPE = 0x1000,
+    TT_WIDEST_ELEMENT = 4096,
+    /* Ranks number their own ops differently, so a signature tells only these two apart. */
+    TT_COMMUTING_USER_OP = 0x100,
+    TT_ORDERED_USER_OP,
 };
 
 extern const char *const tt_collective_names[TT_COLLECTIVES];
@@ -55,7 +78,10 @@ extern const uint8_t tt_type_sizes[TT_TYPES];
 /* Zero for what is no type. */
 static inline size_t tt_type_size(tutti_type type)
 {
-    return (unsigned)type < TT_TYPES ? tt_type_sizes[type] : 0;
+    if ((unsigned)type < TT_TYPES)
+        return tt_type_sizes[type];
+    size_t bytes = (unsigned)type - TT_OPAQUE_TYPE;
+    return bytes <= TT_WIDEST_ELEMENT ? bytes : 0;
 }
 
 const char *tt_type_name(tutti_type type);

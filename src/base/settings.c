@@ -8,10 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-enum {
-    VALUE_MAX = 4096
-};
-
 static bool parse_transports(char *value, struct tt_settings *settings)
 {
     unsigned seen = 0;
@@ -51,6 +47,22 @@ static bool parse_timeout(char *value, struct tt_settings *settings)
 static bool parse_report(char *value, struct tt_settings *settings)
 {
     return tt_parse_flag(value, &settings->report);
+}
+
+static bool parse_reproducible(char *value, struct tt_settings *settings)
+{
+    return tt_parse_flag(value, &settings->reproducible);
+}
+
+static bool parse_progress_thread(char *value, struct tt_settings *settings)
+{
+    return tt_parse_flag(value, &settings->progress_thread);
+}
+
+static bool parse_tuning(char *value, struct tt_settings *settings)
+{
+    snprintf(settings->tuning_file, sizeof settings->tuning_file, "%s", value);
+    return true;
 }
 
 static bool parse_algorithm(char *value, struct tt_settings *settings)
@@ -108,6 +120,12 @@ const struct tt_setting tt_setting_table[] = {
      "fail a call that makes no progress for this long; unset or 0, only report it", parse_timeout},
     {"TUTTI_REPORT", "0", "0 or 1", "rank 0 ends with a table of what ran, on stderr",
      parse_report},
+    {"TUTTI_REPRODUCIBLE", "0", "0 or 1",
+     "the same bits whatever the placement, transport and algorithm", parse_reproducible},
+    {"TUTTI_PROGRESS_THREAD", "0", "0 or 1",
+     "a thread moves requests along while the program computes", parse_progress_thread},
+    {"TUTTI_TUNING", "", "a path", "the cost model's figures, as tutti-bench --tune writes them",
+     parse_tuning},
     {"TUTTI_ALGORITHM", "auto",
      "a list of ALGORITHM or COLLECTIVE:ALGORITHM, as tutti-info --algorithms names them",
      "force algorithms", parse_algorithm},
@@ -124,11 +142,11 @@ const size_t tt_setting_count = TT_LENGTH(tt_setting_table);
 
 static tutti_status load_one(const struct tt_setting *setting, struct tt_settings *settings)
 {
-    char room[VALUE_MAX];
+    char room[TT_SETTING_MAX];
     const char *given = getenv(setting->name);
-    if (snprintf(room, sizeof room, "%s", given ? given : "") >= VALUE_MAX)
+    if (snprintf(room, sizeof room, "%s", given ? given : "") >= TT_SETTING_MAX)
         return TT_FAIL(TUTTI_ERR_SETTING, "%s is longer than %d bytes", setting->name,
-                       VALUE_MAX - 1);
+                       TT_SETTING_MAX - 1);
     if (*tt_trim(room) == '\0')
         snprintf(room, sizeof room, "%s", setting->fallback);
     if (*room == '\0' || setting->parse(tt_trim(room), settings))
@@ -173,6 +191,7 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
     /* Loading zeroes the padding, so equal settings have equal bytes. */
     uint64_t hash = tt_hash(TT_HASH_SEED, settings->transports, sizeof settings->transports);
     hash = tt_hash(hash, &settings->transport_count, sizeof settings->transport_count);
+    hash = tt_hash(hash, &settings->reproducible, sizeof settings->reproducible);
     return tt_hash(hash, &settings->forced, sizeof settings->forced);
 }
 

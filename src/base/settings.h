@@ -5,6 +5,7 @@
 #include "base/names.h"
 
 enum {
+    TT_SETTING_MAX = 4096,
     TT_MAX_RADIX = 64,
     TT_MAX_NIC_FILTERS = 16,
     TT_NIC_NAME_MAX = 64,
@@ -40,6 +41,9 @@ struct tt_settings {
     enum tt_simd widest_simd;
     double timeout; /* seconds; 0: none */
     bool report;
+    bool reproducible;
+    bool progress_thread;
+    char tuning_file[TT_SETTING_MAX]; /* "" if there is none */
 };
 
 struct tt_setting {
@@ -65,7 +69,8 @@ const char *tt_settings_nearest(const char *name);
 /* Hashes the settings that must be the same on all ranks, and names them. */
 uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
 #define TT_SHARED_SETTINGS                                                                         \
-    "TUTTI_TRANSPORTS, TUTTI_ALGORITHM, TUTTI_RADIX, TUTTI_CHUNK and TUTTI_HIERARCHY"
+    "TUTTI_TRANSPORTS, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, TUTTI_RADIX, TUTTI_CHUNK and "         \
+    "TUTTI_HIERARCHY"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
 

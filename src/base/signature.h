@@ -9,7 +9,7 @@
 
 /* It has no padding, so it compares as bytes. */
 struct tt_signature {
-    uint64_t count; /* bytes, if the call only moves data */
+    uint64_t count; /* bytes, if the call only moves data; of shared uneven counts, a hash */
     uint32_t call;  /* counts the communicator's collectives from 1, and wraps */
     int32_t root;   /* -1 if there is none */
     uint16_t collective;
@@ -18,7 +18,7 @@ struct tt_signature {
 };
 
 enum {
-    TT_SIGNATURE_TEXT = 128
+    TT_SIGNATURE_TEXT = 160
 };
 
 static inline bool tt_signature_equal(const struct tt_signature *a, const struct tt_signature *b)

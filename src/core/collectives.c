@@ -1,87 +1,161 @@
 /* The collective calls: each checks its arguments, describes itself, and goes to the engine. */
-#include "core/check.h"
+#include "core/request.h"
 
-static void describe_move(struct tt_call *call, size_t bytes)
+/* Inlined into each blocking call, where the collective is known and most branches fall away. */
+#define FOLDED static inline __attribute__((always_inline))
+
+FOLDED tutti_status describe_vector(const struct tt_arguments *arguments, size_t bytes,
+                                    const tutti_comm *comm, struct tt_call *call)
 {
-    call->count = bytes;
-    call->unit = 1;
-    call->signature.count = bytes;
-    call->reduction.divide = NULL;
+    enum tt_collective collective = arguments->collective;
+    bool reduces = tt_shapes[collective].reduces;
+    bool has_output = collective == TT_REDUCE ? arguments->root == comm->context.rank
+                                              : collective != TT_EXSCAN || comm->context.rank > 0;
+    if (reduces)
+        TT_TRY(tt_check_buffers(arguments->in, bytes, arguments->out, has_output ? bytes : 0));
+    else
+        TT_TRY(tt_check_buffer(arguments->out, bytes, "data"));
+    call->in = arguments->in;
+    call->out = arguments->out;
+    call->in_place = arguments->in == arguments->out;
+    call->blocks =
+        reduces ? tt_one_block(arguments->count, call->reduction.unit) : tt_one_block(bytes, 1);
+    call->signature.count = call->blocks.total;
+    call->problem.bytes = bytes;
+    return TUTTI_OK;
 }
 
-static tutti_status describe_bcast(struct tt_call *call, void *buffer, size_t count,
-                                   tutti_type type, int root, const tutti_comm *comm)
+FOLDED tutti_status describe(const struct tt_arguments *arguments, const tutti_comm *comm,
+                             struct tt_table *table, struct tt_request *request,
+                             struct tt_epilogue *epilogue)
 {
+    enum tt_collective collective = arguments->collective;
+    const struct tt_shape *shape = &tt_shapes[collective];
+    struct tt_call *call = &request->call;
+    request->is_message = false;
+    call->signature = (struct tt_signature){.root = shape->has_root ? arguments->root : -1,
+                                            .collective = (uint16_t)collective};
+    call->problem = (struct tt_problem){.collective = collective};
+    call->in_place = false;
     size_t bytes = 0;
-    TT_TRY(tt_check_count(count, type, &bytes));
-    TT_TRY(tt_check_buffer(buffer, bytes, "data"));
-    TT_TRY(tt_check_rank(root, "root", comm));
-    describe_move(call, bytes);
-    call->signature.root = root;
-    call->in = call->out = buffer;
+    TT_TRY(tt_check_count(arguments->count, arguments->type, &bytes));
+    if (shape->has_root)
+        TT_TRY(tt_check_rank(arguments->root, "root", comm));
+    if (shape->reduces)
+        TT_TRY(tt_check_op(arguments->type, arguments->op, comm, call));
+    if (tt_has_blocks(collective))
+        return tt_describe_blocks(arguments, comm, table, call, epilogue);
+    return describe_vector(arguments, bytes, comm, call);
+}
+
+/* With a communicator, it counts as a call, so that the ranks that do make it learn why. */
+static tutti_status refuse(enum tt_collective collective, tutti_comm *comm, tutti_status status)
+{
+    tt_set_error("%s: %s", tt_collective_names[collective], tutti_last_error());
+    return comm ? tt_engine_refuse(&comm->context, status) : status;
+}
+
+FOLDED tutti_status run_and_count(const struct tt_arguments *arguments, tutti_comm *comm,
+                                  bool counts)
+{
+    struct tt_request request;
+    struct tt_epilogue epilogue = {NULL, 0};
+    tutti_status status = comm ? describe(arguments, comm, &comm->table, &request, &epilogue)
+                               : TT_REFUSE("the communicator is null");
+    if (TT_UNLIKELY(status != TUTTI_OK))
+        return refuse(arguments->collective, comm, status);
+    if (counts)
+        tt_count_served(comm, &request.call);
+    request.context = &comm->context;
+    TT_TRY(tt_engine_run(&request));
+    tt_epilogue_run(&epilogue, &request.call);
     return TUTTI_OK;
 }
 
-static tutti_status describe_allreduce(struct tt_call *call, const void *in, void *out,
-                                       size_t count, tutti_type type, tutti_op op,
-                                       const tutti_comm *comm)
+FOLDED tutti_status run(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    size_t bytes = 0;
-    TT_TRY(tt_check_count(count, type, &bytes));
-    TT_TRY(tt_check_op(type, op, comm, &call->reduction));
-    TT_TRY(tt_check_buffers(in, bytes, out, bytes));
-    call->signature.count = count;
-    call->signature.type = (uint16_t)type;
-    call->signature.op = (uint32_t)op;
-    call->in = in;
-    call->out = out;
-    call->count = count;
-    call->unit = call->reduction.unit;
-    return TUTTI_OK;
+    return run_and_count(arguments, comm, true);
 }
 
-static tutti_status begin(struct tt_request *request, enum tt_collective collective,
-                          tutti_comm *comm)
+tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    if (TT_UNLIKELY(!comm))
-        return TT_NULL_ARGUMENT(tt_collective_names[collective], "the communicator");
-    request->context = &comm->context;
-    request->call.signature = (struct tt_signature){.root = -1, .collective = collective};
-    return TUTTI_OK;
+    return run_and_count(arguments, comm, false);
 }
 
-static tutti_status run(struct tt_request *request, tutti_status checked, tutti_comm *comm)
+static tutti_status make(const struct tt_arguments *arguments, tutti_comm *comm, enum tt_form form,
+                         tutti_request **request)
 {
-    enum tt_collective collective = request->call.signature.collective;
-    if (TT_UNLIKELY(checked != TUTTI_OK)) {
-        tt_set_error("%s: %s", tt_collective_names[collective], tutti_last_error());
-        return tt_engine_refuse(&comm->context, checked);
+    tutti_status status = tt_request_new(comm, form, request);
+    if (status == TUTTI_OK) {
+        tutti_request *made = *request;
+        status = tt_request_submit(
+            request, describe(arguments, comm, &made->table, &made->base, &made->epilogue));
     }
-    comm->served[collective].calls++;
-    comm->served[collective].bytes += request->call.count * request->call.unit;
-    return tt_engine_run(request);
+    if (status != TUTTI_OK)
+        return refuse(arguments->collective, form == TT_PERSISTENT ? NULL : comm, status);
+    return TUTTI_OK;
 }
 
-tutti_status tutti_barrier(tutti_comm *comm)
-{
-    struct tt_request request;
-    TT_TRY(begin(&request, TT_BARRIER, comm));
-    describe_move(&request.call, 0);
-    request.call.in = request.call.out = NULL;
-    return run(&request, TUTTI_OK, comm);
-}
+#define ARGUMENTS(...) (&(struct tt_arguments){__VA_ARGS__})
 
-tutti_status tutti_bcast(void *buffer, size_t count, tutti_type type, int root, tutti_comm *comm)
-{
-    struct tt_request request;
-    TT_TRY(begin(&request, TT_BCAST, comm));
-    return run(&request, describe_bcast(&request.call, buffer, count, type, root, comm), comm);
-}
+TT_THREE_FORMS(barrier, ARGUMENTS(TT_BARRIER, .type = TUTTI_U8), tutti_comm *comm)
 
-tutti_status tutti_allreduce(const void *in, void *out, size_t count, tutti_type type, tutti_op op,
-                             tutti_comm *comm)
-{
-    struct tt_request request;
-    TT_TRY(begin(&request, TT_ALLREDUCE, comm));
-    return run(&request, describe_allreduce(&request.call, in, out, count, type, op, comm), comm);
-}
+TT_THREE_FORMS(bcast, ARGUMENTS(TT_BCAST, buffer, buffer, count, type, .root = root), void *buffer,
+               size_t count, tutti_type type, int root, tutti_comm *comm)
+
+TT_THREE_FORMS(allreduce, ARGUMENTS(TT_ALLREDUCE, in, out, count, type, .op = op), const void *in,
+               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+
+TT_THREE_FORMS(reduce, ARGUMENTS(TT_REDUCE, in, out, count, type, .op = op, .root = root),
+               const void *in, void *out, size_t count, tutti_type type, tutti_op op, int root,
+               tutti_comm *comm)
+
+TT_THREE_FORMS(scan, ARGUMENTS(TT_SCAN, in, out, count, type, .op = op), const void *in, void *out,
+               size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+
+TT_THREE_FORMS(exscan, ARGUMENTS(TT_EXSCAN, in, out, count, type, .op = op), const void *in,
+               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+
+TT_THREE_FORMS(allgather, ARGUMENTS(TT_ALLGATHER, in, out, count, .type = type), const void *in,
+               void *out, size_t count, tutti_type type, tutti_comm *comm)
+
+TT_THREE_FORMS(gather, ARGUMENTS(TT_GATHER, in, out, count, .type = type, .root = root),
+               const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
+
+TT_THREE_FORMS(scatter, ARGUMENTS(TT_SCATTER, in, out, count, .type = type, .root = root),
+               const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
+
+TT_THREE_FORMS(alltoall, ARGUMENTS(TT_ALLTOALL, in, out, count, .type = type), const void *in,
+               void *out, size_t count, tutti_type type, tutti_comm *comm)
+
+TT_THREE_FORMS(reduce_scatter_block,
+               ARGUMENTS(TT_REDUCE_SCATTER_BLOCK, in, out, count, type, .op = op), const void *in,
+               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+
+TT_THREE_FORMS(allgatherv,
+               ARGUMENTS(TT_ALLGATHERV, in, out, count, type, .counts = counts, .offsets = offsets),
+               const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
+               tutti_type type, tutti_comm *comm)
+
+TT_THREE_FORMS(gatherv,
+               ARGUMENTS(TT_GATHERV, in, out, count, type, .counts = counts, .offsets = offsets,
+                         .root = root),
+               const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
+               tutti_type type, int root, tutti_comm *comm)
+
+TT_THREE_FORMS(scatterv,
+               ARGUMENTS(TT_SCATTERV, in, out, count, type, .counts = counts, .offsets = offsets,
+                         .root = root),
+               const void *in, const size_t *counts, const size_t *offsets, void *out, size_t count,
+               tutti_type type, int root, tutti_comm *comm)
+
+TT_THREE_FORMS(alltoallv,
+               ARGUMENTS(TT_ALLTOALLV, in, out, 0, type, .counts = out_counts,
+                         .offsets = out_offsets, .in_counts = in_counts, .in_offsets = in_offsets),
+               const void *in, const size_t *in_counts, const size_t *in_offsets, void *out,
+               const size_t *out_counts, const size_t *out_offsets, tutti_type type,
+               tutti_comm *comm)
+
+TT_THREE_FORMS(reduce_scatter, ARGUMENTS(TT_REDUCE_SCATTER, in, out, 0, type, op, .counts = counts),
+               const void *in, void *out, const size_t *counts, tutti_type type, tutti_op op,
+               tutti_comm *comm)

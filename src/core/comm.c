@@ -15,7 +15,42 @@ int tutti_size(const tutti_comm *comm)
 
 const char *tutti_last_algorithm(const tutti_comm *comm)
 {
-    return comm ? tt_context_last_algorithm(&comm->context, (char *)comm->algorithm) : "none";
+    if (!comm)
+        return "none";
+    tt_engine_lock(&comm->job->engine);
+    tt_context_last_algorithm(&comm->context, (char *)comm->algorithm);
+    tt_engine_unlock(&comm->job->engine);
+    return comm->algorithm;
+}
+
+const char *tutti_transport_to(const tutti_comm *comm, int rank)
+{
+    if (rank < 0 || rank >= tutti_size(comm) || rank == tutti_rank(comm))
+        return "none";
+    return tt_transport_names[tt_net_transport_to(comm->job->engine.net,
+                                                  comm->context.job_ranks[rank])];
+}
+
+tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
+                         tutti_comm **comm)
+{
+    tutti_comm *made = calloc(1, sizeof *made);
+    if (!made)
+        return TT_NO_MEMORY("a communicator");
+    made->job = job;
+    made->holds = 1;
+    tutti_status status = tt_context_open(&made->context, &job->engine, members, size, rank);
+    if (status == TUTTI_OK)
+        *comm = made;
+    else
+        tt_comm_close(made);
+    return status;
+}
+
+void tt_comm_release(tutti_comm *comm)
+{
+    if (atomic_fetch_sub(&comm->holds, 1) == 1)
+        tt_comm_close(comm);
 }
 
 void tt_comm_close(tutti_comm *comm)
@@ -28,6 +63,7 @@ void tt_comm_close(tutti_comm *comm)
     }
     tt_engine_unlock(&job->engine);
     tt_context_close(&comm->context);
+    free(comm->table.values);
     free(comm);
 }
 
@@ -43,17 +79,16 @@ static tutti_status check_members(const struct tt_job *job, const struct tt_memb
     return TUTTI_OK;
 }
 
-static tutti_status join(tutti_comm *comm, struct tt_boot *boot, int round)
+static tutti_status join(struct tt_job *job, struct tt_boot *boot, int round, tutti_comm **comm)
 {
     struct tt_member *members = calloc((size_t)boot->size, sizeof *members);
     tutti_status status = members ? TUTTI_OK : TT_NO_MEMORY("a communicator's members");
     for (int rank = 0; rank < boot->size && status == TUTTI_OK; rank++)
         status = tt_boot_fetch(boot, round, rank, &members[rank], sizeof *members);
     if (status == TUTTI_OK)
-        status = check_members(comm->job, members, boot->size, boot->rank);
+        status = check_members(job, members, boot->size, boot->rank);
     if (status == TUTTI_OK)
-        status =
-            tt_context_open(&comm->context, &comm->job->engine, members, boot->size, boot->rank);
+        status = tt_comm_new(job, members, boot->size, boot->rank, comm);
     free(members);
     return status;
 }
@@ -63,15 +98,12 @@ tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm *
     struct tt_member mine = tt_member_new(&job->engine, boot->size);
     int round = 0;
     TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
-    tutti_comm *made = calloc(1, sizeof *made);
-    if (!made)
-        return tt_boot_agree(boot, TT_NO_MEMORY("a communicator"));
-    made->job = job;
-    tutti_status status = tt_boot_agree(boot, join(made, boot, round));
+    tutti_comm *made = NULL;
+    tutti_status status = tt_boot_agree(boot, join(job, boot, round, &made));
     tt_boot_forget(boot, round);
     if (status == TUTTI_OK)
         *comm = made;
-    else
+    else if (made)
         tt_comm_close(made);
     return status;
 }
@@ -94,6 +126,6 @@ tutti_status tutti_comm_free(tutti_comm *comm)
         return TT_NULL_ARGUMENT("tutti_comm_free", "comm");
     if (comm == comm->job->world)
         return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_comm_free: only tutti_finalize frees the world");
-    tt_comm_close(comm);
+    tt_comm_release(comm);
     return TUTTI_OK;
 }

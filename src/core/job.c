@@ -5,10 +5,13 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#include "core/request.h"
+
 /* What every rank learns of every other at the start. */
 struct introduction {
     uint64_t version;
     uint64_t settings;
+    uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
     struct tt_host host;
 };
@@ -33,6 +36,8 @@ static tutti_status read_options(const tutti_options *given, tutti_options *opti
             return TT_FAIL(TUTTI_ERR_ARGUMENT,
                            "tutti_init: Tutti %s does not know all these options", PACKAGE_VERSION);
     memcpy(options, given, tt_min(given->struct_size, sizeof *options));
+    if (options->flags & ~(unsigned long long)TUTTI_WITH_PROGRESS_THREAD)
+        return TT_REFUSE("tutti_init: Tutti %s does not know all these flags", PACKAGE_VERSION);
     return TUTTI_OK;
 }
 
@@ -43,15 +48,20 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
         tt_settings_warn_of_unknown();
     TT_TRY(tt_settings_load(&job->settings));
     TT_TRY(tt_plan_check_forced(&job->settings.forced));
+    job->engine.model = tt_model_default();
+    if (*job->settings.tuning_file)
+        TT_TRY(tt_model_load(&job->engine.model, job->settings.tuning_file));
     job->simd = tt_simd_available(job->settings.widest_simd);
     job->kernels = tt_kernels_for(job->simd);
 
     job->hosts = calloc((size_t)size, sizeof *job->hosts);
-    if (!job->hosts)
+    job->engine.has_left = calloc((size_t)size, sizeof *job->engine.has_left);
+    if (!job->hosts || !job->engine.has_left)
         return TT_NO_MEMORY("the table of hosts");
     TT_TRY(tt_net_create(job->boot->rank, size, &job->engine.net));
     mine->version = tt_hash(TT_HASH_SEED, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
     mine->settings = tt_settings_fingerprint(&job->settings);
+    mine->tuning = tt_model_fingerprint(&job->engine.model);
     tt_host_describe(&mine->host);
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
@@ -80,6 +90,11 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
                            "rank %d (%s) and rank 0 (%s) differ in one of " TT_SHARED_SETTINGS
                            "; mpirun passes a variable to other nodes only with -x",
                            rank, theirs.host.name, first.host.name);
+        if (theirs.tuning != first.tuning)
+            return TT_FAIL(TUTTI_ERR_SETTING,
+                           "rank %d (%s) and rank 0 (%s) read different figures from the file in "
+                           "TUTTI_TUNING, or only one has that variable",
+                           rank, theirs.host.name, first.host.name);
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;
@@ -102,7 +117,10 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     engine->idle_context = options->idle_context;
     TT_TRY(tt_job_connect(job));
     TT_TRY(tt_comm_open(job, boot, &job->world));
-    return tt_comm_open(job, boot, &job->farewell);
+    TT_TRY(tt_comm_open(job, boot, &job->farewell));
+    bool wants_helper =
+        job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
+    return tt_boot_agree(boot, wants_helper ? tt_helper_start(engine) : TUTTI_OK);
 }
 
 static void close_comms(struct tt_job *job)
@@ -113,6 +131,7 @@ static void close_comms(struct tt_job *job)
 
 static void destroy(struct tt_job *job)
 {
+    tt_helper_stop(&job->engine);
     close_comms(job);
     tt_engine_destroy(&job->engine);
     tt_arena_close(&job->arena);
@@ -121,21 +140,23 @@ static void destroy(struct tt_job *job)
     free(job);
 }
 
-tutti_status tutti_init(const tutti_options *given, tutti_comm **world)
+tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
 {
     if (!world)
         return TT_NULL_ARGUMENT("tutti_init", "world");
     *world = NULL;
-    tutti_options options;
-    TT_TRY(read_options(given, &options));
+    tutti_options complete;
+    TT_TRY(read_options(options, &complete));
     struct tt_job *job = calloc(1, sizeof *job);
     if (!job)
         return TT_NO_MEMORY("the job");
     job->arena.fd = -1;
+    tt_list_init(&job->requests);
+    tt_list_init(&job->spare_requests);
     tt_engine_init(&job->engine);
-    tutti_status status = tt_boot_open(options.group, &job->boot);
+    tutti_status status = tt_boot_open(complete.group, &job->boot);
     if (status == TUTTI_OK)
-        status = start(job, &options);
+        status = start(job, &complete);
     if (status == TUTTI_OK)
         *world = job->world;
     else
@@ -151,10 +172,14 @@ tutti_status tutti_finalize(tutti_comm *world)
     if (world != job->world)
         return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_finalize: this communicator is not the world");
 
+    tt_helper_stop(&job->engine);
     tt_engine_leave(&job->engine);
     struct tt_failure outcome;
-    tt_failure_keep(&outcome, tutti_barrier(job->farewell));
-    job->farewell->served[TT_BARRIER].calls = 0;
+    tt_failure_keep(
+        &outcome, tt_collective_run_uncounted(&(struct tt_arguments){TT_BARRIER, .type = TUTTI_U8},
+                                              job->farewell));
+    if (tt_requests_close(job) != TUTTI_OK && outcome.status == TUTTI_OK)
+        tt_failure_keep(&outcome, TUTTI_ERR_ARGUMENT);
     tt_engine_drain(&job->engine);
     close_comms(job);
     if (job->settings.report && job->boot->rank == 0)

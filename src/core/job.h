@@ -9,10 +9,18 @@ struct tt_tally {
     uint64_t bytes;
 };
 
+/* Room for the counts and offsets of a call with uneven blocks, kept from call to call. */
+struct tt_table {
+    size_t *values;
+    size_t capacity;
+};
+
 struct tutti_comm {
     struct tt_job *job;
     struct tt_context context;
     struct tt_tally served[TT_COLLECTIVES];
+    struct tt_table table; /* for its blocking calls */
+    atomic_int holds;      /* the program's handle, and each request */
     char algorithm[TT_PLAN_TEXT];
 };
 
@@ -29,7 +37,11 @@ struct tt_job {
     /* For the barrier in tutti_finalize, which must work after the world has failed. */
     tutti_comm *farewell;
 
-    struct tt_tally served[TT_COLLECTIVES]; /* by communicators now freed; under the lock */
+    /* Under the engine's lock. */
+    struct tt_link requests;
+    struct tt_link spare_requests;
+    struct tt_tally served[TT_COLLECTIVES]; /* by communicators now freed */
+
     _Atomic uint64_t passed_on[TT_COLLECTIVES];
 };
 
@@ -39,6 +51,11 @@ tutti_status tt_job_connect(struct tt_job *job);
 /* comm.c */
 /* Collective over `boot`'s ranks; it fails on all or on none. */
 tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm);
+/* Local. `members` has the record of each rank. */
+tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
+                         tutti_comm **comm);
+/* Closes it, if this was the last hold. */
+void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);
 
 /* report.c */

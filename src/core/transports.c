@@ -127,7 +127,7 @@ tutti_status tt_job_connect(struct tt_job *job)
                        "no transport in TUTTI_TRANSPORTS reaches all ranks: %s", reasons);
 
     enum tt_transport_id network = remote ? remote->ops->id : TT_TRANSPORT_SHM;
-    job->engine.model = tt_model_default(network);
+    job->engine.model.network = network;
     if (*reasons && job->boot->rank == 0 && job->boot->size > 1)
         tt_say("using %s, because of %s", tt_transport_names[network], reasons);
     return TUTTI_OK;

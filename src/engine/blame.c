@@ -12,6 +12,18 @@ const char *tt_rank_text(const struct tt_context *context, int peer, char text[T
     return text;
 }
 
+const char *tt_message_text(const struct tt_context *context, const struct tt_message *message,
+                            char text[TT_MESSAGE_TEXT])
+{
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    snprintf(text, TT_MESSAGE_TEXT, "a %s on %s of %zu bytes with tag %d %s %s",
+             message->is_send ? "send" : "receive",
+             tt_rank_text(context, context->engine->rank, me), message->bytes, message->tag,
+             message->is_send ? "to" : "from", tt_rank_text(context, message->transfer.peer, them));
+    return text;
+}
+
 int tt_awaited_in_node(const struct tt_request *request)
 {
     const struct tt_context *context = request->context;
@@ -60,10 +72,26 @@ tutti_status tt_blame_mismatch(const struct tt_context *context, int peer,
                    mine->call, me, my_call, them);
 }
 
+tutti_status tt_blame_size(const struct tt_request *request, int peer, size_t sent, size_t expected)
+{
+    const struct tt_context *context = request->context;
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    char call[TT_SIGNATURE_TEXT];
+    return TT_FAIL(TUTTI_ERR_MISMATCH,
+                   "call %" PRIu32 ", %s: %s sent %zu bytes, but %s expected %zu",
+                   request->call.signature.call, tt_signature_text(&request->call.signature, call),
+                   tt_rank_text(context, peer, them), sent,
+                   tt_rank_text(context, context->engine->rank, me), expected);
+}
+
 tutti_status tt_blame_transfer(const struct tt_request *request, const struct tt_transfer *transfer)
 {
     const struct tt_context *context = request->context;
     const struct tt_signature *mine = &request->call.signature;
+    if (transfer->status == TUTTI_ERR_MISMATCH &&
+        tt_signature_equal(mine, &transfer->envelope.signature))
+        return tt_blame_size(request, transfer->peer, transfer->sent_bytes, transfer->bytes);
     if (transfer->status == TUTTI_ERR_MISMATCH)
         return tt_blame_mismatch(context, transfer->peer, mine, &transfer->envelope.signature);
     char them[TT_RANK_TEXT];

@@ -6,11 +6,16 @@
 #include "engine/engine.h"
 
 enum {
-    TT_RANK_TEXT = TT_HOST_NAME_MAX + 24
+    TT_RANK_TEXT = TT_HOST_NAME_MAX + 24,
+    TT_MESSAGE_TEXT = 2 * TT_RANK_TEXT + 80,
 };
 
 /* Such as "rank 3 (node17)". Returns `text`. */
 const char *tt_rank_text(const struct tt_context *context, int peer, char text[TT_RANK_TEXT]);
+
+/* Such as "a receive on rank 0 (a) of 8 bytes with tag 5 from rank 1 (b)". Returns `text`. */
+const char *tt_message_text(const struct tt_context *context, const struct tt_message *message,
+                            char text[TT_MESSAGE_TEXT]);
 
 /* The peer that a request's node operation waits for. */
 int tt_awaited_in_node(const struct tt_request *request);
@@ -21,6 +26,9 @@ tutti_status tt_blame_refusal(const struct tt_context *context);
 
 tutti_status tt_blame_mismatch(const struct tt_context *context, int peer,
                                const struct tt_signature *mine, const struct tt_signature *theirs);
+/* The two agree on the call, but not on the size of a block. */
+tutti_status tt_blame_size(const struct tt_request *request, int peer, size_t sent,
+                           size_t expected);
 tutti_status tt_blame_transfer(const struct tt_request *request,
                                const struct tt_transfer *transfer);
 

@@ -15,11 +15,17 @@ static size_t size_class(size_t bytes)
     return tt_round_up(bytes, grain);
 }
 
+static bool is_same_problem(const struct tt_problem *a, const struct tt_problem *b)
+{
+    return a->bytes == b->bytes && a->collective == b->collective && a->order == b->order &&
+           a->is_blind == b->is_blind && a->is_wide == b->is_wide;
+}
+
 static struct tt_cached *find_plan(struct tt_cache *cache, const struct tt_planner *planner,
                                    const struct tt_problem *problem)
 {
     for (struct tt_cached *at = cache->entries; at < cache->entries + cache->count; at++)
-        if (at->problem.bytes == problem->bytes && at->problem.collective == problem->collective)
+        if (is_same_problem(&at->problem, problem))
             return at;
     struct tt_cached *entry = &cache->entries[cache->next_victim];
     cache->next_victim = (cache->next_victim + 1) % ENTRIES;

@@ -66,9 +66,18 @@ void tt_context_close(struct tt_context *context)
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
+    free(context->padding.memory);
     tt_layout_destroy(&context->layout);
     free(context->job_ranks);
     free(context->refusals.reason);
+}
+
+tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *call,
+                             const struct tt_cached **cached)
+{
+    bool has_root = tt_shapes[call->problem.collective].has_root;
+    struct tt_role role = {context->rank, has_root ? call->signature.root : -1, call->in_place};
+    return tt_cache_get(&context->cache, &context->planner, call->problem, role, cached);
 }
 
 const char *tt_context_last_algorithm(const struct tt_context *context, char text[TT_PLAN_TEXT])

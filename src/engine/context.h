@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "engine/cache.h"
+#include "engine/padding.h"
 #include "node/node.h"
 
 struct tt_engine;
@@ -45,6 +46,7 @@ struct tt_context {
     struct tt_link active_link; /* in its list of those with a queue */
     struct tt_link queue;
     struct tt_cache cache;
+    struct tt_padding padding;
     struct tt_plan last_plan;
     uint64_t moves;
     struct tt_stall stall;
@@ -66,6 +68,16 @@ struct tt_member tt_member_new(struct tt_engine *engine, int size);
 tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
                              const struct tt_member *members, int size, int rank);
 void tt_context_close(struct tt_context *context);
+
+/* This rank's plan and schedule for a call, valid until the next look-up. */
+tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *call,
+                             const struct tt_cached **cached);
+
+static inline bool tt_context_is_direct(const struct tt_context *context,
+                                        const struct tt_call *call)
+{
+    return context->is_direct[call->problem.collective] && !call->problem.is_wide;
+}
 
 /* The name of the latest call's algorithm. Returns `text`. */
 const char *tt_context_last_algorithm(const struct tt_context *context, char text[TT_PLAN_TEXT]);

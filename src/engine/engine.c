@@ -1,6 +1,8 @@
 /* The queues, and progress. */
 #include "engine/engine.h"
 
+#include <stdlib.h>
+
 #include "engine/blame.h"
 #include "engine/run.h"
 #include "engine/watchdog.h"
@@ -8,6 +10,7 @@
 void tt_engine_init(struct tt_engine *engine)
 {
     pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->helper_is_needed, NULL);
     tt_list_init(&engine->contexts);
     tt_list_init(&engine->active);
     tt_list_init(&engine->spare_runs);
@@ -17,6 +20,8 @@ void tt_engine_destroy(struct tt_engine *engine)
 {
     tt_run_free_spares(engine);
     tt_net_destroy(engine->net);
+    free(engine->has_left);
+    pthread_cond_destroy(&engine->helper_is_needed);
     pthread_mutex_destroy(&engine->lock);
 }
 
@@ -47,9 +52,9 @@ void tt_context_fail(struct tt_context *context, tutti_status status)
         finish(TT_CONTAINER(at, struct tt_request, link), context->failure.status);
 }
 
-static tutti_status advance_request(struct tt_request *request, bool *is_over)
+static tutti_status advance_stage(struct tt_request *request, bool *is_over)
 {
-    if (!request->context->is_direct[request->call.signature.collective]) {
+    if (!tt_context_is_direct(request->context, request->stage)) {
         if (!request->run)
             TT_TRY(tt_run_begin(request));
         return tt_run_advance(request, is_over);
@@ -58,6 +63,21 @@ static tutti_status advance_request(struct tt_request *request, bool *is_over)
         tt_direct_start(request);
     TT_TRY(tt_advance_node_op(request));
     *is_over = !request->in_node;
+    return TUTTI_OK;
+}
+
+static tutti_status advance_request(struct tt_request *request, bool *is_over)
+{
+    if (!request->stage)
+        request->stage = tt_padding_first_stage(request);
+    while (request->stage) {
+        TT_TRY(advance_stage(request, is_over));
+        if (!*is_over || request->stage == &request->call)
+            break;
+        if (request->run)
+            tt_run_end(request);
+        TT_TRY(tt_padding_next_stage(request));
+    }
     return TUTTI_OK;
 }
 

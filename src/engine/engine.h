@@ -6,6 +6,7 @@
 
 #include "engine/call.h"
 #include "engine/context.h"
+#include "engine/message.h"
 #include "net/net.h"
 
 struct tt_engine {
@@ -30,18 +31,28 @@ struct tt_engine {
     struct tt_link spare_runs;
     int64_t next_watch;
     bool is_leaving;
+    bool *has_left;    /* by job rank: it has said that it is in tutti_finalize */
+    int open_messages; /* started and not yet ended */
+    int waiters;       /* threads of the program that drive progress just now */
+
+    bool has_helper; /* the progress thread */
+    pthread_t helper;
+    pthread_cond_t helper_is_needed;
 };
 
-/* A call in a context's queue. */
+/* A collective call in its context's queue, or a message. */
 struct tt_request {
     struct tt_link link;
     struct tt_context *context;
-    struct tt_call call;
-    struct tt_node_op node; /* its step within the node, while `in_node` */
-    bool in_node;
-    struct tt_run *run; /* NULL for a direct call, and until its turn */
+    bool is_message;
     bool is_done;
+    bool in_node;
     tutti_status status;
+    struct tt_call call;
+    const struct tt_call *stage; /* what runs just now: `call`, unless that takes several */
+    struct tt_node_op node;      /* its step within the node, while `in_node` */
+    struct tt_run *run;          /* NULL for a direct call, and until its turn */
+    struct tt_message message;
 };
 
 void tt_engine_init(struct tt_engine *engine);
@@ -57,8 +68,19 @@ static inline void tt_engine_unlock(struct tt_engine *engine)
     pthread_mutex_unlock(&engine->lock);
 }
 
-/* Numbers the request's call and runs it to its end. Only `context` and `call` need be set. */
+/* Only the request's `context`, `is_message`, and its `call` or `message` need be set. */
+void tt_engine_start(struct tt_request *request);
+/* These end a request that has finished, and return its status. */
+tutti_status tt_engine_wait(struct tt_request *request);
+tutti_status tt_engine_test(struct tt_request *request, bool *has_ended);
+/* Starts a collective and waits for it, by a shorter way where there is one. */
 tutti_status tt_engine_run(struct tt_request *request);
+/* Ends a request whether it has finished or not. */
+void tt_engine_abandon(struct tt_request *request);
+
+/* The progress thread. Stopping one that was never started does nothing. */
+tutti_status tt_helper_start(struct tt_engine *engine);
+void tt_helper_stop(struct tt_engine *engine);
 
 /* Counts a call that this rank refused, for the reason in this thread's error message, so that
  * ranks that did make it get an error and not a wait. Returns `status`. */
@@ -73,6 +95,8 @@ void tt_engine_drain(struct tt_engine *engine);
 
 /* One round of everything. True if anything moved. */
 bool tt_engine_progress(struct tt_engine *engine);
+/* Wakes the progress thread, if there is one and it has something to do. */
+void tt_helper_wake(struct tt_engine *engine);
 void tt_engine_enqueue(struct tt_request *request);
 /* Fails the context's calls, present and future, with this thread's error message. */
 void tt_context_fail(struct tt_context *context, tutti_status status);

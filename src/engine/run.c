@@ -29,53 +29,40 @@ static void drop_memory(struct tt_run *run)
     run->memory_bytes = 0;
 }
 
-static tutti_status make_lanes(struct tt_run *run, size_t count, size_t unit)
+static tutti_status make_lanes(struct tt_run *run, const struct tt_lane *model, size_t count)
 {
-    const struct tt_schedule *schedule = run->schedule;
-    size_t slot_bytes = tt_divide_up(run->chunk_elements, (size_t)schedule->blocks) * unit;
-    size_t temp_bytes = tt_round_up((size_t)schedule->temp_slots * slot_bytes, TT_CACHE_LINE);
-    size_t transfer_bytes = (size_t)schedule->transfers * sizeof(struct tt_transfer);
-    size_t bytes = count * (temp_bytes + transfer_bytes + sizeof(struct tt_lane));
-    if (bytes > run->memory_bytes) {
+    size_t temp_bytes = tt_round_up(tt_lane_temp_bytes(model), TT_CACHE_LINE);
+    size_t scratch_bytes = temp_bytes + tt_round_up(tt_lane_work_bytes(model), TT_CACHE_LINE);
+    size_t transfer_bytes = (size_t)run->schedule->transfers * sizeof(struct tt_transfer);
+    size_t bytes = count * (scratch_bytes + transfer_bytes + sizeof(struct tt_lane));
+    if (!run->memory || bytes > run->memory_bytes) {
         drop_memory(run);
         run->memory = aligned_alloc(TT_CACHE_LINE, tt_round_up(bytes, TT_CACHE_LINE));
         if (!run->memory)
             return TT_FAIL(TUTTI_ERR_RESOURCE, "out of memory for %zu bytes of scratch", bytes);
         run->memory_bytes = bytes;
     }
-    char *temps = run->memory;
-    char *transfers = temps + count * temp_bytes;
+    char *scratch = run->memory;
+    char *transfers = scratch + count * scratch_bytes;
     run->lanes = (void *)(transfers + count * transfer_bytes);
     run->lane_count = count;
-    for (size_t i = 0; i < count; i++)
-        run->lanes[i] = (struct tt_lane){.temp = temps + i * temp_bytes,
-                                         .transfers = (void *)(transfers + i * transfer_bytes)};
+    for (size_t i = 0; i < count; i++) {
+        struct tt_lane *lane = &run->lanes[i];
+        *lane = *model;
+        lane->temp = scratch + i * scratch_bytes;
+        lane->work = lane->temp + temp_bytes;
+        lane->transfers = (void *)(transfers + i * transfer_bytes);
+        tt_lane_start_chunk(lane, i);
+    }
     return TUTTI_OK;
-}
-
-static void start_chunk(const struct tt_request *request, struct tt_lane *lane, size_t chunk)
-{
-    const struct tt_run *run = request->run;
-    const struct tt_schedule *schedule = run->schedule;
-    lane->chunk = chunk;
-    lane->first_element = chunk * run->chunk_elements;
-    size_t elements = tt_clip(lane->first_element, run->chunk_elements, request->call.count);
-    lane->blocks = (struct tt_blocks){
-        request->call.unit, tt_divide_up(elements, (size_t)schedule->blocks), .total = elements};
-    size_t strand = chunk % (size_t)schedule->strands;
-    lane->step = schedule->start[strand];
-    lane->end = schedule->start[strand + 1];
-    lane->node_steps_taken = 0;
 }
 
 tutti_status tt_run_begin(struct tt_request *request)
 {
     struct tt_context *context = request->context;
-    const struct tt_call *call = &request->call;
-    struct tt_problem problem = {call->signature.collective, call->count * call->unit};
-    struct tt_role role = {context->rank, call->signature.root, call->in == call->out};
+    const struct tt_call *call = request->stage;
     const struct tt_cached *cached = NULL;
-    TT_TRY(tt_cache_get(&context->cache, &context->planner, problem, role, &cached));
+    TT_TRY(tt_context_plan(context, call, &cached));
     context->last_pattern = NULL;
     context->last_plan = cached->plan;
 
@@ -84,14 +71,15 @@ tutti_status tt_run_begin(struct tt_request *request)
         return TT_NO_MEMORY("a collective");
     *run = (struct tt_run){
         .schedule = &cached->schedule, .memory = run->memory, .memory_bytes = run->memory_bytes};
+    size_t elements = call->blocks.each;
+    if (call->problem.collective == TT_ALLTOALLV)
+        elements = tt_max(elements, call->in_blocks.each);
     /* Chunks of equal size, so that no short last one wastes a trip. */
-    size_t most = tt_max(cached->plan.chunk / call->unit, 1);
-    run->chunks = tt_max(tt_divide_up(call->count, most), 1);
-    run->chunk_elements = tt_divide_up(call->count, run->chunks);
-    TT_TRY(make_lanes(run, tt_min((size_t)cached->plan.lanes, run->chunks), call->unit));
-    for (size_t i = 0; i < run->lane_count; i++)
-        start_chunk(request, &run->lanes[i], i);
-    return TUTTI_OK;
+    run->chunks =
+        tt_max(tt_divide_up(elements, tt_max(cached->plan.chunk / call->blocks.unit, 1)), 1);
+    struct tt_lane model = {call, run->schedule,
+                            .chunk_elements = tt_divide_up(elements, run->chunks)};
+    return make_lanes(run, &model, tt_min((size_t)cached->plan.lanes, run->chunks));
 }
 
 void tt_run_end(struct tt_request *request)
@@ -116,17 +104,6 @@ void tt_run_free_spares(struct tt_engine *engine)
     }
 }
 
-/* NULL for a call without data. */
-static char *address(const struct tt_call *call, const struct tt_lane *lane, struct tt_place place)
-{
-    if (lane->blocks.total == 0)
-        return NULL;
-    if (place.buffer == TT_TEMP)
-        return lane->temp + (size_t)place.index * lane->blocks.each * call->unit;
-    char *buffer = place.buffer == TT_IN ? (char *)call->in : call->out;
-    return buffer + lane->first_element * call->unit + tt_block_offset(&lane->blocks, place.index);
-}
-
 static void start_transfer(const struct tt_request *request, struct tt_lane *lane,
                            const struct tt_step *step)
 {
@@ -135,11 +112,13 @@ static void start_transfer(const struct tt_request *request, struct tt_lane *lan
     struct tt_transfer *transfer = &lane->transfers[lane->started++];
     bool is_send = step->kind == TT_STEP_SEND;
     transfer->peer = context->job_ranks[step->peer];
-    transfer->data = address(&request->call, lane, is_send ? step->from : step->to);
-    transfer->bytes = tt_block_bytes(&lane->blocks, step->block, step->count);
+    struct tt_place place = is_send ? step->from : step->to;
+    transfer->bytes = tt_lane_bytes(lane, place.buffer, step->block, step->count);
+    transfer->data = transfer->bytes > 0 ? tt_lane_address(lane, place) : NULL;
     transfer->envelope = (struct tt_envelope){
         context->id, (uint64_t)signature->call << 32 | (uint32_t)lane->chunk, *signature};
-    bool must_wait = signature->root >= 0 && (signature->call + lane->chunk) % MAX_LEAD == 0;
+    bool is_one_way = signature->root >= 0 || tt_is_scan(signature->collective);
+    bool must_wait = is_one_way && (signature->call + lane->chunk) % MAX_LEAD == 0;
     transfer->strict = !is_send || must_wait;
     if (is_send)
         tt_net_send(context->engine->net, transfer);
@@ -165,27 +144,6 @@ static tutti_status await_transfers(const struct tt_request *request, struct tt_
     return TUTTI_OK;
 }
 
-static void compute(const struct tt_call *call, const struct tt_lane *lane,
-                    const struct tt_step *step)
-{
-    size_t bytes = tt_block_bytes(&lane->blocks, step->block, step->count);
-    if (bytes == 0)
-        return;
-    if (step->kind == TT_STEP_COPY) {
-        memcpy(address(call, lane, step->to), address(call, lane, step->from), bytes);
-        return;
-    }
-    struct tt_operands operands = {
-        .count = step->width,
-        .own = step->peer,
-        .own_data = address(call, lane, step->own),
-        .first = address(call, lane, step->from),
-        .stride = (size_t)step->count * lane->blocks.each * call->unit,
-        .packed = true,
-    };
-    tt_reduce(&call->reduction, address(call, lane, step->to), &operands, bytes / call->unit, 1);
-}
-
 /* A node's ranks must take their node steps in one order, however the network treats their lanes:
  * first steps chunk by chunk, and each second step after the first steps of all open lanes. */
 static bool has_turn_in_node(const struct tt_run *run, const struct tt_lane *lane)
@@ -199,28 +157,29 @@ static bool has_turn_in_node(const struct tt_run *run, const struct tt_lane *lan
 static void start_node_step(struct tt_request *request, const struct tt_lane *lane,
                             const struct tt_step *step)
 {
-    const struct tt_call *call = &request->call;
+    const struct tt_call *call = request->stage;
     struct tt_node_op *op = &request->node;
+    size_t unit = lane->blocks.unit;
     *op = (struct tt_node_op){
         .channel = &request->context->channel,
         .signature = &call->signature,
         .reduction = &call->reduction,
         .divisor = 1,
-        .blocks = lane->blocks,
+        .blocks = {unit, tt_lane_bytes(lane, TT_WORK, 0, step->count) / unit,
+                   .total = tt_lane_bytes(lane, TT_WORK, 0, step->width * step->count) / unit},
         .first_owner = step->peer,
         .owners = step->width,
     };
-    op->blocks.each *= (size_t)step->count;
-    int own = tt_max_int(op->channel->rank - step->peer, 0) * step->count;
+    bool reduces = step->kind == TT_STEP_NODE_REDUCE;
+    int own = op->channel->rank - step->peer;
     struct tt_place from = step->from;
     struct tt_place to = step->to;
-    (step->kind == TT_STEP_NODE_REDUCE ? &to : &from)->index += own;
-    op->in = address(call, lane, from);
-    op->out = address(call, lane, to);
-    if (step->kind == TT_STEP_NODE_REDUCE)
-        tt_node_start_reduce(op);
-    else
-        tt_node_start_share(op);
+    (reduces ? &to : &from)->index += own >= 0 && own < step->width ? own * step->count : 0;
+    if (op->blocks.total > 0) {
+        op->in = tt_lane_address(lane, from);
+        op->out = tt_lane_address(lane, to);
+    }
+    (reduces ? tt_node_start_reduce : tt_node_start_share)(op);
     request->in_node = true;
 }
 
@@ -269,8 +228,10 @@ static tutti_status take_step(struct tt_request *request, struct tt_lane *lane, 
     case TT_STEP_WAIT:
         return await_transfers(request, lane, is_over);
     case TT_STEP_COPY:
+        tt_lane_copy(lane, step);
+        return TUTTI_OK;
     case TT_STEP_REDUCE:
-        compute(&request->call, lane, step);
+        tt_lane_reduce(lane, step, request->context->layout.size);
         return TUTTI_OK;
     default:
         return take_node_step(request, lane, step, is_over);
@@ -279,13 +240,9 @@ static tutti_status take_step(struct tt_request *request, struct tt_lane *lane, 
 
 static void end_chunk(struct tt_request *request, struct tt_lane *lane)
 {
-    const struct tt_call *call = &request->call;
-    if (call->reduction.divide)
-        tt_reduce_finish(&call->reduction, address(call, lane, (struct tt_place){TT_OUT, 0}),
-                         lane->blocks.total, request->context->layout.size);
     request->run->chunks_done++;
     request->context->moves++;
-    start_chunk(request, lane, lane->chunk + request->run->lane_count);
+    tt_lane_start_chunk(lane, lane->chunk + request->run->lane_count);
 }
 
 static tutti_status advance_lane(struct tt_request *request, struct tt_lane *lane)
@@ -297,14 +254,15 @@ static tutti_status advance_lane(struct tt_request *request, struct tt_lane *lan
             return TUTTI_OK;
         request->context->moves++;
     }
-    end_chunk(request, lane);
+    /* Chunks end in order, or else one strand could run ahead and crowd out the other. */
+    if (lane->chunk == request->run->chunks_done)
+        end_chunk(request, lane);
     return TUTTI_OK;
 }
 
 tutti_status tt_run_advance(struct tt_request *request, bool *is_over)
 {
     struct tt_run *run = request->run;
-    /* The oldest chunk first, so that chunks leave in order. */
     size_t oldest = run->chunks_done;
     for (size_t i = 0; i < run->lane_count; i++) {
         struct tt_lane *lane = &run->lanes[(oldest + i) % run->lane_count];

@@ -6,25 +6,12 @@
 #define TT_ENGINE_RUN_H
 
 #include "engine/engine.h"
-
-struct tt_lane {
-    size_t chunk; /* past the last once the lane has no more to do */
-    size_t first_element;
-    struct tt_blocks blocks;
-    char *temp;
-    int step;
-    int end;
-    int node_steps_taken;
-    struct tt_transfer *transfers;
-    int started;
-    int finished;
-};
+#include "engine/lane.h"
 
 struct tt_run {
     struct tt_link link; /* in the engine's spares, while it has no call */
     const struct tt_schedule *schedule;
     size_t chunks;
-    size_t chunk_elements;
     size_t chunks_done;
     size_t lane_count;
     struct tt_lane *lanes;

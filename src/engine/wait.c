@@ -1,4 +1,6 @@
 /* Waiting: spin while the rank has a core of its own, then sleep. */
+#include "engine/wait.h"
+
 #include <poll.h>
 #include <sched.h>
 
@@ -7,6 +9,7 @@
 
 /* Sleeping costs tens of microseconds, which is noise after a wait this long. */
 #define SLEEP_AFTER (2 * TT_MILLISECOND)
+#define HELPER_SLEEPS_AFTER (100 * TT_MICROSECOND)
 /* Not all that a rank may wait for can wake it, so it looks up after a fraction of its wait. */
 #define SHORTEST_SLEEP (50 * TT_MICROSECOND)
 #define LONGEST_SLEEP TT_MILLISECOND
@@ -20,11 +23,6 @@ enum {
     SPINS_BETWEEN_CHORES = 64,
 };
 
-struct waiter {
-    unsigned spins;
-    int64_t idle_since; /* 0 until the clock has been read */
-};
-
 static void relax(void)
 {
 #if defined(__x86_64__)
@@ -32,6 +30,14 @@ static void relax(void)
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+}
+
+static bool is_over(const struct tt_request *request)
+{
+    if (!request)
+        return false;
+    return request->is_message ? tt_message_is_over(&request->message, request->context)
+                               : request->is_done;
 }
 
 /* Called with the lock, which it lets go of while it sleeps. */
@@ -43,7 +49,7 @@ static void doze(struct tt_engine *engine, struct tt_request *request, int64_t w
     struct pollfd network = {channel ? -1 : tt_net_arm(engine->net), POLLIN, 0};
     if (channel)
         tt_channel_arm(channel);
-    if (tt_engine_progress(engine) || (request && request->is_done))
+    if (tt_engine_progress(engine) || is_over(request))
         return;
     tt_engine_unlock(engine);
     struct timespec timeout = tt_timespec(limit);
@@ -54,53 +60,122 @@ static void doze(struct tt_engine *engine, struct tt_request *request, int64_t w
     tt_engine_lock(engine);
 }
 
-static void do_chores(struct tt_engine *engine, struct tt_request *request, struct waiter *waiter)
+static int64_t keep_watch(struct tt_engine *engine, struct tt_request *request)
 {
     int64_t now = tt_now();
+    tt_watchdog_watch(engine, now);
+    if (request && request->is_message)
+        tt_watchdog_watch_message(&request->message, request->context, now);
+    return now;
+}
+
+static void do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
+{
+    int64_t now = keep_watch(engine, waiter->request);
     if (waiter->idle_since == 0)
         waiter->idle_since = now;
-    tt_watchdog_watch(engine, now);
-    if (now - waiter->idle_since >= SLEEP_AFTER) {
-        doze(engine, request, now - waiter->idle_since);
+    if (now - waiter->idle_since >= (waiter->is_helper ? HELPER_SLEEPS_AFTER : SLEEP_AFTER)) {
+        doze(engine, waiter->request, now - waiter->idle_since);
         waiter->spins = SPINS_BETWEEN_CHORES - 1;
     }
 }
 
-/* One round of progress, and a pause if it brought nothing. Called with the lock. */
-static void wait_a_little(struct tt_engine *engine, struct tt_request *request,
-                          struct waiter *waiter)
+void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
 {
     bool moved = tt_engine_progress(engine);
-    if (request && request->is_done)
+    if (is_over(waiter->request))
         return;
     if (moved)
         waiter->idle_since = 0;
+    bool shares_core = engine->is_crowded || waiter->is_helper;
     /* Counted even while things move, so that a busy communicator cannot hide a stalled one. */
-    bool chores_are_due = ++waiter->spins % (engine->is_crowded ? 4 : SPINS_BETWEEN_CHORES) == 0;
+    bool chores_are_due = ++waiter->spins % (shares_core ? 4 : SPINS_BETWEEN_CHORES) == 0;
     if (chores_are_due)
-        do_chores(engine, request, waiter);
+        do_chores(engine, waiter);
     tt_engine_unlock(engine);
-    if (chores_are_due && engine->idle)
+    if (chores_are_due && engine->idle && !waiter->is_helper)
         engine->idle(engine->idle_context);
-    if (!moved && (engine->is_crowded || chores_are_due))
+    if (!moved && (shares_core || chores_are_due))
         sched_yield();
     else
         relax();
     tt_engine_lock(engine);
 }
 
-static tutti_status run_in_queue(struct tt_request *request)
+static tutti_status end(struct tt_request *request)
+{
+    if (request->is_message)
+        return tt_message_end(&request->message, request->context);
+    return request->status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&request->context->failure);
+}
+
+/* Called with the lock, which it gives up. */
+static tutti_status wait_and_end(struct tt_engine *engine, struct tt_request *request)
+{
+    struct tt_waiter waiter = {.request = request};
+    engine->waiters++;
+    while (!is_over(request))
+        tt_wait_a_little(engine, &waiter);
+    engine->waiters--;
+    tutti_status status = end(request);
+    tt_helper_wake(engine);
+    tt_engine_unlock(engine);
+    return status;
+}
+
+static void number_call(struct tt_request *request)
+{
+    request->call.signature.call = ++request->context->calls;
+    request->stage = NULL;
+}
+
+void tt_engine_start(struct tt_request *request)
 {
     struct tt_engine *engine = request->context->engine;
-    struct waiter waiter = {0};
+    request->in_node = false;
     tt_engine_lock(engine);
-    tt_engine_enqueue(request);
-    while (!request->is_done)
-        wait_a_little(engine, request, &waiter);
-    if (request->status != TUTTI_OK)
-        tt_failure_raise(&request->context->failure);
+    if (request->is_message) {
+        tt_message_start(&request->message, request->context);
+    } else {
+        number_call(request);
+        tt_engine_enqueue(request);
+    }
+    if (!is_over(request))
+        tt_helper_wake(engine);
     tt_engine_unlock(engine);
-    return request->status;
+}
+
+tutti_status tt_engine_wait(struct tt_request *request)
+{
+    tt_engine_lock(request->context->engine);
+    return wait_and_end(request->context->engine, request);
+}
+
+tutti_status tt_engine_test(struct tt_request *request, bool *has_ended)
+{
+    struct tt_engine *engine = request->context->engine;
+    tt_engine_lock(engine);
+    bool moved = is_over(request) || tt_engine_progress(engine);
+    if (!is_over(request))
+        keep_watch(engine, request);
+    *has_ended = is_over(request);
+    tutti_status status = *has_ended ? end(request) : TUTTI_OK;
+    tt_engine_unlock(engine);
+    if (!moved && engine->idle)
+        engine->idle(engine->idle_context);
+    if (!moved && engine->is_crowded)
+        sched_yield();
+    return status;
+}
+
+void tt_engine_abandon(struct tt_request *request)
+{
+    struct tt_engine *engine = request->context->engine;
+    tt_engine_lock(engine);
+    if (!request->is_message && !request->is_done)
+        tt_context_fail(request->context, TT_FAIL(TUTTI_ERR_PEER, "a request was abandoned"));
+    end(request);
+    tt_engine_unlock(engine);
 }
 
 /* Most calls on one node end here, having taken no lock. False leaves the rest to the queue. */
@@ -109,6 +184,7 @@ static bool run_directly(struct tt_request *request)
     struct tt_node_op *op = &request->node;
     bool is_crowded = request->context->engine->is_crowded;
     unsigned patience = is_crowded ? DIRECT_YIELDS : DIRECT_SPINS;
+    request->stage = &request->call;
     tt_direct_start(request);
     enum tt_node_state state = tt_node_advance(op);
     while (state == TT_NODE_WAITING) {
@@ -128,22 +204,24 @@ static bool run_directly(struct tt_request *request)
 tutti_status tt_engine_run(struct tt_request *request)
 {
     struct tt_context *context = request->context;
-    request->call.signature.call = ++context->calls;
+    number_call(request);
     request->in_node = false;
-    if (context->is_direct[request->call.signature.collective] &&
+    if (tt_context_is_direct(context, &request->call) &&
         !atomic_load_explicit(&context->is_busy, memory_order_acquire) && run_directly(request)) {
         atomic_store_explicit(&context->finished, context->calls, memory_order_release);
         return TUTTI_OK;
     }
-    return run_in_queue(request);
+    tt_engine_lock(context->engine);
+    tt_engine_enqueue(request);
+    return wait_and_end(context->engine, request);
 }
 
 void tt_engine_drain(struct tt_engine *engine)
 {
-    struct waiter waiter = {0};
+    struct tt_waiter waiter = {0};
     int64_t deadline = tt_now() + DRAIN_LIMIT;
     tt_engine_lock(engine);
     while (!tt_net_is_drained(engine->net) && tt_now() < deadline)
-        wait_a_little(engine, NULL, &waiter);
+        tt_wait_a_little(engine, &waiter);
     tt_engine_unlock(engine);
 }

@@ -17,9 +17,11 @@
 
 /* A notice's tag. A failure's status is in the bits above. */
 enum notice_kind {
-    QUESTION, /* "I am in this call, waiting for you" */
-    POSITION, /* "I have finished every call before this one" */
-    FAILURE,  /* "this communicator has failed" */
+    QUESTION,  /* "I am in this call, waiting for you" */
+    POSITION,  /* "I have finished every call before this one" */
+    FAILURE,   /* "this communicator has failed" */
+    ROLL_CALL, /* "I wait for you to send or receive" */
+    FAREWELL,  /* "I am in tutti_finalize" */
     KIND_BITS = 8,
 };
 
@@ -30,7 +32,8 @@ enum {
 struct awaited {
     int count;
     int peers[MAX_AWAITED];
-    bool must_act[MAX_AWAITED]; /* only the peer's own call can end the wait */
+    bool must_act[MAX_AWAITED];  /* only the peer's own call can end the wait */
+    bool is_moving[MAX_AWAITED]; /* a transfer is under way, so the link's traffic is progress */
 };
 
 static void add_awaited(struct awaited *awaited, int peer, bool must_act)
@@ -43,6 +46,7 @@ static void add_awaited(struct awaited *awaited, int peer, bool must_act)
     awaited->count += at == awaited->count;
     awaited->peers[at] = peer;
     awaited->must_act[at] |= must_act;
+    awaited->is_moving[at] |= !must_act;
 }
 
 static struct awaited find_awaited(const struct tt_request *request)
@@ -85,37 +89,68 @@ static void describe_stall(const struct tt_request *request, int peer, int64_t s
                  tt_rank_text(context, peer, them), link);
 }
 
+enum duty {
+    NOTHING,
+    ASK,
+    REPORT,
+    GIVE_UP,
+};
+
+static enum duty duty_now(struct tt_stall *stall, uint64_t progress, double timeout, int64_t now)
+{
+    if (progress != stall->progress) {
+        *stall = (struct tt_stall){progress, now, now + QUESTION_INTERVAL, false};
+        return NOTHING;
+    }
+    int64_t stalled = now - stall->since;
+    if (timeout > 0 && (double)stalled / TT_SECOND >= timeout)
+        return GIVE_UP;
+    if (stalled >= REPORT_AFTER && !stall->reported) {
+        stall->reported = true;
+        return REPORT;
+    }
+    if (now < stall->next_question)
+        return NOTHING;
+    stall->next_question = now + QUESTION_INTERVAL + stalled / 16;
+    return ASK;
+}
+
 static void watch_context(struct tt_context *context, int64_t now)
 {
     struct tt_engine *engine = context->engine;
     const struct tt_request *request = tt_context_current(context);
     struct awaited awaited = find_awaited(request);
+    if (awaited.count == 0)
+        return;
     uint64_t progress = context->moves + ((uint64_t)request->call.signature.call << 32);
     for (int i = 0; i < awaited.count; i++)
-        progress += tt_net_bytes_moved(engine->net, awaited.peers[i]);
-    struct tt_stall *stall = &context->stall;
-    if (progress != stall->progress || awaited.count == 0) {
-        *stall = (struct tt_stall){progress, now, now + QUESTION_INTERVAL, false};
-        return;
-    }
-    int64_t stalled = now - stall->since;
-    double timeout = engine->settings->timeout;
-    if (timeout > 0 && (double)stalled / TT_SECOND >= timeout) {
-        describe_stall(request, awaited.peers[0], stalled);
-        tt_set_error("%s; giving up, as TUTTI_TIMEOUT asks", tutti_last_error());
-        tt_context_fail(context, TUTTI_ERR_TIMEOUT);
-        return;
-    }
-    if (stalled >= REPORT_AFTER && !stall->reported) {
-        stall->reported = true;
-        describe_stall(request, awaited.peers[0], stalled);
+        progress += awaited.is_moving[i] ? tt_net_bytes_moved(engine->net, awaited.peers[i]) : 0;
+    enum duty duty = duty_now(&context->stall, progress, engine->settings->timeout, now);
+    if (duty == REPORT || duty == GIVE_UP)
+        describe_stall(request, awaited.peers[0], now - context->stall.since);
+    if (duty == REPORT)
         tt_say("%s", tutti_last_error());
-    }
-    if (now >= stall->next_question) {
-        stall->next_question = now + QUESTION_INTERVAL + stalled / 16;
-        for (int i = 0; i < awaited.count; i++)
-            notify(context, awaited.peers[i], QUESTION, request->call.signature);
-    }
+    if (duty == GIVE_UP)
+        tt_context_fail(context, TT_FAIL(TUTTI_ERR_TIMEOUT, "%s; giving up, as TUTTI_TIMEOUT asks",
+                                         tutti_last_error()));
+    for (int i = 0; i < awaited.count && duty == ASK; i++)
+        notify(context, awaited.peers[i], QUESTION, request->call.signature);
+}
+
+void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *context, int64_t now)
+{
+    struct tt_engine *engine = context->engine;
+    int peer = message->transfer.peer;
+    bool is_moving = !tt_transfer_is_unmatched(&message->transfer);
+    uint64_t progress = 1 + (is_moving ? tt_net_bytes_moved(engine->net, peer) : 0);
+    enum duty duty = duty_now(&message->stall, progress, engine->settings->timeout, now);
+    char text[TT_MESSAGE_TEXT];
+    if (duty == REPORT)
+        tt_say("%s has waited %.1f s", tt_message_text(context, message, text),
+               (double)(now - message->stall.since) / TT_SECOND);
+    if (duty == ASK)
+        notify(context, peer, ROLL_CALL, (struct tt_signature){0});
+    message->has_timed_out |= duty == GIVE_UP;
 }
 
 void tt_watchdog_watch(struct tt_engine *engine, int64_t now)
@@ -176,21 +211,32 @@ static struct tt_context *find_context(struct tt_engine *engine, uint64_t id)
     return NULL;
 }
 
+static void read_notice(struct tt_engine *engine, struct tt_notice *notice)
+{
+    struct tt_context *context = find_context(engine, notice->envelope.context);
+    uint64_t kind = notice->envelope.tag;
+    tutti_status failure = (tutti_status)(kind >> KIND_BITS);
+    if (kind == FAREWELL) {
+        engine->has_left[notice->peer] = true;
+    } else if (kind == ROLL_CALL && context && context->failure.status != TUTTI_OK) {
+        notify(context, notice->peer, FAILURE, notice->envelope.signature);
+    } else if (kind == ROLL_CALL && engine->is_leaving) {
+        notice->envelope.tag = FAREWELL;
+        tt_net_notify(engine->net, notice);
+    } else if (context && kind == QUESTION) {
+        answer(context, notice->peer, &notice->envelope.signature);
+    } else if (context && kind == POSITION) {
+        judge_position(context, notice->peer, &notice->envelope.signature);
+    } else if (context && failure != TUTTI_OK) {
+        tt_context_fail(context, TT_FAIL(failure, "%s", notice->text));
+    }
+}
+
 void tt_watchdog_read_notices(struct tt_engine *engine)
 {
     struct tt_notice notice;
-    while (TT_UNLIKELY(tt_net_next_notice(engine->net, &notice))) {
-        struct tt_context *context = find_context(engine, notice.envelope.context);
-        tutti_status failure = (tutti_status)(notice.envelope.tag >> KIND_BITS);
-        if (!context)
-            continue;
-        if (notice.envelope.tag == QUESTION)
-            answer(context, notice.peer, &notice.envelope.signature);
-        else if (notice.envelope.tag == POSITION)
-            judge_position(context, notice.peer, &notice.envelope.signature);
-        else if (failure != TUTTI_OK)
-            tt_context_fail(context, TT_FAIL(failure, "%s", notice.text));
-    }
+    while (TT_UNLIKELY(tt_net_next_notice(engine->net, &notice)))
+        read_notice(engine, &notice);
 }
 
 tutti_status tt_engine_refuse(struct tt_context *context, tutti_status status)

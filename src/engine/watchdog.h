@@ -1,4 +1,4 @@
-/* Turns a call that stands still into a report or an error. Both need the engine's lock. */
+/* Turns a call that stands still into a report or an error. All need the engine's lock. */
 #ifndef TT_ENGINE_WATCHDOG_H
 #define TT_ENGINE_WATCHDOG_H
 
@@ -6,6 +6,8 @@
 
 /* Looks at every call under way, if that is due. */
 void tt_watchdog_watch(struct tt_engine *engine, int64_t now);
+/* A message is watched only while the program waits for it, since many are posted long before. */
+void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *context, int64_t now);
 void tt_watchdog_read_notices(struct tt_engine *engine);
 
 #endif

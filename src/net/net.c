@@ -57,6 +57,11 @@ static struct tt_transport *route(struct tt_net *net, int rank)
     return is_local ? net->local : net->remote;
 }
 
+enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer)
+{
+    return route(net, peer)->ops->id;
+}
+
 struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
 {
     if (net->peers[rank])

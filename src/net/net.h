@@ -86,10 +86,12 @@ bool tt_net_is_drained(struct tt_net *net);
 /* A descriptor to sleep on after one more round of progress, or -1. */
 int tt_net_arm(struct tt_net *net);
 
-/* Grows as messages to or from `peer` move, however long they are. Notices do not count. */
-uint64_t tt_net_bytes_moved(const struct tt_net *net, int peer);
-/* Why transfers with `peer` fail, or NULL if the link stands. */
-const char *tt_net_loss(const struct tt_net *net, int peer);
+/* For a peer other than this rank. */
+enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer);
+/* Grows as messages to or from `rank` move, however long they are. Notices do not count. */
+uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank);
+/* Why transfers with `rank` fail, or NULL if the link stands. */
+const char *tt_net_loss(const struct tt_net *net, int rank);
 /* Adds a few words on the link to `peer`, or for -1 on all transports. */
 void tt_net_describe(struct tt_net *net, int peer, char *text, size_t room);
 

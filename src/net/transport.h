@@ -71,14 +71,14 @@ struct tt_transport_context {
 
 /* What a transport reports to the layer above. */
 
-void tt_stream_deliver(struct tt_net *net, int peer, const void *data, size_t bytes);
+void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes);
 /* Where the stream's next bytes belong, if that is known, so that they can be read right there. */
-struct iovec tt_stream_window(struct tt_net *net, int peer);
-void tt_stream_filled(struct tt_net *net, int peer, size_t bytes);
+struct iovec tt_stream_window(struct tt_net *net, int rank);
+void tt_stream_filled(struct tt_net *net, int rank, size_t bytes);
 /* The oldest `write` to the peer is done with its source. */
-void tt_stream_written(struct tt_net *net, int peer);
+void tt_stream_written(struct tt_net *net, int rank);
 /* The link is gone for good; this thread's error message says why. */
-void tt_stream_lost(struct tt_net *net, int peer);
+void tt_stream_lost(struct tt_net *net, int rank);
 
 /* Copies up to `room` bytes of the two parts to `out`, and returns how many. */
 size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2]);

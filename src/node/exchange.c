@@ -1,7 +1,7 @@
 /* Allreduce in one step: every rank shows its vector, and reduces all of them for itself. */
 #include "node/allreduce.h"
 
-static void show_piece(const struct tt_node_op *op, char *payload)
+void tt_node_show_piece(const struct tt_node_op *op, char *payload)
 {
     struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
     if (piece.bytes > 0)
@@ -20,7 +20,7 @@ static void reduce_piece(const struct tt_node_op *op)
 
 void tt_node_start_exchange(struct tt_node_op *op, size_t bytes)
 {
-    static const struct tt_node_pattern pattern = {"exchange", show_piece, tt_node_everyone,
+    static const struct tt_node_pattern pattern = {"exchange", tt_node_show_piece, tt_node_everyone,
                                                    reduce_piece, true};
     tt_node_begin(op, &pattern, bytes, 1, 64 * TT_KIB);
 }

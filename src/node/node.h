@@ -38,6 +38,7 @@ struct tt_node_op {
     struct tt_blocks blocks; /* block i belongs to rank first_owner + i */
     int first_owner;
     int owners;
+    int root; /* of a gather, a scatter or a rooted reduce */
 
     /* Set by the function that starts it. */
     const struct tt_node_pattern *pattern;
@@ -65,6 +66,15 @@ void tt_node_start_allreduce(struct tt_node_op *op);
 void tt_node_start_reduce(struct tt_node_op *op);
 /* Each owner's block, at `in`, goes to its place in all ranks' `out`. */
 void tt_node_start_share(struct tt_node_op *op);
+
+/* The root gets the reduction of the one block. */
+void tt_node_start_rooted_reduce(struct tt_node_op *op);
+/* Each rank gets that of the ranks before it, and of its own if `includes_own`. */
+void tt_node_start_scan(struct tt_node_op *op, bool includes_own);
+/* In these, each rank owns a block. `in` or `out` is that one block, as in the API. */
+void tt_node_start_gather(struct tt_node_op *op);
+void tt_node_start_scatter(struct tt_node_op *op);
+void tt_node_start_alltoall(struct tt_node_op *op);
 
 /* Goes as far as it can without waiting. */
 enum tt_node_state tt_node_advance(struct tt_node_op *op);

@@ -16,6 +16,11 @@ struct tt_sources tt_node_everyone(const struct tt_node_op *op);
 struct tt_sources tt_node_the_owners(const struct tt_node_op *op);
 struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op);
 
+/* Fills a payload with this step's piece of the one block, or with one of each block but its own.
+ */
+void tt_node_show_piece(const struct tt_node_op *op, char *payload);
+void tt_node_show_shares(const struct tt_node_op *op, char *payload);
+
 #define TT_NOBODY ((struct tt_sources){0, 0, 1})
 
 /* The block that this rank owns, or -1. */

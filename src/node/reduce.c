@@ -1,7 +1,7 @@
 /* Reduce and reduce-scatter: a slot has a share for each owner, who reduces that share of all. */
 #include "node/pattern.h"
 
-static void show_shares(const struct tt_node_op *op, char *payload)
+void tt_node_show_shares(const struct tt_node_op *op, char *payload)
 {
     int own = tt_node_own_block(op);
     for (int block = 0; block < op->owners; block++) {
@@ -27,8 +27,8 @@ static void reduce_own_share(const struct tt_node_op *op)
 
 void tt_node_start_reduce(struct tt_node_op *op)
 {
-    static const struct tt_node_pattern pattern = {"reduce", show_shares, tt_node_everyone_if_owner,
-                                                   reduce_own_share, false};
+    static const struct tt_node_pattern pattern = {
+        "reduce", tt_node_show_shares, tt_node_everyone_if_owner, reduce_own_share, false};
     size_t bytes = op->blocks.each * op->blocks.unit;
     tt_node_begin_stream(op, &pattern, bytes, op->owners);
 }

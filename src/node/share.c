@@ -1,4 +1,4 @@
-/* Broadcast and allgather: the owners show their blocks, and everyone copies them out. */
+/* Broadcast, allgather and gather: the owners show their blocks, and others copy them out. */
 #include "node/pattern.h"
 
 static void show_own_block(const struct tt_node_op *op, char *payload)
@@ -31,4 +31,33 @@ void tt_node_start_share(struct tt_node_op *op)
                                                    copy_blocks, false};
     size_t bytes = op->blocks.each * op->blocks.unit;
     tt_node_begin_stream(op, &pattern, bytes, 1);
+}
+
+static bool is_root(const struct tt_node_op *op)
+{
+    return op->channel->rank == op->root;
+}
+
+static void show_to_root(const struct tt_node_op *op, char *payload)
+{
+    if (!is_root(op))
+        show_own_block(op, payload);
+}
+
+static struct tt_sources everyone_if_root(const struct tt_node_op *op)
+{
+    return is_root(op) ? tt_node_everyone(op) : TT_NOBODY;
+}
+
+static void copy_if_root(const struct tt_node_op *op)
+{
+    if (is_root(op))
+        copy_blocks(op);
+}
+
+void tt_node_start_gather(struct tt_node_op *op)
+{
+    static const struct tt_node_pattern pattern = {"gather", show_to_root, everyone_if_root,
+                                                   copy_if_root, false};
+    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, 1);
 }

@@ -1,7 +1,8 @@
-/* Large allreduce: each rank reduces its own slice of each piece in one pass over all inputs.
+/* Large reductions: each rank reduces its own slice of each piece in one pass over all inputs.
  *
  * A slot has two shares. In step s a rank shows its input for piece s in the first, and in the
- * second its slice of the result for piece s - 1, which the others then copy out. */
+ * second its slice of the result for piece s - 1, which the others then copy out: all of them, or
+ * with a root only that. */
 #include "node/allreduce.h"
 
 struct slice {
@@ -21,13 +22,19 @@ static struct slice slice_of(const struct tt_node_op *op, size_t piece, int rank
     return (struct slice){offset, start + offset, tt_clip(offset, each, bytes)};
 }
 
+static bool wants_result(const struct tt_node_op *op)
+{
+    return op->root < 0 || op->root == op->channel->rank;
+}
+
 static void reduce_own_slice(const struct tt_node_op *op, char *result)
 {
     struct slice own = slice_of(op, op->step - 1, op->channel->rank);
     struct tt_operands all = tt_node_operands(op, 1, own.in_piece, op->in + own.in_vector);
-    tt_reduce(op->reduction, op->out + own.in_vector, &all, own.bytes / op->blocks.unit,
-              op->divisor);
-    memcpy(result, op->out + own.in_vector, own.bytes);
+    tt_reduce(op->reduction, wants_result(op) ? op->out + own.in_vector : result, &all,
+              own.bytes / op->blocks.unit, op->divisor);
+    if (op->root < 0)
+        memcpy(result, op->out + own.in_vector, own.bytes);
 }
 
 static void show_others_slices(const struct tt_node_op *op, char *payload)
@@ -49,7 +56,7 @@ static void write_step(const struct tt_node_op *op, char *payload)
 
 static void collect_results(const struct tt_node_op *op)
 {
-    if (op->step == 0)
+    if (op->step == 0 || !wants_result(op))
         return;
     /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
     for (int i = 1; i < op->channel->size; i++) {

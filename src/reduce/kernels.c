@@ -2,6 +2,9 @@
  * for the compiler to vectorise, so no width can wrap, round or compare unlike another. */
 #include "reduce/kernels.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "reduce/half.h"
 
 #ifdef __F16C__
@@ -67,9 +70,82 @@ typedef double LOOSE f64;
 #define REALS(type)                                                                                \
     COMBINE(sum, type, a + b)                                                                      \
     COMBINE(prod, type, (a * b))                                                                   \
-    COMBINE(min, type, (a < b) | (a != a) ? a : b)                                                 \
-    COMBINE(max, type, (a > b) | (a != a) ? a : b)                                                 \
+    COMBINE(plain_sum, type, plain_##type(a + b))                                                  \
+    COMBINE(plain_prod, type, plain_##type((a * b)))                                               \
+    COMBINE(min, type, ((a < b) | (a != a)) ? a : b)                                               \
+    COMBINE(max, type, ((a > b) | (a != a)) ? a : b)                                               \
     DIVIDE(type, type)
+
+/* Where the parts are independent, a complex number is two reals. */
+#define AS_REALS(op, type)                                                                         \
+    static void op##_complex_##type(void *out, const void *left, const void *right, size_t count,  \
+                                    void *context)                                                 \
+    {                                                                                              \
+        op##_##type(out, left, right, 2 * count, context);                                         \
+    }
+
+/* The products are stored before they are added, or else GCC fuses them despite -ffp-contract. */
+#define COMPLEX_PRODUCT(op, type, finish)                                                          \
+    static void op##_complex_##type(void *out, const void *left, const void *right, size_t count,  \
+                                    void *context)                                                 \
+    {                                                                                              \
+        (void)context;                                                                             \
+        for (size_t i = 0; i < 2 * count; i += 2) {                                                \
+            const type *a = (const type *)left + i;                                                \
+            const type *b = (const type *)right + i;                                               \
+            volatile type products[] = {a[0] * b[0], a[1] * b[1], a[0] * b[1], a[1] * b[0]};       \
+            ((type *)out)[i] = finish(products[0] - products[1]);                                  \
+            ((type *)out)[i + 1] = finish(products[2] + products[3]);                              \
+        }                                                                                          \
+    }
+
+#define COMPLEX(type)                                                                              \
+    AS_REALS(sum, type)                                                                            \
+    AS_REALS(plain_sum, type)                                                                      \
+    COMPLEX_PRODUCT(prod, type, (type))                                                            \
+    COMPLEX_PRODUCT(plain_prod, type, plain_##type)                                                \
+    static void divide_complex_##type(void *values, size_t count, int divisor)                     \
+    {                                                                                              \
+        divide_##type(values, 2 * count, divisor);                                                 \
+    }
+
+/* The winner is copied whole, so that even its padding is the same on all ranks. */
+#define LOCATE(op, type, beats)                                                                    \
+    static void op##_##type(void *out, const void *left, const void *right, size_t count,          \
+                            void *context)                                                         \
+    {                                                                                              \
+        (void)context;                                                                             \
+        struct type##_int a;                                                                       \
+        struct type##_int b;                                                                       \
+        for (size_t at = 0; at < count * sizeof a; at += sizeof a) {                               \
+            memcpy(&a, (const char *)left + at, sizeof a);                                         \
+            memcpy(&b, (const char *)right + at, sizeof b);                                        \
+            bool a_wins =                                                                          \
+                (a.value beats b.value) || (isnan((double)a.value) && !isnan((double)b.value));    \
+            bool b_wins =                                                                          \
+                (b.value beats a.value) || (isnan((double)b.value) && !isnan((double)a.value));    \
+            const char *winner = a_wins || (!b_wins && a.index <= b.index) ? left : right;         \
+            memmove((char *)out + at, winner + at, sizeof a);                                      \
+        }                                                                                          \
+    }
+
+#define PAIRS(type, c_type)                                                                        \
+    struct type##_int {                                                                            \
+        c_type value;                                                                              \
+        int index;                                                                                 \
+    };                                                                                             \
+    LOCATE(minloc, type, <)                                                                        \
+    LOCATE(maxloc, type, >)
+
+static inline float plain_f32(float value)
+{
+    return value == value ? value : NAN; // NOLINT(misc-redundant-expression)
+}
+
+static inline double plain_f64(double value)
+{
+    return value == value ? value : (double)NAN; // NOLINT(misc-redundant-expression)
+}
 
 INTEGERS(i8, u8)
 INTEGERS(i16, u16)
@@ -77,6 +153,13 @@ INTEGERS(i32, u32)
 INTEGERS(i64, u64)
 REALS(f32)
 REALS(f64)
+COMPLEX(f32)
+COMPLEX(f64)
+PAIRS(i16, int16_t)
+PAIRS(i32, int32_t)
+PAIRS(i64, int64_t)
+PAIRS(f32, float)
+PAIRS(f64, double)
 
 static void widen_bf16(void *out, const void *in, size_t count)
 {
@@ -125,6 +208,12 @@ static void narrow_f16(void *out, const void *in, size_t count)
     [TUTTI_LAND] = land_##bits, [TUTTI_LOR] = lor_##bits, [TUTTI_LXOR] = lxor_##bits,              \
     [TUTTI_BAND] = band_##bits, [TUTTI_BOR] = bor_##bits, [TUTTI_BXOR] = bxor_##bits
 
+#define FIELD(prefix, type)                                                                        \
+    [TUTTI_SUM] = prefix##sum_##type, [TUTTI_AVG] = prefix##sum_##type,                            \
+    [TUTTI_PROD] = prefix##prod_##type
+
+#define LOCATION(type) [TUTTI_MINLOC] = minloc_##type, [TUTTI_MAXLOC] = maxloc_##type
+
 const struct tt_kernels TT_KERNELS = {
     .combine[TUTTI_I8] = {ARITHMETIC(i8, u8), LOGIC(u8)},
     .combine[TUTTI_U8] = {ARITHMETIC(u8, u8), LOGIC(u8)},
@@ -136,6 +225,17 @@ const struct tt_kernels TT_KERNELS = {
     .combine[TUTTI_U64] = {ARITHMETIC(u64, u64), LOGIC(u64)},
     .combine[TUTTI_F32] = {ARITHMETIC(f32, f32)},
     .combine[TUTTI_F64] = {ARITHMETIC(f64, f64)},
+    .combine[TUTTI_COMPLEX_F32] = {FIELD(, complex_f32)},
+    .combine[TUTTI_COMPLEX_F64] = {FIELD(, complex_f64)},
+    .combine[TUTTI_I16_INT] = {LOCATION(i16)},
+    .combine[TUTTI_I32_INT] = {LOCATION(i32)},
+    .combine[TUTTI_I64_INT] = {LOCATION(i64)},
+    .combine[TUTTI_F32_INT] = {LOCATION(f32)},
+    .combine[TUTTI_F64_INT] = {LOCATION(f64)},
+    .with_one_nan[TUTTI_F32] = {FIELD(plain_, f32)},
+    .with_one_nan[TUTTI_F64] = {FIELD(plain_, f64)},
+    .with_one_nan[TUTTI_COMPLEX_F32] = {FIELD(plain_, complex_f32)},
+    .with_one_nan[TUTTI_COMPLEX_F64] = {FIELD(plain_, complex_f64)},
     .divide = {[TUTTI_I8] = divide_i8,
                [TUTTI_U8] = divide_u8,
                [TUTTI_I16] = divide_i16,
@@ -145,7 +245,9 @@ const struct tt_kernels TT_KERNELS = {
                [TUTTI_I64] = divide_i64,
                [TUTTI_U64] = divide_u64,
                [TUTTI_F32] = divide_f32,
-               [TUTTI_F64] = divide_f64},
+               [TUTTI_F64] = divide_f64,
+               [TUTTI_COMPLEX_F32] = divide_complex_f32,
+               [TUTTI_COMPLEX_F64] = divide_complex_f64},
     .widen = {[TUTTI_F16] = widen_f16, [TUTTI_BF16] = widen_bf16},
     .narrow = {[TUTTI_F16] = narrow_f16, [TUTTI_BF16] = narrow_bf16},
 };

@@ -11,6 +11,8 @@ typedef void tt_convert_fn(void *out, const void *in, size_t count);
 
 struct tt_kernels {
     tt_combine_fn *combine[TT_TYPES][TT_OPS];
+    /* Which of two NaNs a sum keeps depends on the instruction. These give one and the same. */
+    tt_combine_fn *with_one_nan[TT_TYPES][TT_OPS];
     tt_divide_fn *divide[TT_TYPES];
     /* To and from f32, for the types that have no arithmetic of their own. */
     tt_convert_fn *widen[TT_TYPES];

@@ -8,7 +8,7 @@
 
 /* Partial results live in tiles on the stack, small enough that a tree's worth stays in L1. */
 enum {
-    TILE_BYTES = 4096
+    TILE_BYTES = TT_WIDEST_ELEMENT
 };
 
 struct tile {
@@ -60,6 +60,15 @@ const struct tt_kernels *tt_kernels_for(enum tt_simd level)
 }
 #endif
 
+void tt_reduction_make_reproducible(struct tt_reduction *reduction,
+                                    const struct tt_kernels *kernels, tutti_type type, tutti_op op)
+{
+    tt_combine_fn *combine = kernels->with_one_nan[reduction->widen ? TUTTI_F32 : type][op];
+    if (combine)
+        reduction->combine = combine;
+    reduction->rounds_each_pair = reduction->narrow != NULL;
+}
+
 static const char *operand(const struct tt_operands *operands, int index)
 {
     if (index == operands->own)
@@ -92,14 +101,18 @@ static const void *reduce_subtree(const struct slice *slice, int first, int coun
     const void *left = reduce_subtree(slice, first, split, &halves[0]);
     const void *right = reduce_subtree(slice, first + split, count - split, &halves[1]);
     reduction->combine(result, left, right, slice->elements, reduction->context);
+    if (reduction->rounds_each_pair && count < slice->operands->count) {
+        reduction->narrow(&halves[0], result, slice->elements);
+        reduction->widen(result, &halves[0], slice->elements);
+    }
     return result;
 }
 
 static void reduce_slice(const struct slice *slice, void *out, int divisor)
 {
     const struct tt_reduction *reduction = slice->reduction;
-    struct tile wide;
-    void *result = reduction->narrow ? &wide : out;
+    struct tile apart;
+    void *result = reduction->narrow || reduction->needs_own_output ? &apart : out;
     const void *reduced = reduce_subtree(slice, 0, slice->operands->count, result);
     if (reduced != result)
         memcpy(result, reduced, slice->elements * reduction->unit);
@@ -107,6 +120,8 @@ static void reduce_slice(const struct slice *slice, void *out, int divisor)
         reduction->divide(result, slice->elements, divisor);
     if (reduction->narrow)
         reduction->narrow(out, result, slice->elements);
+    else if (result != out)
+        memcpy(out, result, slice->elements * reduction->unit);
 }
 
 static void reduce_in_tiles(const struct tt_reduction *reduction, char *out,
@@ -127,18 +142,11 @@ void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_
         return;
     if (!reduction->divide)
         divisor = 1;
-    if (operands->count == 2 && divisor == 1 && !reduction->widen)
+    if (operands->count == 2 && divisor == 1 && !reduction->widen && !reduction->needs_own_output)
         reduction->combine(out, operand(operands, 0), operand(operands, 1), elements,
                            reduction->context);
     else if (operands->count > 1 || divisor > 1)
         reduce_in_tiles(reduction, out, operands, elements, divisor);
     else if (out != operand(operands, 0))
         memcpy(out, operand(operands, 0), elements * reduction->unit);
-}
-
-void tt_reduce_finish(const struct tt_reduction *reduction, void *values, size_t elements,
-                      int divisor)
-{
-    struct tt_operands sums = {.count = 1, .own_data = values};
-    tt_reduce(reduction, values, &sums, elements, divisor);
 }

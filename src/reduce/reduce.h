@@ -14,7 +14,9 @@ struct tt_reduction {
     tt_divide_fn *divide; /* set for an average */
     tt_convert_fn *widen; /* set if `combine` and `divide` work on f32 in the type's stead */
     tt_convert_fn *narrow;
-    size_t unit; /* bytes in an element */
+    size_t unit;           /* bytes in an element */
+    bool rounds_each_pair; /* to the narrow type, as if each partial result had travelled */
+    bool needs_own_output; /* `combine` may not write over an operand */
 };
 
 /* `count` vectors. The one at index `own` is at `own_data`; the others are `stride` apart. */
@@ -46,13 +48,13 @@ static inline bool tt_reduction_init(struct tt_reduction *reduction,
     return reduction->combine != NULL;
 }
 
+/* Makes the result depend only on the operands, however many steps the reduction is cut into. */
+void tt_reduction_make_reproducible(struct tt_reduction *reduction,
+                                    const struct tt_kernels *kernels, tutti_type type, tutti_op op);
+
 /* Reduces `elements` from each operand into `out`, which may be one of them. An average is divided
  * by `divisor`; pass 1 while the sum is still partial. */
 void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_operands *operands,
                size_t elements, int divisor);
-
-/* Turns finished sums into averages. Does nothing for other ops. */
-void tt_reduce_finish(const struct tt_reduction *reduction, void *values, size_t elements,
-                      int divisor);
 
 #endif

@@ -4,15 +4,21 @@
 #include <stdlib.h>
 
 #include "algo/algorithm.h"
+#include "base/text.h"
 #include "net/verbs/port.h"
 #include "reduce/reduce.h"
+#include "tools/explain.h"
 
 static const char usage[] =
-    "usage: tutti-info [OPTION]\n"
+    "usage: tutti-info [OPTION...]\n"
     "Shows this host's kernels and RDMA ports, and the port Tutti would use.\n"
     "\n"
     "  --config      the TUTTI_* settings, with their values\n"
     "  --algorithms  the algorithms of each collective\n"
+    "  --explain COLLECTIVE\n"
+    "                the algorithm that Tutti would choose, its steps, and the alternatives, for:\n"
+    "      --bytes SIZE [1M]  --nodes N [2]  --ranks-per-node N [1]  --round-robin\n"
+    "      --transport verbs|tcp [verbs]  --rank N [0]\n"
     "  --version\n"
     "  --help\n";
 
@@ -65,37 +71,102 @@ static void show_host(const struct tt_settings *settings)
         printf("verbs: %s\n", tutti_last_error());
 }
 
-int main(int argc, char **argv)
+struct command {
+    int wanted; /* the letter of the option that says what to show */
+    struct tt_question question;
+};
+
+static const struct option options[] = {
+    {"config", no_argument, NULL, 'c'},        {"algorithms", no_argument, NULL, 'a'},
+    {"explain", required_argument, NULL, 'e'}, {"bytes", required_argument, NULL, 'b'},
+    {"nodes", required_argument, NULL, 'N'},   {"ranks-per-node", required_argument, NULL, 'p'},
+    {"round-robin", no_argument, NULL, 'o'},   {"transport", required_argument, NULL, 't'},
+    {"rank", required_argument, NULL, 'r'},    {"version", no_argument, NULL, 'V'},
+    {"help", no_argument, NULL, 'h'},          {0},
+};
+
+/* Returns what the option takes if `value` is not that, else NULL. */
+static const char *apply(struct command *command, int option, const char *value)
 {
-    static const struct option options[] = {
-        {"config", no_argument, NULL, 'c'},
-        {"algorithms", no_argument, NULL, 'a'},
-        {"version", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    int wanted = getopt_long(argc, argv, "h", options, NULL);
-    if (wanted == '?' || optind < argc) {
-        fputs(usage, stderr);
-        return 2;
+    struct tt_question *question = &command->question;
+    int found = 0;
+    switch (option) {
+    case 'e':
+        found = tt_find_name(value, tt_collective_names, TT_COLLECTIVES);
+        question->collective = (enum tt_collective)found;
+        command->wanted = option;
+        return found >= 0 ? NULL : "a collective; --algorithms lists them";
+    case 'b':
+        return tt_parse_size(value, &question->bytes) && question->bytes <= PTRDIFF_MAX ? NULL
+                                                                                        : "a size";
+    case 'N':
+    case 'p':
+        return tt_parse_int(value, 1, INT32_MAX,
+                            option == 'N' ? &question->nodes : &question->ranks_per_node)
+                   ? NULL
+                   : "a number from 1 on";
+    case 'r':
+        return tt_parse_int(value, 0, INT32_MAX, &question->rank) ? NULL : "a rank";
+    case 't':
+        found = tt_find_name(value, tt_transport_names, TT_TRANSPORTS);
+        question->network = (enum tt_transport_id)found;
+        return found > TT_TRANSPORT_SHM ? NULL : "verbs or tcp";
+    case 'o':
+        question->is_round_robin = true;
+        return NULL;
+    default:
+        command->wanted = option;
+        return NULL;
     }
+}
+
+static bool parse(struct command *command, int argc, char **argv)
+{
+    *command = (struct command){
+        .question = {
+            .bytes = TT_MIB, .nodes = 2, .ranks_per_node = 1, .network = TT_TRANSPORT_VERBS}};
+    for (int option = 0;
+         command->wanted != '?' && (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        const char *expected = apply(command, option, optarg);
+        if (expected) {
+            fprintf(stderr, "tutti-info: \"%s\" is not %s\n", optarg, expected);
+            return false;
+        }
+    }
+    if (command->wanted == '?' || optind < argc)
+        fputs(usage, stderr);
+    return command->wanted != '?' && optind == argc;
+}
+
+static tutti_status obey(const struct command *command)
+{
+    if (command->wanted == 'h')
+        fputs(usage, stdout);
+    else if (command->wanted == 'V')
+        printf("%s\n", tutti_version());
+    else if (command->wanted == 'c')
+        show_config();
+    else if (command->wanted == 'a')
+        show_algorithms();
+
     struct tt_settings settings;
     tt_settings_warn_of_unknown();
-    tutti_status status = tt_settings_load(&settings);
-    if (status == TUTTI_OK)
-        status = tt_plan_check_forced(&settings.forced);
-    if (status != TUTTI_OK)
-        fprintf(stderr, "tutti-info: %s\n", tutti_last_error());
-
-    if (wanted == 'h')
-        fputs(usage, stdout);
-    else if (wanted == 'V')
-        printf("%s\n", tutti_version());
-    else if (wanted == 'c')
-        show_config();
-    else if (wanted == 'a')
-        show_algorithms();
-    else if (status == TUTTI_OK)
+    TT_TRY(tt_settings_load(&settings));
+    TT_TRY(tt_plan_check_forced(&settings.forced));
+    if (command->wanted == 'e')
+        return tt_explain(&command->question, &settings);
+    if (command->wanted == 0)
         show_host(&settings);
-    return status == TUTTI_OK ? 0 : 1;
+    return TUTTI_OK;
+}
+
+int main(int argc, char **argv)
+{
+    struct command command;
+    if (!parse(&command, argc, argv))
+        return 2;
+    if (obey(&command) == TUTTI_OK)
+        return 0;
+    fprintf(stderr, "tutti-info: %s\n", tutti_last_error());
+    return 1;
 }

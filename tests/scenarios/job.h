@@ -18,11 +18,24 @@
         EXPECT_MESSAGE(words);                                                                     \
     } while (0)
 
+#define EXPECT_REFUSED(call, words) EXPECT_ERROR(call, TUTTI_ERR_ARGUMENT, words)
+
+/* A scenario sets it if it expects tutti_finalize to fail. */
+extern const char *finalize_must_say;
+
 typedef void scenario_fn(tutti_comm *world);
 
 /* results.c */
-scenario_fn every_reduction, every_size, same_bits, barrier_waits, past_two_gibi;
+scenario_fn every_reduction, every_collective, reproducible, widest_elements, every_size, same_bits,
+    barrier_waits, past_two_gibi;
 /* errors.c */
-scenario_fn bad_arguments, lone_bad_argument, short_count, late_rank, missing_rank;
+scenario_fn bad_arguments, lone_bad_argument, short_count, late_rank, missing_rank, missing_message,
+    uneven_counts_differ, forgotten_request;
+/* requests.c */
+scenario_fn communicators, thousands_of_communicators, messages, progress_in_background;
+/* random.c */
+scenario_fn random_program, random_threads;
+/* pitfalls.c */
+scenario_fn pitfalls;
 
 #endif

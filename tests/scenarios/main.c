@@ -12,11 +12,32 @@ static const struct {
     const char *name;
     scenario_fn *run;
 } scenarios[] = {
-    SCENARIO(every_reduction),   SCENARIO(every_size),    SCENARIO(same_bits),
-    SCENARIO(barrier_waits),     SCENARIO(past_two_gibi), SCENARIO(bad_arguments),
-    SCENARIO(lone_bad_argument), SCENARIO(short_count),   SCENARIO(late_rank),
+    SCENARIO(every_reduction),
+    SCENARIO(every_collective),
+    SCENARIO(reproducible),
+    SCENARIO(widest_elements),
+    SCENARIO(every_size),
+    SCENARIO(same_bits),
+    SCENARIO(barrier_waits),
+    SCENARIO(past_two_gibi),
+    SCENARIO(bad_arguments),
+    SCENARIO(lone_bad_argument),
+    SCENARIO(short_count),
+    SCENARIO(late_rank),
     SCENARIO(missing_rank),
+    SCENARIO(missing_message),
+    SCENARIO(uneven_counts_differ),
+    SCENARIO(forgotten_request),
+    SCENARIO(communicators),
+    SCENARIO(thousands_of_communicators),
+    SCENARIO(messages),
+    SCENARIO(progress_in_background),
+    SCENARIO(random_program),
+    SCENARIO(random_threads),
+    SCENARIO(pitfalls),
 };
+
+const char *finalize_must_say;
 
 static scenario_fn *find(const char *name)
 {
@@ -40,7 +61,11 @@ int main(int argc, char **argv)
         tutti_comm *world = NULL;
         EXPECT_OK(tutti_init(NULL, &world));
         find(argv[i])(world);
-        EXPECT_OK(tutti_finalize(world));
+        if (finalize_must_say)
+            EXPECT_REFUSED(tutti_finalize(world), finalize_must_say);
+        else
+            EXPECT_OK(tutti_finalize(world));
+        finalize_must_say = NULL;
     }
     if (holds_pmix)
         PMIx_Finalize(NULL, 0);

@@ -8,8 +8,8 @@ void every_reduction(tutti_comm *world)
 {
     static const size_t counts[] = {1, 37, 1500};
     uint64_t seed = 0;
-    for (tutti_type type = 1; type <= LAST_TYPE; type++) {
-        for (tutti_op op = 1; op <= LAST_OP; op++) {
+    for (tutti_type type = 1; type <= AFFINE; type++) {
+        for (tutti_op op = 1; op <= ADD_UP; op++) {
             for (size_t i = 0; i < 2 * LENGTH(counts) && reference_fits(type, op); i++) {
                 struct call call = {
                     ALLREDUCE, {type, op, ++seed}, counts[i / 2], .in_place = i % 2};
@@ -17,6 +17,66 @@ void every_reduction(tutti_comm *world)
             }
         }
     }
+}
+
+void every_collective(tutti_comm *world)
+{
+    static const size_t counts[] = {0, 1, 50, 9001};
+    static const struct inputs inputs[] = {
+        {TUTTI_I32, TUTTI_AVG}, {AFFINE, COMPOSE}, {TUTTI_U8, TUTTI_SUM}};
+    int serial = 0;
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        for (size_t i = 0; i < 2 * LENGTH(counts) * LENGTH(inputs); i++, serial++) {
+            struct call call = {kind,          inputs[i % 3],
+                                counts[i / 6], serial % tutti_size(world),
+                                i % 2,         (enum form)(serial / 5 % FORMS)};
+            call.inputs.seed = (uint64_t)serial;
+            if (kind_fits(kind, call.inputs))
+                check_call(&call, world);
+        }
+    }
+}
+
+/* With TUTTI_REPRODUCIBLE, one serial order gives the bits, however the job is run. */
+void reproducible(tutti_comm *world)
+{
+    static const enum kind kinds[] = {ALLREDUCE,     REDUCE, SCAN, EXSCAN, REDUCE_SCATTER_BLOCK,
+                                      REDUCE_SCATTER};
+    int serial = 0;
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        for (tutti_type type = TUTTI_F16; type <= TUTTI_F64; type++)
+            for (size_t count = 7; count < (i < 4 ? 10000 : 1000); count *= 31, serial++)
+                check_call(&(struct call){kinds[i],
+                                          {type, serial % 4 ? TUTTI_SUM : TUTTI_PROD, 1, true},
+                                          count,
+                                          serial % tutti_size(world),
+                                          serial % 2},
+                           world);
+}
+
+static void add_rows(void *out, const void *a, const void *b, size_t count, void *row_length)
+{
+    for (size_t i = 0; i < count * *(size_t *)row_length; i++)
+        ((int32_t *)out)[i] = ((const int32_t *)a)[i] + ((const int32_t *)b)[i];
+}
+
+/* On more than 32 ranks, a slot of the node's channel cannot hold one of these for each. */
+void widest_elements(tutti_comm *world)
+{
+    size_t length = 4096 / sizeof(int32_t);
+    int size = tutti_size(world);
+    int32_t *rows = allocate((size_t)(size + 1) * 4096);
+    int32_t *sums = rows + (size_t)size * length;
+    for (size_t i = 0; i < (size_t)size * length; i++)
+        rows[i] = (int32_t)i + tutti_rank(world);
+    tutti_op op = 0;
+    EXPECT_OK(tutti_op_create(add_rows, &length, 1, &op));
+    EXPECT_OK(tutti_reduce_scatter_block(rows, sums, 1, tutti_opaque_type(4096), op, world));
+    for (int i = 0; i < (int)length; i++)
+        EXPECT(sums[i] == size * (tutti_rank(world) * (int)length + i) + size * (size - 1) / 2,
+               "at %d", i);
+    EXPECT_OK(tutti_op_free(op));
+    free(rows);
 }
 
 /* Around each size at which a slot, a pattern or a protocol changes. */

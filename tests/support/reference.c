@@ -1,11 +1,22 @@
 #include "reference.h"
 
+#include <complex.h>
 #include <math.h>
 #include <string.h>
 
 static bool is_integer(tutti_type type)
 {
     return type <= TUTTI_U64;
+}
+
+static bool is_complex(tutti_type type)
+{
+    return type == TUTTI_COMPLEX_F32 || type == TUTTI_COMPLEX_F64;
+}
+
+static bool is_pair(tutti_type type)
+{
+    return type >= TUTTI_I16_INT && type <= TUTTI_F64_INT;
 }
 
 static bool is_signed(tutti_type type)
@@ -15,12 +26,19 @@ static bool is_signed(tutti_type type)
 
 size_t reference_size(tutti_type type)
 {
-    static const size_t sizes[] = {0, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+    static const size_t sizes[] = {
+        0, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16, 8, 8, 16, 8, 16, sizeof(struct affine)};
     return sizes[type];
 }
 
 bool reference_fits(tutti_type type, tutti_op op)
 {
+    if (type == AFFINE || op >= COMPOSE)
+        return type == AFFINE && op >= COMPOSE;
+    if (is_pair(type) || op >= TUTTI_MINLOC)
+        return is_pair(type) && op >= TUTTI_MINLOC;
+    if (is_complex(type))
+        return op == TUTTI_SUM || op == TUTTI_PROD || op == TUTTI_AVG;
     return is_integer(type) || op <= TUTTI_AVG;
 }
 
@@ -78,7 +96,7 @@ void reference_store(tutti_type type, void *element, double value)
 
 static uint64_t noise_of(const struct inputs *inputs, int rank, size_t index)
 {
-    uint64_t state = inputs->seed * 1000003 + ((uint64_t)rank << 40) + index;
+    uint64_t state = inputs->seed * 1000003 + (uint64_t)rank * 0x10000000000 + index;
     return next_random(&state);
 }
 
@@ -105,6 +123,10 @@ static double real_input(const struct inputs *inputs, int rank, size_t index)
 {
     static const double factors[] = {1, -1, 2, -2, 0.5, -0.5};
     uint64_t noise = noise_of(inputs, rank, index);
+    double fraction = (double)(noise >> 11) * 0x1p-53;
+    if (inputs->is_wild)
+        return inputs->op == TUTTI_PROD ? 0.75 + fraction / 2
+                                        : ldexp(fraction - 0.5, (int)(noise % 10));
     return inputs->op == TUTTI_PROD ? factors[noise % 6] : (double)(noise % 33) - 16;
 }
 
@@ -148,28 +170,154 @@ static void store_integer(tutti_type type, void *element, __int128 value)
     memcpy(element, &value, reference_size(type)); /* little-endian */
 }
 
+static double rounded(tutti_type type, double value)
+{
+    char element[sizeof value];
+    reference_store(type, element, value);
+    return reference_load(type, element);
+}
+
+/* Each of these gives the reduction over the ranks [first, end). */
+
+static double real_result(const struct inputs *inputs, int first, int end, size_t index)
+{
+    if (end - first == 1)
+        return inputs->is_wild ? rounded(inputs->type, real_input(inputs, first, index))
+                               : real_input(inputs, first, index);
+    int middle = end - 1;
+    for (int half = 1; inputs->is_wild && first + half < end; half *= 2)
+        middle = first + half;
+    double result = combine_reals(inputs->op, real_result(inputs, first, middle, index),
+                                  real_result(inputs, middle, end, index));
+    return inputs->is_wild ? rounded(inputs->type, result) : result;
+}
+
+static __int128 integer_result(const struct inputs *inputs, int first, int end, size_t index)
+{
+    __int128 result = integer_input(inputs, first, index);
+    for (int rank = first + 1; rank < end; rank++)
+        result = wrap(inputs->type,
+                      combine_integers(inputs->op, result, integer_input(inputs, rank, index)));
+    return result;
+}
+
+static double complex complex_result(const struct inputs *inputs, int first, int end, size_t index)
+{
+    /* No product of these has a part that is zero, whose sign would depend on the order. */
+    static const double complex factors[] = {2 + I, -2 - I, -1 + 2 * I, 1 + 0.5 * I};
+    double complex result = inputs->op == TUTTI_PROD;
+    for (int rank = first; rank < end; rank++) {
+        uint64_t noise = noise_of(inputs, rank, index);
+        if (inputs->op == TUTTI_PROD)
+            result *= factors[noise % 4];
+        else
+            result += (double)(noise % 33) - 16 + (double)(noise % 31) * I;
+    }
+    return result;
+}
+
+static void store_best_pair(const struct inputs *inputs, int first, int end, size_t index,
+                            char *element)
+{
+    static const tutti_type value_types[] = {TUTTI_I16, TUTTI_I32, TUTTI_I64, TUTTI_F32, TUTTI_F64};
+    int sign = inputs->op == TUTTI_MAXLOC ? -1 : 1;
+    int best = 0;
+    int place = 0;
+    for (int rank = first; rank < end; rank++) {
+        uint64_t noise = noise_of(inputs, rank, index);
+        int value = (int)(noise % 5) - 2;
+        int where = (int)(noise % 1001) - 500;
+        if (rank == first || sign * value < sign * best || (value == best && where < place)) {
+            best = value;
+            place = where;
+        }
+    }
+    tutti_type type = value_types[inputs->type - TUTTI_I16_INT];
+    memset(element, 0, reference_size(inputs->type));
+    if (is_integer(type))
+        store_integer(type, element, best);
+    else
+        reference_store(type, element, best);
+    memcpy(element + reference_size(inputs->type) / 2, &place, sizeof place);
+}
+
+static void set_affine(void *element, unsigned scale, unsigned shift, unsigned depth)
+{
+    struct affine map;
+    memset(&map, 0, sizeof map);
+    map.scale = (uint16_t)scale;
+    map.shift = (uint16_t)shift;
+    map.depth = (uint8_t)depth;
+    memcpy(element, &map, sizeof map);
+}
+
+static void combine_affines(tutti_op op, char *out, const char *left, const char *right,
+                            size_t count)
+{
+    for (size_t at = 0; at < count * sizeof(struct affine); at += sizeof(struct affine)) {
+        struct affine a;
+        struct affine b;
+        /* As a careless user would: this is wrong if the output is an operand. */
+        memset(out + at, 0, sizeof a);
+        memcpy(&a, left + at, sizeof a);
+        memcpy(&b, right + at, sizeof b);
+        set_affine(out + at, 1U * a.scale * b.scale,
+                   (op == COMPOSE ? b.scale : 1) * a.shift + b.shift, 0U + a.depth + b.depth);
+    }
+}
+
+void compose_affines(void *out, const void *a, const void *b, size_t count, void *context)
+{
+    (void)context;
+    combine_affines(COMPOSE, out, a, b, count);
+}
+
+void add_up_affines(void *out, const void *a, const void *b, size_t count, void *context)
+{
+    (void)context;
+    combine_affines(ADD_UP, out, a, b, count);
+}
+
+static void store_affine(const struct inputs *inputs, int first, int end, size_t index,
+                         char *element)
+{
+    set_affine(element, 1, 0, 0);
+    for (int rank = first; rank < end; rank++) {
+        char operands[2][sizeof(struct affine)];
+        uint64_t noise = noise_of(inputs, rank, index);
+        memcpy(operands[0], element, sizeof *operands);
+        set_affine(operands[1], (unsigned)noise | 1, (unsigned)(noise >> 32), 1);
+        combine_affines(inputs->op, element, operands[0], operands[1], 1);
+    }
+}
+
+static void store_result(const struct inputs *inputs, int first, int end, size_t index,
+                         char *element)
+{
+    tutti_type type = inputs->type;
+    int divisor = inputs->op == TUTTI_AVG ? end - first : 1;
+    if (type == AFFINE) {
+        store_affine(inputs, first, end, index, element);
+    } else if (is_pair(type)) {
+        store_best_pair(inputs, first, end, index, element);
+    } else if (is_complex(type)) {
+        tutti_type part = type == TUTTI_COMPLEX_F32 ? TUTTI_F32 : TUTTI_F64;
+        double complex result = complex_result(inputs, first, end, index);
+        reference_store(part, element, creal(result) / divisor);
+        reference_store(part, element + reference_size(part), cimag(result) / divisor);
+    } else if (is_integer(type)) {
+        store_integer(type, element, integer_result(inputs, first, end, index) / divisor);
+    } else {
+        reference_store(type, element, real_result(inputs, first, end, index) / divisor);
+    }
+}
+
 void reference_input(const struct inputs *inputs, int rank, size_t index, void *element)
 {
-    if (is_integer(inputs->type))
-        store_integer(inputs->type, element, integer_input(inputs, rank, index));
-    else
-        reference_store(inputs->type, element, real_input(inputs, rank, index));
+    store_result(inputs, rank, rank + 1, index, element);
 }
 
 void reference_result(const struct inputs *inputs, int ranks, size_t index, void *element)
 {
-    tutti_type type = inputs->type;
-    int divisor = inputs->op == TUTTI_AVG ? ranks : 1;
-    if (is_integer(type)) {
-        __int128 result = integer_input(inputs, 0, index);
-        for (int rank = 1; rank < ranks; rank++)
-            result = wrap(type,
-                          combine_integers(inputs->op, result, integer_input(inputs, rank, index)));
-        store_integer(type, element, result / divisor);
-        return;
-    }
-    double result = real_input(inputs, 0, index);
-    for (int rank = 1; rank < ranks; rank++)
-        result = combine_reals(inputs->op, result, real_input(inputs, rank, index));
-    reference_store(type, element, result / divisor);
+    store_result(inputs, 0, ranks, index, element);
 }

@@ -7,10 +7,24 @@
 #include <tutti.h>
 
 enum {
-    LAST_TYPE = TUTTI_F64,
-    LAST_OP = TUTTI_BXOR,
-    WIDEST_ELEMENT = 8,
+    LAST_TYPE = TUTTI_F64_INT,
+    LAST_OP = TUTTI_MAXLOC,
+    WIDEST_ELEMENT = 16,
+    /* These stand for what only a user can define: `struct affine`, and the two functions below. */
+    AFFINE = LAST_TYPE + 1,
+    COMPOSE = LAST_OP + 1,
+    ADD_UP,
 };
+
+/* x -> scale x + shift. It has gaps, as users' types do. */
+struct affine {
+    uint16_t scale;
+    uint32_t shift;
+    uint8_t depth;
+};
+
+/* The first does not commute. */
+tutti_op_fn compose_affines, add_up_affines;
 
 /* A seeded stream of random numbers (splitmix64). */
 static inline uint64_t next_random(uint64_t *state)
@@ -39,6 +53,9 @@ struct inputs {
     tutti_type type;
     tutti_op op;
     uint64_t seed;
+    /* Reals of very different magnitudes instead, reduced as a pairwise tree, rounding each pair.
+     */
+    bool is_wild;
 };
 
 void reference_input(const struct inputs *inputs, int rank, size_t index, void *element);

@@ -38,10 +38,16 @@ check() {
     count=$((count + 1))
     if ("$@") >"$scratch/log" 2>&1 </dev/null; then
         echo "ok $count - $name ($((SECONDS - started)) s)"
+        [ "$1" != noted ] || sed 's/^/# /' "$scratch/log"
     else
         echo "not ok $count - $name"
         tail -n 40 "$scratch/log" | sed 's/^/# /'
     fi
+}
+
+# check NAME noted COMMAND...: its output is shown even if it passes.
+noted() {
+    "$@"
 }
 
 skip() {

@@ -133,6 +133,50 @@ TEST(operands_combine_as_a_pairwise_tree)
     }
 }
 
+TEST(a_nan_wins_minloc_and_maxloc_with_the_lowest_index)
+{
+    struct {
+        float value;
+        int index;
+    } rows[4] = {{1, 0}, {NAN, 7}, {-1, 1}, {NAN, 5}}, out;
+    for (tutti_op op = TUTTI_MINLOC; op <= TUTTI_MAXLOC; op++) {
+        reduce(TT_SIMD_PORTABLE, TUTTI_F32_INT, op, &out, rows, 4, 1);
+        assert_int_equal(out.index, 5);
+    }
+}
+
+/* Random bits, so NaNs of many kinds among them. A fused multiply-add would show too. */
+TEST(reproducible_kernels_give_the_same_bits_at_every_width_and_count)
+{
+    enum {
+        WORDS = 1024
+    };
+    uint64_t random = 1;
+    uint64_t rows[3][WORDS];
+    for (size_t i = 0; i < 3 * WORDS; i++)
+        rows[i / WORDS][i % WORDS] = i % 2 ? next_random(&random) | UINT64_C(0x7ff07f807f807f80)
+                                           : (next_random(&random) & UINT64_C(0x83ffffff83ffffff)) |
+                                                 UINT64_C(0x3c0000003c000000);
+    for (int variant = 0; variant < 6 * 3; variant++) {
+        static const tutti_op ops[] = {TUTTI_SUM, TUTTI_PROD, TUTTI_AVG};
+        tutti_type type = TUTTI_F16 + variant / 3;
+        char results[2][sizeof *rows];
+        EACH_LEVEL (level) {
+            struct tt_reduction reduction;
+            tt_reduction_init(&reduction, tt_kernels_for(level), type, ops[variant % 3]);
+            tt_reduction_make_reproducible(&reduction, tt_kernels_for(level), type,
+                                           ops[variant % 3]);
+            size_t together = level == 0 ? reduction.unit : sizeof *rows;
+            for (size_t at = 0; at < sizeof *rows; at += together)
+                tt_reduce(&reduction, results[level > 0] + at,
+                          &(struct tt_operands){3, -1, .first = (char *)rows + at,
+                                                .stride = sizeof *rows},
+                          together / reduction.unit, 3);
+            assert_memory_equal(results[level > 0], results[0], sizeof *rows);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +184,8 @@ int main(void)
         cmocka_unit_test(only_ops_that_fit_a_type_have_a_kernel),
         cmocka_unit_test(every_16_bit_float_converts_exactly_and_rounds_to_even),
         cmocka_unit_test(a_nan_wins_min_and_max_from_either_side),
+        cmocka_unit_test(a_nan_wins_minloc_and_maxloc_with_the_lowest_index),
+        cmocka_unit_test(reproducible_kernels_give_the_same_bits_at_every_width_and_count),
         cmocka_unit_test(halves_accumulate_in_f32),
         cmocka_unit_test(operands_combine_as_a_pairwise_tree),
     };

@@ -108,6 +108,7 @@ static bool start_connecting(struct tt_tcp *tcp, struct tt_socket *sock)
 
 static bool has_parked_caller(struct tt_tcp *tcp, int peer)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a socket leaves the list before it is freed
     TT_FOR_EACH (at, &tcp->unsettled) {
         const struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
         if (sock->state == TT_SOCKET_PARKED && sock->peer == peer)

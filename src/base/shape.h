@@ -1,0 +1,64 @@
+/* What each collective's buffers hold. */
+#ifndef TT_BASE_SHAPE_H
+#define TT_BASE_SHAPE_H
+
+#include "base/names.h"
+
+enum tt_holding {
+    TT_VECTOR,    /* one run of elements, which an algorithm may cut as it likes */
+    TT_OWN_BLOCK, /* of the blocks that the call has for each rank, only this rank's */
+    TT_ALL_BLOCKS,
+};
+
+enum tt_counts {
+    TT_EVEN_COUNTS,
+    TT_SHARED_COUNTS,  /* blocks differ, and all ranks know how */
+    TT_PRIVATE_COUNTS, /* only a block's sender and receiver know its size */
+};
+
+struct tt_shape {
+    enum tt_collective pattern; /* itself, or its twin with even counts */
+    enum tt_holding in;
+    enum tt_holding out;
+    enum tt_counts counts;
+    bool reduces;
+    bool has_root;
+};
+
+#define TT_VECTORS .in = TT_VECTOR, .out = TT_VECTOR
+#define TT_GATHERS .in = TT_OWN_BLOCK, .out = TT_ALL_BLOCKS
+#define TT_SCATTERS .in = TT_ALL_BLOCKS, .out = TT_OWN_BLOCK
+#define TT_TRANSPOSES .in = TT_ALL_BLOCKS, .out = TT_ALL_BLOCKS
+
+/* Here, so that the checks of a call whose collective is known fold away. */
+static const struct tt_shape tt_shapes[TT_COLLECTIVES] = {
+    [TT_BARRIER] = {TT_BARRIER, TT_VECTORS},
+    [TT_BCAST] = {TT_BCAST, TT_VECTORS, .has_root = true},
+    [TT_ALLREDUCE] = {TT_ALLREDUCE, TT_VECTORS, .reduces = true},
+    [TT_REDUCE] = {TT_REDUCE, TT_VECTORS, .reduces = true, .has_root = true},
+    [TT_SCAN] = {TT_SCAN, TT_VECTORS, .reduces = true},
+    [TT_EXSCAN] = {TT_EXSCAN, TT_VECTORS, .reduces = true},
+    [TT_ALLGATHER] = {TT_ALLGATHER, TT_GATHERS},
+    [TT_GATHER] = {TT_GATHER, TT_GATHERS, .has_root = true},
+    [TT_SCATTER] = {TT_SCATTER, TT_SCATTERS, .has_root = true},
+    [TT_ALLTOALL] = {TT_ALLTOALL, TT_TRANSPOSES},
+    [TT_REDUCE_SCATTER_BLOCK] = {TT_REDUCE_SCATTER_BLOCK, TT_SCATTERS, .reduces = true},
+    [TT_ALLGATHERV] = {TT_ALLGATHER, TT_GATHERS, .counts = TT_SHARED_COUNTS},
+    [TT_GATHERV] = {TT_GATHER, TT_GATHERS, .counts = TT_PRIVATE_COUNTS, .has_root = true},
+    [TT_SCATTERV] = {TT_SCATTER, TT_SCATTERS, .counts = TT_PRIVATE_COUNTS, .has_root = true},
+    [TT_ALLTOALLV] = {TT_ALLTOALL, TT_TRANSPOSES, .counts = TT_PRIVATE_COUNTS},
+    [TT_REDUCE_SCATTER] = {TT_REDUCE_SCATTER_BLOCK, TT_SCATTERS, .counts = TT_SHARED_COUNTS,
+                           .reduces = true},
+};
+
+static inline bool tt_has_blocks(enum tt_collective collective)
+{
+    return tt_shapes[collective].in != TT_VECTOR;
+}
+
+static inline bool tt_is_scan(enum tt_collective collective)
+{
+    return collective == TT_SCAN || collective == TT_EXSCAN;
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* From a collective's arguments to a call that the engine can run. */
+#ifndef TT_CORE_COLLECTIVES_H
+#define TT_CORE_COLLECTIVES_H
+
+#include "core/check.h"
+
+/* Those that a collective does not have are zero. */
+struct tt_arguments {
+    enum tt_collective collective;
+    const void *in;
+    void *out;
+    size_t count;
+    tutti_type type;
+    tutti_op op;
+    int root;
+    const size_t *counts;
+    const size_t *offsets;
+    const size_t *in_counts; /* of an alltoallv */
+    const size_t *in_offsets;
+};
+
+/* In place, a reduce-scatter works in the rank's own block, which then moves to the front. */
+struct tt_epilogue {
+    char *result; /* NULL if there is nothing to do */
+    size_t bytes;
+};
+
+/* Goes on with a call that has a block for each rank. It keeps its counts in `table`. */
+tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutti_comm *comm,
+                                struct tt_table *table, struct tt_call *call,
+                                struct tt_epilogue *epilogue);
+
+/* A blocking call for the library's own needs, which TUTTI_REPORT leaves out. */
+tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm);
+
+static inline void tt_count_served(tutti_comm *comm, const struct tt_call *call)
+{
+    struct tt_tally *tally = &comm->served[call->problem.collective];
+    tally->calls++;
+    tally->bytes += call->blocks.total * call->blocks.unit;
+}
+
+static inline void tt_epilogue_run(const struct tt_epilogue *epilogue, const struct tt_call *call)
+{
+    if (epilogue->result)
+        memmove(epilogue->result, call->out, epilogue->bytes);
+}
+
+#endif

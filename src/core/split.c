@@ -1,0 +1,110 @@
+/* Communicators made from others: one allgather, local work, and one allreduce to agree. */
+#include <stdlib.h>
+
+#include "core/collectives.h"
+#include "engine/blame.h"
+
+struct wish {
+    struct tt_member member;
+    int32_t key;
+    int32_t rank;
+    int64_t colour;
+};
+
+static int by_key_then_rank(const void *left, const void *right)
+{
+    const struct wish *a = left;
+    const struct wish *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return a->rank - b->rank;
+}
+
+static tutti_status join_colour(tutti_comm *comm, struct wish *wishes, int64_t colour,
+                                tutti_comm **part)
+{
+    int size = 0;
+    for (int rank = 0; rank < tutti_size(comm); rank++)
+        if (wishes[rank].colour == colour)
+            wishes[size++] = wishes[rank];
+    qsort(wishes, (size_t)size, sizeof *wishes, by_key_then_rank);
+    struct tt_member *members = malloc((size_t)tt_max_int(size, 1) * sizeof *members);
+    if (!members)
+        return TT_NO_MEMORY("a communicator's members");
+    int own = 0;
+    for (int rank = 0; rank < size; rank++) {
+        members[rank] = wishes[rank].member;
+        if (wishes[rank].rank == tutti_rank(comm))
+            own = rank;
+    }
+    tutti_status status = tt_comm_new(comm->job, members, size, own, part);
+    free(members);
+    return status;
+}
+
+/* Succeeds on all ranks or on none. */
+static tutti_status agree(tutti_comm *comm, tutti_status mine)
+{
+    struct tt_failure own = {TUTTI_OK, ""};
+    if (mine != TUTTI_OK)
+        tt_failure_keep(&own, mine);
+    int32_t failed = mine == TUTTI_OK ? INT32_MAX : tutti_rank(comm);
+    TT_TRY(tt_collective_run_uncounted(
+        &(struct tt_arguments){TT_ALLREDUCE, &failed, &failed, 1, TUTTI_I32, .op = TUTTI_MIN},
+        comm));
+    if (mine != TUTTI_OK)
+        return tt_failure_raise(&own);
+    char them[TT_RANK_TEXT];
+    if (failed != INT32_MAX)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "%s has no room for another communicator",
+                       tt_rank_text(&comm->context, comm->context.job_ranks[failed], them));
+    return TUTTI_OK;
+}
+
+static tutti_status split(const char *function, tutti_comm *comm, int64_t colour, int key,
+                          tutti_comm **part)
+{
+    if (part)
+        *part = NULL;
+    if (!comm)
+        return TT_NULL_ARGUMENT(function, "the communicator");
+    if (!part)
+        return tt_engine_refuse(&comm->context,
+                                TT_NULL_ARGUMENT(function, "the place for the new communicator"));
+    if (colour < 0 && colour != TUTTI_NOBODY)
+        return tt_engine_refuse(&comm->context,
+                                TT_REFUSE("%s: the colour %d is negative, and not TUTTI_NOBODY",
+                                          function, (int)colour));
+    struct wish *wishes = malloc((size_t)tutti_size(comm) * sizeof *wishes);
+    if (!wishes)
+        return tt_engine_refuse(&comm->context, TT_NO_MEMORY("a communicator's members"));
+
+    struct wish mine = {tt_member_new(&comm->job->engine, tutti_size(comm)), key, tutti_rank(comm),
+                        colour};
+    tutti_status status = tt_collective_run_uncounted(
+        &(struct tt_arguments){TT_ALLGATHER, &mine, wishes, sizeof mine, .type = TUTTI_U8}, comm);
+    if (status == TUTTI_OK)
+        status = agree(comm, colour < 0 ? TUTTI_OK : join_colour(comm, wishes, colour, part));
+    free(wishes);
+    if (status != TUTTI_OK && *part) {
+        tt_comm_close(*part);
+        *part = NULL;
+    }
+    return status;
+}
+
+tutti_status tutti_comm_split(tutti_comm *comm, int colour, int key, tutti_comm **part)
+{
+    return split("tutti_comm_split", comm, colour, key, part);
+}
+
+tutti_status tutti_comm_split_node(tutti_comm *comm, tutti_comm **node)
+{
+    uint64_t identity = comm ? comm->job->hosts[comm->job->engine.rank].node : 0;
+    return split("tutti_comm_split_node", comm, (int64_t)(identity >> 1), 0, node);
+}
+
+tutti_status tutti_comm_dup(tutti_comm *comm, tutti_comm **copy)
+{
+    return split("tutti_comm_dup", comm, 0, 0, copy);
+}

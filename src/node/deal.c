@@ -1,0 +1,53 @@
+/* Scatter and alltoall: a slot has a share for each rank, which that rank copies out. */
+#include "node/pattern.h"
+
+/* Copies this rank's piece of what `dealer` has for it to `block`. */
+static void take_share(const struct tt_node_op *op, int dealer, char *block)
+{
+    int rank = op->channel->rank;
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, rank);
+    const char *from = dealer == rank ? op->in + piece.in_buffer
+                                      : tt_node_payload(op, dealer, 0) + (size_t)rank * op->piece;
+    if (from != block + piece.in_block)
+        memcpy(block + piece.in_block, from, piece.bytes);
+}
+
+static void show_if_root(const struct tt_node_op *op, char *payload)
+{
+    if (op->channel->rank == op->root)
+        tt_node_show_shares(op, payload);
+}
+
+static struct tt_sources the_root(const struct tt_node_op *op)
+{
+    return (struct tt_sources){op->root, op->root + 1, 1};
+}
+
+static void take_from_root(const struct tt_node_op *op)
+{
+    if (op->blocks.total > 0)
+        take_share(op, op->root, op->out);
+}
+
+static void take_from_all(const struct tt_node_op *op)
+{
+    /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
+    for (int i = 1; i <= op->channel->size && op->blocks.total > 0; i++) {
+        int dealer = (op->channel->rank + i) % op->channel->size;
+        take_share(op, dealer, op->out + tt_block_offset(&op->blocks, dealer));
+    }
+}
+
+void tt_node_start_scatter(struct tt_node_op *op)
+{
+    static const struct tt_node_pattern pattern = {"scatter", show_if_root, the_root,
+                                                   take_from_root, false};
+    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+}
+
+void tt_node_start_alltoall(struct tt_node_op *op)
+{
+    static const struct tt_node_pattern pattern = {"alltoall", tt_node_show_shares,
+                                                   tt_node_everyone, take_from_all, true};
+    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+}

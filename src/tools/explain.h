@@ -1,0 +1,20 @@
+/* tutti-info --explain: what the planner would do on an imagined cluster. */
+#ifndef TT_TOOLS_EXPLAIN_H
+#define TT_TOOLS_EXPLAIN_H
+
+#include "algo/plan.h"
+
+struct tt_question {
+    enum tt_collective collective;
+    size_t bytes;
+    int nodes;
+    int ranks_per_node;
+    int rank; /* whose steps to show */
+    bool is_round_robin;
+    enum tt_transport_id network;
+};
+
+/* Prints the answer. */
+tutti_status tt_explain(const struct tt_question *question, const struct tt_settings *settings);
+
+#endif

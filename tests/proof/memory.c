@@ -1,0 +1,242 @@
+/* What steps do to memory, and the rules that they must keep. */
+#include "../support/expect.h"
+#include "machine.h"
+
+enum access {
+    READ,
+    WRITE,
+};
+
+/* Some blocks in a row, at a place of one rank. */
+struct run {
+    struct machine *machine;
+    int rank;
+    struct tt_place place;
+    int block;
+    int count;
+};
+
+static struct run run_of(struct machine *machine, int rank, const struct tt_step *step,
+                         struct tt_place place)
+{
+    return (struct run){machine, rank, place, step->block, step->count};
+}
+
+static bool is_users(struct run run)
+{
+    return run.place.buffer <= TT_OUT;
+}
+
+/* The block that a schedule's block number stands for. */
+static int true_block(struct run run, int number)
+{
+    const int *owners = run.machine->processes[run.rank].schedule->owners;
+    return owners && number >= 0 && number < run.machine->layout->size ? owners[number] : number;
+}
+
+/* NULL if it is out of bounds. */
+static struct cell *cell_of(struct run run, int i)
+{
+    const struct buffer *buffer = &run.machine->processes[run.rank].buffers[run.place.buffer];
+    int index = is_users(run) ? true_block(run, run.place.index + i) : run.place.index + i;
+    return index >= buffer->first && index < buffer->end ? &buffer->cells[index - buffer->first]
+                                                         : NULL;
+}
+
+/* Blocks differ in size, except in an alltoall's scratch. So a step must name the blocks that it
+ * really handles, and take a run in scratch from where it starts. */
+static bool is_as_named(struct run run, int i, const struct cell *cell)
+{
+    if (tt_shapes[run.machine->collective].pattern == TT_ALLTOALL)
+        return true;
+    return term_block(cell->value) == true_block(run, run.block + i) &&
+           (run.place.buffer != TT_TEMP || cell->starts_run == (i == 0));
+}
+
+static bool may(enum access access, struct run run)
+{
+    bool is_barrier = run.machine->collective == TT_BARRIER;
+    for (int i = 0; i < run.count && !is_barrier; i++) {
+        const struct cell *cell = cell_of(run, i);
+        if (!cell || (access == WRITE && run.place.buffer == TT_IN))
+            return machine_fail(run.machine, run.rank, "an access is out of bounds");
+        if (cell->is_receiving || (access == WRITE && cell->senders > 0))
+            return machine_fail(run.machine, run.rank, "it touches a block that is under way");
+        if (access == READ && cell->value == NO_TERM)
+            return machine_fail(run.machine, run.rank, "it reads a block that was never written");
+        if (access == READ && !is_as_named(run, i, cell))
+            return machine_fail(run.machine, run.rank, "it takes one block for another");
+    }
+    return true;
+}
+
+static bool may_at_once(enum access access, struct run run)
+{
+    if (run.count > 1 && is_users(run) && run.machine->has_gaps)
+        return machine_fail(run.machine, run.rank, "it takes blocks that lie apart for one run");
+    return may(access, run);
+}
+
+static void store(struct run run, int i, term value)
+{
+    cell_of(run, i)->value = value;
+    cell_of(run, i)->starts_run = i == 0;
+}
+
+bool memory_lend(struct machine *machine, int rank, const struct tt_step *step)
+{
+    bool is_send = step->kind == TT_STEP_SEND;
+    struct run run = run_of(machine, rank, step, is_send ? step->from : step->to);
+    if (!may_at_once(is_send ? READ : WRITE, run))
+        return false;
+    for (int i = 0; i < run.count; i++) {
+        cell_of(run, i)->senders += is_send;
+        cell_of(run, i)->is_receiving = !is_send;
+    }
+    return true;
+}
+
+void memory_take_back(struct machine *machine, int rank, const struct tt_step *step)
+{
+    struct run run =
+        run_of(machine, rank, step, step->kind == TT_STEP_SEND ? step->from : step->to);
+    for (int i = 0; i < run.count; i++) {
+        cell_of(run, i)->senders = 0;
+        cell_of(run, i)->is_receiving = false;
+    }
+}
+
+bool memory_deliver(struct machine *machine, int sender, const struct tt_step *send, int receiver,
+                    const struct tt_step *receive)
+{
+    bool is_alltoall = tt_shapes[machine->collective].pattern == TT_ALLTOALL;
+    if (send->count != receive->count || (!is_alltoall && send->block != receive->block))
+        return machine_fail(machine, receiver, "rank %d sends other blocks than it expects",
+                            sender);
+    for (int i = 0; i < send->count; i++)
+        store(run_of(machine, receiver, receive, receive->to), i,
+              cell_of(run_of(machine, sender, send, send->from), i)->value);
+    return true;
+}
+
+/* They may be the same, but not overlap in part. */
+static bool lie_well(struct run a, struct run b)
+{
+    int shift = abs(a.place.index - b.place.index);
+    return a.place.buffer != b.place.buffer || shift == 0 || shift >= a.count ||
+           machine_fail(a.machine, a.rank, "its source and target overlap");
+}
+
+static bool copy_run(struct run to, struct run from)
+{
+    if (to.count == 1 && cell_of(to, 0) && cell_of(to, 0) == cell_of(from, 0))
+        return true;
+    if (!may(READ, from) || !may(WRITE, to) || (to.rank == from.rank && !lie_well(to, from)))
+        return false;
+    for (int i = 0; i < to.count && to.machine->collective != TT_BARRIER; i++)
+        store(to, i, cell_of(from, i)->value);
+    return true;
+}
+
+bool memory_copy(struct machine *machine, int rank, const struct tt_step *step)
+{
+    struct run to = run_of(machine, rank, step, step->to);
+    struct run from = run_of(machine, rank, step, step->from);
+    for (int i = 0; i < step->width; i++) {
+        if (!copy_run(to, from))
+            return false;
+        to.place.index += step->to.stride;
+        from.place.index += step->from.stride;
+    }
+    return true;
+}
+
+/* The order that the kernels promise. */
+static term combine_pairwise(const struct run *operands, int count, int i)
+{
+    if (count == 1)
+        return cell_of(*operands, i)->value;
+    int left = 1;
+    while (2 * left < count)
+        left *= 2;
+    term first = combine_pairwise(operands, left, i);
+    return term_combine(first, combine_pairwise(operands + left, count - left, i));
+}
+
+static bool reduce(struct run to, const struct run *operands, int count, bool completes)
+{
+    for (int i = 0; i < count; i++)
+        if (!may_at_once(READ, operands[i]) ||
+            (operands[i].rank == to.rank && !lie_well(to, operands[i])))
+            return false;
+    if (!may_at_once(WRITE, to))
+        return false;
+    for (int i = 0; i < to.count && to.machine->collective != TT_BARRIER; i++) {
+        term result = combine_pairwise(operands, count, i);
+        store(to, i, completes ? term_divide(result) : result);
+    }
+    return true;
+}
+
+bool memory_reduce(struct machine *machine, int rank, const struct tt_step *step)
+{
+    struct run operands[TT_MAX_RADIX];
+    if (step->width < 2 || step->width > TT_MAX_RADIX || step->peer < 0 ||
+        step->peer >= step->width)
+        return machine_fail(machine, rank, "its operands are out of bounds");
+    for (int i = 0; i < step->width; i++) {
+        operands[i] = run_of(machine, rank, step, i == step->peer ? step->own : step->from);
+        if (i != step->peer)
+            operands[i].place.index += (i - (i > step->peer)) * step->count;
+    }
+    return reduce(run_of(machine, rank, step, step->to), operands, step->width, step->completes);
+}
+
+/* The blocks of the `owner`th owner, as the node's rank `local` sees them. */
+static struct run owned_run(struct machine *machine, int node, int local, int owner,
+                            enum access access)
+{
+    int rank = tt_layout_rank(machine->layout, node, local);
+    const struct tt_step *step = process_step(&machine->processes[rank]);
+    struct run run = {machine, rank, access == READ ? step->from : step->to, owner * step->count,
+                      step->count};
+    run.place.index += run.block;
+    return run;
+}
+
+static bool serve_owner(struct machine *machine, int node, const struct tt_step *step, int owner)
+{
+    int size = tt_layout_node_size(machine->layout, node);
+    bool reduces = step->kind == TT_STEP_NODE_REDUCE;
+    struct run owned = owned_run(machine, node, step->peer + owner, owner, reduces ? WRITE : READ);
+    struct run *others = allocate((size_t)size * sizeof *others);
+    bool is_sound = true;
+    for (int local = 0; local < size; local++) {
+        others[local] = owned_run(machine, node, local, owner, reduces ? READ : WRITE);
+        if (!reduces && local != step->peer + owner)
+            is_sound &= may_at_once(WRITE, others[local]) && copy_run(others[local], owned);
+    }
+    is_sound &= reduces ? reduce(owned, others, size, false) : may_at_once(READ, owned);
+    free(others);
+    return is_sound;
+}
+
+bool memory_node_step(struct machine *machine, int node)
+{
+    int size = tt_layout_node_size(machine->layout, node);
+    int first = tt_layout_rank(machine->layout, node, 0);
+    const struct tt_step *step = process_step(&machine->processes[first]);
+    if (step->peer < 0 || step->peer + step->width > size)
+        return machine_fail(machine, first, "its owners are out of bounds");
+    for (int local = 1; local < size; local++) {
+        const struct tt_step *other =
+            process_step(&machine->processes[tt_layout_rank(machine->layout, node, local)]);
+        if (other->kind != step->kind || other->peer != step->peer || other->width != step->width ||
+            other->count != step->count)
+            return machine_fail(machine, first, "the node's ranks take different steps");
+    }
+    for (int owner = 0; owner < step->width; owner++)
+        if (!serve_owner(machine, node, step, owner))
+            return false;
+    return true;
+}

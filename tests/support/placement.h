@@ -1,0 +1,37 @@
+/* Imagined clusters. */
+#ifndef TESTS_PLACEMENT_H
+#define TESTS_PLACEMENT_H
+
+#include "algo/layout.h"
+#include "expect.h"
+#include "reference.h"
+
+enum placement {
+    IN_BLOCKS,
+    ROUND_ROBIN,
+    IN_UNEVEN_BLOCKS, /* of up to so many ranks */
+    SCATTERED,
+    PLACEMENTS,
+};
+
+static inline struct tt_layout place_ranks(int size, int per_node, enum placement placement)
+{
+    uint64_t *nodes = allocate((size_t)size * sizeof *nodes);
+    uint64_t random = (uint64_t)size * 1000 + (uint64_t)per_node;
+    int node_count = (size + per_node - 1) / per_node;
+    for (int rank = 0, node = 0, left = 0; rank < size; rank++) {
+        if (left-- == 0) {
+            left = placement == IN_BLOCKS ? per_node - 1 : random_below(&random, per_node);
+            node++;
+        }
+        nodes[rank] = (uint64_t)(placement == ROUND_ROBIN ? rank % node_count
+                                 : placement == SCATTERED ? random_below(&random, node_count)
+                                                          : node);
+    }
+    struct tt_layout layout;
+    EXPECT(tt_layout_init(&layout, nodes, size) == TUTTI_OK, "%s", tutti_last_error());
+    free(nodes);
+    return layout;
+}
+
+#endif
