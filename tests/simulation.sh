@@ -27,7 +27,6 @@ grid() {
 
 # Where an algorithm wins that loses everywhere in the grid.
 niches() {
-    echo "reduce_scatter_block 300 1 65536 tcp" | simulate_each
     echo "allreduce 65 1 8 -" | TUTTI_REPRODUCIBLE=1 simulate_each
 }
 

@@ -38,7 +38,6 @@ static const struct tt_algorithm *const algorithms[TT_COLLECTIVES][TT_ALGORITHMS
     [TT_ALLTOALL][TT_BRUCK] = &tt_bruck_alltoall,
     [TT_ALLTOALL][TT_PAIRWISE] = &tt_pairwise_alltoall,
 
-    [TT_REDUCE_SCATTER_BLOCK][TT_BRUCK] = &tt_bruck_reduce_scatter,
     [TT_REDUCE_SCATTER_BLOCK][TT_RING] = &tt_ring_reduce_scatter,
     [TT_REDUCE_SCATTER_BLOCK][TT_SPLITTING] = &tt_splitting_reduce_scatter,
 };

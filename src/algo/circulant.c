@@ -41,7 +41,7 @@ void tt_circulant_reduce_scatter(struct tt_team *team)
         int kept = shrink(window, 2);
         struct run sent = run_after_own(team, kept, window - kept);
         struct run got = run_after_own(team, 0, window - kept);
-        int slots[2] = {0, tt_out(team, got.first[0], got.count[0]).count};
+        int slots[2] = {0, got.count[0]};
         for (int i = 0; i < sent.parts; i++)
             tt_send(team, team->me + kept,
                     tt_blocks_of(team, partial, sent.first[i], sent.count[i]));
@@ -117,5 +117,3 @@ static void estimate_allgather(struct tt_estimate *cost)
 
 const struct tt_algorithm tt_bruck_allgather = {allgather, estimate_allgather,
                                                 TT_HAS_RADIX | TT_MOVES_RUNS};
-const struct tt_algorithm tt_bruck_reduce_scatter = {
-    tt_circulant_reduce_scatter, tt_cost_circulant_reduce_scatter, TT_MOVES_RUNS};

@@ -65,7 +65,8 @@ static struct traffic traffic_of(const struct tt_model *model, struct tt_route r
     if (messages > 0 && route.has_local)
         local = traffic_on(shm, messages, bytes, bytes * shm->per_byte / 2, 0);
     if (messages > 0 && route.sharers > 0)
-        remote = traffic_on(network, messages, bytes, 0, route.sharers * bytes * network->per_byte);
+        remote = traffic_on(network, messages, bytes, tt_model_staging(model, bytes),
+                            route.sharers * bytes * network->per_byte);
     /* A node's members fall out of step, and some of one's flight hides behind the others' bytes.
      */
     if (route.sharers > 1)

@@ -10,7 +10,7 @@ struct tt_model tt_model_default(void)
                                     32 * TT_KIB},
         /* 100 Gb/s InfiniBand or RoCE. */
         .links[TT_TRANSPORT_VERBS] = {1 * MICROSECONDS, 0.15 * MICROSECONDS, PER_BYTE(12),
-                                      64 * TT_KIB},
+                                      16 * TT_KIB},
         /* 25 Gb/s Ethernet, through the kernel. */
         .links[TT_TRANSPORT_TCP] = {10 * MICROSECONDS, 4 * MICROSECONDS, PER_BYTE(3), 64 * TT_KIB},
         .node_step = 0.2 * MICROSECONDS,

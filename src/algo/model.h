@@ -25,6 +25,14 @@ struct tt_model {
 /* Round figures for current hardware. */
 struct tt_model tt_model_default(void);
 
+/* What either end spends on copying a message for the network. TCP's copies are in its figures. */
+static inline double tt_model_staging(const struct tt_model *model, double bytes)
+{
+    bool is_copied =
+        model->network == TT_TRANSPORT_VERBS && bytes <= model->links[model->network].eager_limit;
+    return is_copied ? bytes * model->copy_per_byte : 0;
+}
+
 /* Replaces the figures that a tuning file gives, or none if it is refused. doc/tuning.md has the
  * format. */
 tutti_status tt_model_load(struct tt_model *model, const char *path);

@@ -79,15 +79,15 @@ static void open_process(const struct claim *claim, int rank, int strand, struct
         pattern_of(claim) == TT_BARRIER ? tt_divide_up((size_t)claim->layout->size, 64) : 0;
     *process = (struct process){
         .schedule = schedule,
-        .heard = allocate(2 * words * sizeof(uint64_t)),
+        .heard = allocate((2 * words + 1) * sizeof(uint64_t)),
         .step = schedule->start[strand],
         .end = schedule->start[strand + 1],
         .round_start = schedule->start[strand],
         .is_matched = allocate((size_t)schedule->length),
     };
     process->incoming = process->heard + words;
-    if (words > 0)
-        process->heard[rank / 64] = UINT64_C(1) << rank % 64;
+    for (size_t word = 0; word < words; word++)
+        process->heard[word] = word == (size_t)rank / 64 ? UINT64_C(1) << rank % 64 : 0;
     lay_out(claim, rank, process);
 }
 

@@ -72,7 +72,9 @@ static void add_load(const struct experiment *experiment, int rank,
         const struct tt_link_model *link =
             link_between(experiment->planner, rank, instruction.peer);
         double moving = instruction.amount * link->per_byte;
-        load->core += link->overhead + (link == shm ? moving / 2 : 0);
+        load->core += link->overhead + (link == shm ? moving / 2
+                                                    : tt_model_staging(experiment->planner->model,
+                                                                       instruction.amount));
         *(instruction.kind == TT_STEP_SEND ? &load->sent : &load->received) +=
             link == shm ? 0 : moving;
     }

@@ -33,6 +33,7 @@ struct lane {
     int pending;
     int node_steps;
     int rounds;
+    double busy_until;
     enum {
         RUNS,
         AWAITS_TRANSFERS,
@@ -141,7 +142,10 @@ static struct message message_of(const struct simulator *simulator, struct event
     event.at = instruction->mate;
     return (struct message){link, is_local, instruction->amount <= link->eager_limit,
 
-                            link->overhead + (is_local ? moving / 2 : 0), event};
+                            link->overhead + (is_local ? moving / 2
+                                                       : tt_model_staging(simulator->planner->model,
+                                                                          instruction->amount)),
+                            event};
 }
 
 static struct node *node_of(const struct simulator *simulator, int rank)
@@ -230,9 +234,7 @@ static void send_data(struct simulator *simulator, struct event event, struct me
         if (flow->first == queued)
             start_burst(simulator, queued);
     }
-    if (message.is_eager)
-        advance(simulator, event.rank, event.chunk);
-    else if (message.is_local)
+    if (!message.is_eager && message.is_local)
         end_transfer(simulator, event);
 }
 
@@ -241,15 +243,14 @@ static void start_send(struct simulator *simulator, struct event event, struct l
     struct message message = message_of(simulator, event);
     event.rounds = message.other_end.rounds =
         tt_min_int(event.rounds + !message.is_local, MOST_ROUNDS);
-    if (message.is_eager) {
-        plan_event(simulator, event, DATA_LEAVES,
-                   use_core(simulator, event.rank, message.handling));
-        return;
-    }
-    double offered = use_core(simulator, event.rank, message.link->overhead);
-    lane->pending++;
-    plan_event(simulator, message.other_end, OFFER_ARRIVES, offered + message.link->latency);
-    plan_event(simulator, event, LANE_GOES_ON, offered);
+    lane->busy_until = use_core(simulator, event.rank,
+                                message.is_eager ? message.handling : message.link->overhead);
+    lane->pending += !message.is_eager;
+    if (message.is_eager)
+        plan_event(simulator, event, DATA_LEAVES, lane->busy_until);
+    else
+        plan_event(simulator, message.other_end, OFFER_ARRIVES,
+                   lane->busy_until + message.link->latency);
 }
 
 static void move_message(struct simulator *simulator, struct event event)
@@ -371,7 +372,6 @@ static bool take_step(struct simulator *simulator, int rank, struct lane *lane)
     const struct instruction *instruction = &simulator->program.instructions[lane->at];
     struct event event = {
         .rank = rank, .chunk = lane->chunk, .at = lane->at, .rounds = lane->rounds};
-    lane->state = RUNS;
     if (instruction->kind >= TT_STEP_NODE_REDUCE) {
         lane->state = AWAITS_TURN;
         if (has_turn(simulator, &simulator->ranks[rank], lane))
@@ -389,17 +389,32 @@ static bool take_step(struct simulator *simulator, int rank, struct lane *lane)
     } else if (instruction->kind == TT_STEP_SEND) {
         start_send(simulator, event, lane);
     } else if (instruction->kind != TT_STEP_WAIT) {
-        plan_event(simulator, event, LANE_GOES_ON, use_core(simulator, rank, instruction->amount));
+        lane->busy_until = use_core(simulator, rank, instruction->amount);
     }
-    return instruction->kind == TT_STEP_RECEIVE || instruction->kind == TT_STEP_WAIT;
+    return true;
+}
+
+/* A lane keeps the core until it comes to a step that can wait. */
+static bool must_catch_up(const struct simulator *simulator, const struct lane *lane)
+{
+    enum tt_step_kind next =
+        lane->at < lane->end ? simulator->program.instructions[lane->at].kind : TT_STEP_WAIT;
+    return (next == TT_STEP_WAIT || next >= TT_STEP_NODE_REDUCE) &&
+           lane->busy_until > simulator->now + 1e-12;
 }
 
 static void advance(struct simulator *simulator, int rank, int chunk)
 {
     struct lane *lane = lane_of(simulator, rank, chunk);
-    while (lane->at < lane->end)
+    lane->state = RUNS;
+    while (!must_catch_up(simulator, lane) && lane->at < lane->end)
         if (!take_step(simulator, rank, lane))
             return;
+    if (must_catch_up(simulator, lane)) {
+        plan_event(simulator, (struct event){.rank = rank, .chunk = chunk}, LANE_GOES_ON,
+                   lane->busy_until);
+        return;
+    }
     lane->state = AWAITS_OLDER_CHUNKS;
     int *done = &simulator->ranks[rank].chunks_done;
     while ((lane = lane_of(simulator, rank, *done))->state == AWAITS_OLDER_CHUNKS) {
