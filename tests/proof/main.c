@@ -127,8 +127,7 @@ TEST(every_algorithm_and_radix_at_every_rank_count)
 TEST(thousands_of_ranks)
 {
     static const int sizes[] = {257, 768, 2049, 4096};
-    if (most_ranks < 130)
-        skip();
+
     uint64_t random = 2;
     for (size_t i = 0; i < LENGTH(sizes); i++) {
         EACH_ALGORITHM (collective, id) {
@@ -258,6 +257,8 @@ int main(int argc, char **argv)
     };
     most_ranks = argc > 1 ? (int)strtol(argv[1], NULL, 10) : most_ranks;
     six_ranks = place_ranks(6, 1, IN_BLOCKS);
+    if (most_ranks < 130)
+        cmocka_set_skip_filter("thousands_of_ranks");
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     printf("# %ld plans proved\n", proofs);
     return failures;
