@@ -6,13 +6,13 @@
 
 /* Fewer lanes leave the link idle while the core works; more gain nothing in simulation. */
 enum {
-    LANES_PER_STRAND = 32
+    LANES_PER_STRAND = 48
 };
 
 /* Lanes tend to move in step, so two resources never overlap fully. These shares of the lesser
  * one's time are lost. They were fitted to the simulation, as were the halves below. */
 #define LOST_OF_LINK_AND_CORE 0.1
-#define LOST_OF_TEAM_AND_NODE 0.2
+#define LOST_OF_TEAM_AND_NODE 0.25
 
 /* `bytes` is of the vector, or of all blocks. */
 static struct tt_estimate estimate_team(const struct tt_plan *plan,
