@@ -25,10 +25,12 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install pkg-config])])
 PKG_CHECK_MODULES([PMIX], [pmix >= 3], [], [TUTTI_MISSING([PMIx], [libpmix-dev], [pmix-devel])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [], [TUTTI_MISSING([hwloc], [libhwloc-dev], [hwloc-devel])])
-# Only its header: the library is loaded at run time.
-AC_CHECK_DECL([ibv_query_gid_ex], [],
-  [TUTTI_MISSING([rdma-core 32 or later], [libibverbs-dev], [rdma-core-devel])],
-  [#include <infiniband/verbs.h>])
+# Only their headers: the libraries are loaded at run time.
+AC_CHECK_DECL([mlx5dv_wr_set_dc_addr_stream], [],
+  [TUTTI_MISSING([rdma-core 37 or later], [libibverbs-dev], [rdma-core-devel])],
+  [#include <infiniband/mlx5dv.h>])
+AC_CHECK_DECL([rdma_set_local_ece], [],
+  [TUTTI_MISSING([librdmacm], [librdmacm-dev], [rdma-core-devel])], [#include <rdma/rdma_cma.h>])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([ceil], [m])
 

@@ -7,6 +7,7 @@
 #define TUTTI_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -87,6 +88,7 @@ enum {
 
 typedef struct tutti_comm tutti_comm;
 typedef struct tutti_request tutti_request;
+typedef struct tutti_window tutti_window;
 typedef struct tutti_options tutti_options;
 
 /* ---- Starting and ending ---- */
@@ -279,6 +281,33 @@ tutti_status tutti_send_init(const void *buffer, size_t count, tutti_type type, 
                              tutti_comm *comm, tutti_request **request);
 tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int from, int tag,
                              tutti_comm *comm, size_t *received, tutti_request **request);
+
+/* ---- Windows: memory that all ranks of a communicator reach ---- */
+
+enum {
+    TUTTI_IN_NIC_MEMORY = 1 << 0 /* a wish: where there is none to spare, host memory serves */
+};
+
+/* Collective. Each rank gets `bytes` of zeros, and all must ask for as many. */
+tutti_status tutti_window_create(size_t bytes, unsigned flags, tutti_comm *comm,
+                                 tutti_window **window);
+/* This rank's part, or NULL if that is in the NIC. */
+void *tutti_window_base(const tutti_window *window);
+/* Collective. It flushes first. */
+tutti_status tutti_window_free(tutti_window *window);
+
+/* These only start an access, and two may take effect in any order unless a flush lies between.
+ * A put is done with `data` when it returns. The results of the others are there after a flush. */
+tutti_status tutti_put(const void *data, size_t bytes, int target, size_t offset,
+                       tutti_window *window);
+tutti_status tutti_get(void *data, size_t bytes, int target, size_t offset, tutti_window *window);
+/* Atomic against each other, from any rank. `offset` is a multiple of 8, and `old` may be NULL. */
+tutti_status tutti_fetch_add(uint64_t addend, uint64_t *old, int target, size_t offset,
+                             tutti_window *window);
+tutti_status tutti_compare_swap(uint64_t expected, uint64_t desired, uint64_t *old, int target,
+                                size_t offset, tutti_window *window);
+/* Waits until this rank's accesses have taken effect at their targets. */
+tutti_status tutti_flush(tutti_window *window);
 
 /* ---- Living inside another runtime, such as an MPI ---- */
 

@@ -4,18 +4,25 @@ libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
 	src/base/names.c src/base/names.h src/base/settings.c src/base/settings.h \
 	src/base/shape.h src/base/signature.c src/base/signature.h src/base/text.c \
-	src/base/text.h src/base/util.h \
-	src/topo/distance.c src/topo/distance.h src/topo/host.c src/topo/host.h \
-	src/boot/boot.c src/boot/boot.h src/boot/group.c src/boot/pmix.c \
+	src/base/text.h src/base/thread.h src/base/util.h \
+	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
+	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h \
+	src/boot/group.c src/boot/pmix.c \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
-	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h \
-	src/net/ip.h src/net/net.c src/net/net.h src/net/peer.h src/net/receive.c src/net/send.c \
-	src/net/shm/shm.c src/net/shm/shm.h src/net/tcp/address.c src/net/tcp/address.h \
-	src/net/tcp/connect.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
-	src/net/transport.h src/net/verbs/connection.c src/net/verbs/gid.c src/net/verbs/gid.h \
-	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
-	src/net/verbs/port.c src/net/verbs/port.h src/net/verbs/rail.c src/net/verbs/rail.h \
-	src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/watch.c \
+	src/mem/watch.h \
+	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/peer.h \
+	src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
+	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/socket.h \
+	src/net/tcp/tcp.c src/net/tcp/tcp.h src/net/transport.h src/net/verbs/cm.c \
+	src/net/verbs/connection.c src/net/verbs/dc.c src/net/verbs/direct.c src/net/verbs/gid.c \
+	src/net/verbs/gid.h src/net/verbs/hello.c src/net/verbs/library.c \
+	src/net/verbs/library.h src/net/verbs/one_sided.c src/net/verbs/open.c \
+	src/net/verbs/path.c src/net/verbs/pool.c src/net/verbs/pool.h src/net/verbs/port.c \
+	src/net/verbs/port.h src/net/verbs/queue.c src/net/verbs/queue.h src/net/verbs/rail.c \
+	src/net/verbs/rail.h src/net/verbs/registry.c src/net/verbs/registry.h \
+	src/net/verbs/remote.c src/net/verbs/state.h src/net/verbs/stream.c \
+	src/net/verbs/verbs.c src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
 	src/node/deal.c src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h \
 	src/node/reduce.c src/node/scan.c src/node/share.c src/node/sliced.c src/node/tree.c \
@@ -27,16 +34,18 @@ libparts_la_SOURCES = \
 	src/algo/predict.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
 	src/algo/scan.c src/algo/scatter_allgather.c src/algo/schedule.h src/algo/splitting.c \
 	src/algo/team.c src/algo/team.h src/algo/tree.c src/algo/tuning.c \
-	src/engine/blame.c src/engine/blame.h src/engine/cache.c src/engine/cache.h \
-	src/engine/call.h src/engine/context.c src/engine/context.h src/engine/direct.c \
-	src/engine/engine.c src/engine/engine.h src/engine/helper.c src/engine/lane.c \
+	src/engine/access.c src/engine/arrivals.c src/engine/arrivals.h src/engine/blame.c \
+	src/engine/blame.h src/engine/cache.c src/engine/cache.h src/engine/call.h \
+	src/engine/context.c src/engine/context.h src/engine/direct.c src/engine/engine.c \
+	src/engine/engine.h src/engine/errands.c src/engine/helper.c src/engine/lane.c \
 	src/engine/lane.h src/engine/message.c src/engine/message.h src/engine/padding.c \
 	src/engine/padding.h src/engine/run.c src/engine/run.h src/engine/wait.c \
-	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h \
+	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h src/engine/window.c \
+	src/engine/window.h \
 	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
 	src/core/comm.c src/core/job.c src/core/job.h src/core/messages.c src/core/ops.c \
 	src/core/report.c src/core/request.c src/core/request.h src/core/split.c \
-	src/core/transports.c
+	src/core/transports.c src/core/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -55,11 +64,12 @@ libavx512_la_CFLAGS = $(KERNEL_FLAGS) -DTT_KERNELS=tt_kernels_avx512 -mf16c \
 	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 endif
 
+# It is never unloaded, since the thread that watches memory may outlive a job.
 lib_LTLIBRARIES += libtutti.la
 libtutti_la_SOURCES =
 libtutti_la_LIBADD = libparts.la
 libtutti_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtutti.map \
-	-Wl,-Bsymbolic-functions
+	-Wl,-Bsymbolic-functions -Wl,-z,nodelete
 EXTRA_libtutti_la_DEPENDENCIES = src/libtutti.map
 EXTRA_DIST += src/libtutti.map
 
@@ -83,5 +93,6 @@ endif
 
 bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \
-	src/tools/explain.c src/tools/explain.h src/tools/info.c
+	src/tools/devices.h src/tools/explain.c src/tools/explain.h src/tools/info.c \
+	src/tools/saved_node.c src/tools/this_host.c
 tutti_info_LDADD = libparts.la

@@ -32,7 +32,7 @@ static void join_node(struct builder *builder)
     team->kind = TT_TEAM_OF_NODE;
     team->size = tt_layout_node_size(team->layout, team->node);
     team->me = team->layout->local_of[builder->role.rank];
-    team->root = 0;
+    team->root = team->layout->speaker_of[team->node];
     team->first_block = team->layout->node_start[team->node];
     team->starts = NULL;
 }
@@ -45,6 +45,7 @@ static void join_column(struct builder *builder, int column)
     team->me = team->node;
     team->root = builder->role.root < 0 ? 0 : team->layout->node_of[builder->role.root];
     team->column = column;
+    team->has_speakers = builder->plan->columns == 1;
     team->first_block = 0;
 }
 
@@ -102,7 +103,8 @@ static void bring_to_root(struct builder *builder, struct ownership owned)
 }
 
 /* Each of a node's first `columns` ranks owns a part of the vector, and runs the algorithm on that
- * part with its likes on the other nodes. With one column, a root stands for its node. */
+ * part with its likes on the other nodes. With one column, a root stands for its node, and a
+ * speaker for each other. */
 static void build_in_columns(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
@@ -112,8 +114,8 @@ static void build_in_columns(struct builder *builder)
     struct ownership owned = {0, builder->plan->columns,
                               blocks_for(builder->algorithm, layout->nodes)};
     team->stand_in = owned.owners == 1 ? root : -1;
-    if (is_with_root && owned.owners == 1)
-        owned.first = layout->local_of[root];
+    if (owned.owners == 1)
+        owned.first = is_with_root ? layout->local_of[root] : layout->speaker_of[team->node];
     team->schedule->blocks = owned.owners * owned.blocks;
 
     if (builder->pattern != TT_BCAST)
@@ -160,10 +162,16 @@ static void copy_all(struct builder *builder, enum tt_buffer to, enum tt_buffer 
     tt_copy(team, tt_blocks_of(team, to, 0, team->size), tt_blocks_of(team, from, 0, team->size));
 }
 
+static struct ownership all_at_speaker(const struct tt_team *team)
+{
+    return (struct ownership){team->layout->speaker_of[team->node], 1, team->layout->size};
+}
+
 static void run_among_nodes(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
-    join_column(builder, team->layout->local_of[builder->role.rank]);
+    join_column(builder,
+                team->layout->local_of[builder->role.rank] - team->layout->speaker_of[team->node]);
     team->starts = team->layout->node_start;
     if (team->column == 0)
         builder->algorithm->build(team);
@@ -179,11 +187,11 @@ static void build_allgather(struct builder *builder)
         builder->algorithm->build(team);
     } else {
         join_node(builder);
-        if (team->me == 0)
+        if (team->me == team->root)
             copy_own(team, team->out, TT_IN);
         tt_linear_gather.build(team);
         run_among_nodes(builder);
-        share_in_node(team, (struct ownership){0, 1, team->layout->size});
+        share_in_node(team, all_at_speaker(team));
     }
     copy_all(builder, TT_OUT, team->out);
 }
@@ -199,13 +207,13 @@ static void build_reduce_scatter(struct builder *builder)
         copy_own(team, TT_OUT, team->out);
         return;
     }
-    reduce_in_node(team, (struct ownership){0, 1, team->layout->size});
+    reduce_in_node(team, all_at_speaker(team));
     run_among_nodes(builder);
     join_node(builder);
     team->in = TT_WORK;
     team->out = TT_OUT;
     tt_linear_scatter.build(team);
-    if (team->me == 0)
+    if (team->me == team->root)
         copy_own(team, TT_OUT, TT_WORK);
 }
 

@@ -57,7 +57,7 @@ static void judge_order(struct tt_layout *layout)
 tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys, int size)
 {
     size_t count = (size_t)size;
-    int *tables = calloc(4 * count + 1, sizeof *tables);
+    int *tables = calloc(3 * count, sizeof *tables);
     if (!tables)
         return TT_NO_MEMORY("a communicator's layout");
     *layout = (struct tt_layout){
@@ -65,9 +65,17 @@ tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys,
         .node_of = tables,
         .local_of = tables + count,
         .members = tables + 2 * count,
-        .node_start = tables + 3 * count,
     };
     group_by_key(layout, node_keys);
+    size_t nodes = 0;
+    for (int rank = 0; rank < size; rank++)
+        nodes += layout->local_of[rank] == 0;
+    layout->node_start = calloc(2 * nodes + 1, sizeof *layout->node_start);
+    if (!layout->node_start) {
+        tt_layout_destroy(layout);
+        return TT_NO_MEMORY("a communicator's layout");
+    }
+    layout->speaker_of = layout->node_start + nodes + 1;
     number_nodes(layout);
     judge_order(layout);
     return TUTTI_OK;
@@ -76,5 +84,6 @@ tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys,
 void tt_layout_destroy(struct tt_layout *layout)
 {
     free(layout->node_of);
-    layout->node_of = NULL;
+    free(layout->node_start);
+    layout->node_of = layout->node_start = NULL;
 }

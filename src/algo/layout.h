@@ -17,6 +17,8 @@ struct tt_layout {
     int *local_of;   /* by rank: its place on its node */
     int *members;    /* the ranks, node by node */
     int *node_start; /* by node, and one more: where its ranks start in `members` */
+    int *speaker_of; /* by node: the place of the rank that stands for it on the network; 0 at first
+                      */
 };
 
 /* Ranks with equal keys share a node. */

@@ -71,7 +71,8 @@ static int rank_of(const struct tt_team *team, int member)
     default:
         if (team->stand_in >= 0 && layout->node_of[team->stand_in] == member)
             return team->stand_in;
-        return tt_layout_rank(layout, member, team->column);
+        return tt_layout_rank(layout, member,
+                              team->has_speakers ? layout->speaker_of[member] : team->column);
     }
 }
 

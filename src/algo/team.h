@@ -29,8 +29,9 @@ struct tt_team {
     const struct tt_layout *layout;
     enum tt_team_kind kind;
     int node;
-    int column;   /* the members' place on their nodes */
-    int stand_in; /* a rank that stands for its node whatever its place, or -1 */
+    int column;        /* the members' place on their nodes */
+    bool has_speakers; /* the column is of the nodes' speakers, wherever those are */
+    int stand_in;      /* a rank that stands for its node whatever its place, or -1 */
     int first_block;
     const int *starts; /* if set, block i stands for the schedule's [starts[i], starts[i + 1]) */
     int started;       /* transfers since the last wait */

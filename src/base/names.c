@@ -41,6 +41,19 @@ const char *const tt_transport_names[TT_TRANSPORTS] = {
     [TT_TRANSPORT_TCP] = "tcp",
 };
 
+const char *const tt_feature_names[TT_FEATURES] = {
+    [TT_FEATURE_DC] = "dc",
+    [TT_FEATURE_STREAMS] = "streams",
+    [TT_FEATURE_SRQ] = "srq",
+    [TT_FEATURE_RINGS] = "rings",
+    [TT_FEATURE_ATOMICS] = "atomics",
+    [TT_FEATURE_DEVICE_MEMORY] = "device-memory",
+    [TT_FEATURE_ODP] = "odp",
+    [TT_FEATURE_CACHE] = "cache",
+    [TT_FEATURE_EXTENDED] = "extended",
+    [TT_FEATURE_THREAD_DOMAIN] = "thread-domain",
+};
+
 const char *const tt_simd_names[TT_SIMD_LEVELS] = {
     [TT_SIMD_PORTABLE] = "portable",
     [TT_SIMD_AVX2] = "avx2",

@@ -49,6 +49,21 @@ enum tt_transport_id {
     TT_TRANSPORTS,
 };
 
+/* What the verbs transport uses if it finds it. Each has a fallback. */
+enum tt_feature {
+    TT_FEATURE_DC,
+    TT_FEATURE_STREAMS,
+    TT_FEATURE_SRQ,
+    TT_FEATURE_RINGS,
+    TT_FEATURE_ATOMICS,
+    TT_FEATURE_DEVICE_MEMORY,
+    TT_FEATURE_ODP,
+    TT_FEATURE_CACHE,
+    TT_FEATURE_EXTENDED,
+    TT_FEATURE_THREAD_DOMAIN,
+    TT_FEATURES,
+};
+
 enum tt_simd {
     TT_SIMD_PORTABLE,
     TT_SIMD_AVX2,
@@ -70,6 +85,7 @@ enum {
 extern const char *const tt_collective_names[TT_COLLECTIVES];
 extern const char *const tt_algorithm_names[TT_ALGORITHMS];
 extern const char *const tt_transport_names[TT_TRANSPORTS];
+extern const char *const tt_feature_names[TT_FEATURES];
 extern const char *const tt_simd_names[TT_SIMD_LEVELS];
 extern const char *const tt_type_names[TT_TYPES];
 extern const char *const tt_op_names[TT_OPS];

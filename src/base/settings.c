@@ -39,6 +39,47 @@ static bool parse_nics(char *value, struct tt_settings *settings)
     return true;
 }
 
+static bool parse_verbs_off(char *value, struct tt_settings *settings)
+{
+    settings->verbs.features = (1U << TT_FEATURES) - 1;
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        int feature = tt_find_name(item, tt_feature_names, TT_FEATURES);
+        if (feature >= 0)
+            settings->verbs.features &= ~(1U << feature);
+        else if (!tt_same_name(item, "none"))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_rdmacm(char *value, struct tt_settings *settings)
+{
+    return tt_parse_flag(value, &settings->verbs.uses_rdmacm);
+}
+
+/* Administrators give these in hex. The top bit says only how full a member the port is. */
+static bool parse_pkey(char *value, struct tt_settings *settings)
+{
+    char *end = NULL;
+    long pkey = strtol(value, &end, strpbrk(value, "xX") ? 16 : 10);
+    settings->verbs.pkey = (int)(pkey & 0x7fff);
+    return *end == '\0' && pkey <= UINT16_MAX && pkey > 0 && settings->verbs.pkey != 0;
+}
+
+#define WHOLE_NUMBER(name, field, lowest, highest)                                                 \
+    static bool parse_##name(char *value, struct tt_settings *settings)                            \
+    {                                                                                              \
+        return tt_parse_int(value, lowest, highest, &settings->field);                             \
+    }
+
+WHOLE_NUMBER(rails, verbs.rails, 1, TT_MAX_RAILS)
+WHOLE_NUMBER(rc_peers, verbs.rc_peers, 0, 1000)
+WHOLE_NUMBER(service_level, verbs.service_level, 0, 15)
+WHOLE_NUMBER(traffic_class, verbs.traffic_class, 0, 255)
+WHOLE_NUMBER(ack_timeout, verbs.ack_timeout, 1, 31)
+WHOLE_NUMBER(retries, verbs.retries, 0, 7)
+WHOLE_NUMBER(peer_cache, peer_cache, 4, 1000000)
+
 static bool parse_timeout(char *value, struct tt_settings *settings)
 {
     return tt_parse_real(value, &settings->timeout);
@@ -135,6 +176,26 @@ const struct tt_setting tt_setting_table[] = {
      "force the bytes that go through a schedule together", parse_chunk},
     {"TUTTI_HIERARCHY", "auto", "auto, 0 or 1",
      "force or forbid a node level beneath the network level", parse_hierarchy},
+    {"TUTTI_RAILS", "4", "1 to 4", "the most RDMA ports that a rank opens", parse_rails},
+    {"TUTTI_VERBS_OFF", "none",
+     "none, or a list of dc, streams, srq, rings, atomics, device-memory, odp, cache, extended "
+     "and thread-domain",
+     "features to do without", parse_verbs_off},
+    {"TUTTI_RDMACM", "0", "0 or 1", "connect through librdmacm, as iWARP always does",
+     parse_rdmacm},
+    {"TUTTI_RC_PEERS", "16", "0 to 1000",
+     "a rank's busy peers, which get rings, and RC where there is DC", parse_rc_peers},
+    {"TUTTI_PEER_CACHE", "1024", "4 to 1000000", "idle peers whose state a rank keeps at hand",
+     parse_peer_cache},
+    {"TUTTI_SERVICE_LEVEL", "0", "0 to 15", "the service level of all RDMA traffic",
+     parse_service_level},
+    {"TUTTI_TRAFFIC_CLASS", "0", "0 to 255", "its traffic class; on RoCE, DSCP x 4",
+     parse_traffic_class},
+    {"TUTTI_PKEY", "", "a partition key, such as 0x8001", "its partition; unset, the port's first",
+     parse_pkey},
+    {"TUTTI_ACK_TIMEOUT", "18", "1 to 31",
+     "a packet is sent again after 4.096 us x 2 to this power", parse_ack_timeout},
+    {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the link counts as lost", parse_retries},
     {"TUTTI_SIMD", "avx512", "portable, avx2 or avx512",
      "the widest reduction kernels to use, if the CPU has them", parse_simd},
 };
@@ -192,6 +253,8 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
     uint64_t hash = tt_hash(TT_HASH_SEED, settings->transports, sizeof settings->transports);
     hash = tt_hash(hash, &settings->transport_count, sizeof settings->transport_count);
     hash = tt_hash(hash, &settings->reproducible, sizeof settings->reproducible);
+    hash = tt_hash(hash, &settings->verbs.uses_rdmacm, sizeof settings->verbs.uses_rdmacm);
+    hash = tt_hash(hash, &settings->verbs.pkey, sizeof settings->verbs.pkey);
     return tt_hash(hash, &settings->forced, sizeof settings->forced);
 }
 

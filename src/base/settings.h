@@ -7,6 +7,7 @@
 enum {
     TT_SETTING_MAX = 4096,
     TT_MAX_RADIX = 64,
+    TT_MAX_RAILS = 4,
     TT_MAX_NIC_FILTERS = 16,
     TT_NIC_NAME_MAX = 64,
 };
@@ -33,10 +34,24 @@ struct tt_forced {
     } hierarchy;
 };
 
+struct tt_verbs_settings {
+    unsigned features; /* those allowed, as bits */
+    bool uses_rdmacm;
+    int rails;
+    int rc_peers;
+    int service_level;
+    int traffic_class;
+    int pkey; /* 0: the port's first */
+    int ack_timeout;
+    int retries;
+};
+
 struct tt_settings {
     enum tt_transport_id transports[TT_TRANSPORTS];
     int transport_count;
     struct tt_nic_filter nics;
+    struct tt_verbs_settings verbs;
+    int peer_cache;
     struct tt_forced forced;
     enum tt_simd widest_simd;
     double timeout; /* seconds; 0: none */
@@ -69,7 +84,8 @@ const char *tt_settings_nearest(const char *name);
 /* Hashes the settings that must be the same on all ranks, and names them. */
 uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
 #define TT_SHARED_SETTINGS                                                                         \
-    "TUTTI_TRANSPORTS, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, TUTTI_RADIX, TUTTI_CHUNK and "         \
+    "TUTTI_TRANSPORTS, TUTTI_RDMACM, TUTTI_PKEY, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, "            \
+    "TUTTI_RADIX, TUTTI_CHUNK and "                                                                \
     "TUTTI_HIERARCHY"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);

@@ -60,6 +60,12 @@ static inline bool tt_is_power_of_two(int value)
     return value > 0 && (value & (value - 1)) == 0;
 }
 
+/* For an address that has been through an interface which keeps it as a number. */
+static inline void *tt_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 #define TT_HASH_SEED UINT64_C(0xcbf29ce484222325)
 
 /* FNV-1a: folds `bytes` into `hash`. For telling things apart, not for secrets. */

@@ -1,7 +1,8 @@
 /* Communicators. */
 #include <stdlib.h>
 
-#include "core/job.h"
+#include "core/collectives.h"
+#include "engine/blame.h"
 
 int tutti_rank(const tutti_comm *comm)
 {
@@ -45,6 +46,26 @@ tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, in
     else
         tt_comm_close(made);
     return status;
+}
+
+tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted)
+{
+    struct tt_failure own = {TUTTI_OK, ""};
+    if (mine != TUTTI_OK)
+        tt_failure_keep(&own, mine);
+    int32_t failed = mine == TUTTI_OK ? INT32_MAX : tutti_rank(comm);
+    TT_TRY(tt_collective_run_uncounted(
+        &(struct tt_arguments){TT_ALLREDUCE, &failed, &failed, 1, TUTTI_I32, .op = TUTTI_MIN},
+        comm));
+    if (mine != TUTTI_OK)
+        return tt_failure_raise(&own);
+    char them[TT_RANK_TEXT];
+    if (failed == INT32_MAX)
+        return TUTTI_OK;
+    tt_rank_text(&comm->context, comm->context.job_ranks[failed], them);
+    if (wanted)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "%s has no room for %s", them, wanted);
+    return TT_FAIL(TUTTI_ERR_PEER, "%s has failed, and says why", them);
 }
 
 void tt_comm_release(tutti_comm *comm)
@@ -97,9 +118,12 @@ tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm *
 {
     struct tt_member mine = tt_member_new(&job->engine, boot->size);
     int round = 0;
-    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
     tutti_comm *made = NULL;
-    tutti_status status = tt_boot_agree(boot, join(job, boot, round, &made));
+    tutti_status status = tt_boot_publish(boot, &mine, sizeof mine, &round);
+    tutti_status joined = status == TUTTI_OK ? join(job, boot, round, &made) : status;
+    tt_member_settle(&job->engine, &mine, made ? &made->context : NULL);
+    TT_TRY(status);
+    status = tt_boot_agree(boot, joined);
     tt_boot_forget(boot, round);
     if (status == TUTTI_OK)
         *comm = made;

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "core/request.h"
+#include "engine/window.h"
 
 /* What every rank learns of every other at the start. */
 struct introduction {
@@ -13,7 +14,6 @@ struct introduction {
     uint64_t settings;
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
-    struct tt_host host;
 };
 
 const char *tutti_version(void)
@@ -54,18 +54,36 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     job->simd = tt_simd_available(job->settings.widest_simd);
     job->kernels = tt_kernels_for(job->simd);
 
-    job->hosts = calloc((size_t)size, sizeof *job->hosts);
     job->engine.has_left = calloc((size_t)size, sizeof *job->engine.has_left);
-    if (!job->hosts || !job->engine.has_left)
-        return TT_NO_MEMORY("the table of hosts");
-    TT_TRY(tt_net_create(job->boot->rank, size, &job->engine.net));
+    if (!job->engine.has_left)
+        return TT_NO_MEMORY("the table of ranks");
+    TT_TRY(tt_net_create(job->boot->rank, size, job->settings.peer_cache, &job->engine.net));
     mine->version = tt_hash(TT_HASH_SEED, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
-    tt_host_describe(&mine->host);
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
     return TUTTI_OK;
+}
+
+static tutti_status compare(const struct tt_job *job, int rank, const struct introduction *theirs,
+                            const struct introduction *first)
+{
+    const char *difference = NULL;
+    if (theirs->version != first->version)
+        difference = "run different versions of Tutti";
+    else if (theirs->settings != first->settings)
+        difference = "differ in one of " TT_SHARED_SETTINGS
+                     "; mpirun passes a variable to other nodes only with -x";
+    else if (theirs->tuning != first->tuning)
+        difference =
+            "read different figures from the file in TUTTI_TUNING, or only one has that variable";
+    else
+        return TUTTI_OK;
+    return TT_FAIL(theirs->version != first->version ? TUTTI_ERR_LAUNCHER : TUTTI_ERR_SETTING,
+                   "rank %d (%s) and rank 0 (%s) %s", rank,
+                   tt_directory_host(&job->directory, rank).name,
+                   tt_directory_host(&job->directory, 0).name, difference);
 }
 
 /* Every rank reads the same records, and so comes to the same verdict. */
@@ -76,25 +94,11 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
     TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
     TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
     job->transport_context = (struct tt_transport_context){
-        job->engine.net, job->boot, &job->settings, job->hosts, first.secret};
+        job->engine.net, job->boot, &job->settings, &job->directory, first.secret};
     for (int rank = 0; rank < job->boot->size; rank++) {
         struct introduction theirs;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
-        job->hosts[rank] = theirs.host;
-        if (theirs.version != first.version)
-            return TT_FAIL(TUTTI_ERR_LAUNCHER,
-                           "rank %d (%s) and rank 0 (%s) run different versions of Tutti", rank,
-                           theirs.host.name, first.host.name);
-        if (theirs.settings != first.settings)
-            return TT_FAIL(TUTTI_ERR_SETTING,
-                           "rank %d (%s) and rank 0 (%s) differ in one of " TT_SHARED_SETTINGS
-                           "; mpirun passes a variable to other nodes only with -x",
-                           rank, theirs.host.name, first.host.name);
-        if (theirs.tuning != first.tuning)
-            return TT_FAIL(TUTTI_ERR_SETTING,
-                           "rank %d (%s) and rank 0 (%s) read different figures from the file in "
-                           "TUTTI_TUNING, or only one has that variable",
-                           rank, theirs.host.name, first.host.name);
+        TT_TRY(compare(job, rank, &theirs, &first));
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;
@@ -104,20 +108,21 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
 {
     struct tt_boot *boot = job->boot;
     struct introduction mine = {0};
-    TT_TRY(tt_boot_agree(boot, prepare(job, &mine)));
+    tutti_status status = tt_directory_open(&job->directory, boot);
+    TT_TRY(tt_boot_agree(boot, status == TUTTI_OK ? prepare(job, &mine) : status));
     TT_TRY(meet(job, &mine));
 
     struct tt_engine *engine = &job->engine;
     engine->rank = boot->rank;
-    engine->neighbours = tt_host_neighbours(job->hosts, boot->size, boot->rank);
-    engine->is_crowded = tt_host_is_crowded(job->hosts, boot->size, boot->rank);
-    engine->hosts = job->hosts;
+    engine->is_crowded = job->directory.is_crowded;
+    engine->directory = &job->directory;
     engine->settings = &job->settings;
     engine->idle = options->idle;
     engine->idle_context = options->idle_context;
     TT_TRY(tt_job_connect(job));
     TT_TRY(tt_comm_open(job, boot, &job->world));
     TT_TRY(tt_comm_open(job, boot, &job->farewell));
+    tt_context_make_twin(&job->farewell->context, &job->world->context);
     bool wants_helper =
         job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
     return tt_boot_agree(boot, wants_helper ? tt_helper_start(engine) : TUTTI_OK);
@@ -125,6 +130,7 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
 
 static void close_comms(struct tt_job *job)
 {
+    tt_windows_close(&job->engine);
     TT_FOR_EACH (at, &job->engine.contexts)
         tt_comm_close(TT_CONTAINER(at, tutti_comm, context.link));
 }
@@ -136,7 +142,7 @@ static void destroy(struct tt_job *job)
     tt_engine_destroy(&job->engine);
     tt_arena_close(&job->arena);
     tt_boot_close(job->boot);
-    free(job->hosts);
+    tt_directory_close(&job->directory);
     free(job);
 }
 

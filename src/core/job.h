@@ -29,7 +29,7 @@ struct tt_job {
     enum tt_simd simd;
     struct tt_settings settings;
     struct tt_boot *boot;
-    struct tt_host *hosts; /* by rank */
+    struct tt_directory directory;
     struct tt_arena arena;
     struct tt_transport_context transport_context;
     struct tt_engine engine;
@@ -54,6 +54,9 @@ tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm *
 /* Local. `members` has the record of each rank. */
 tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
                          tutti_comm **comm);
+/* Collective. It succeeds on all ranks or on none. `wanted` names what they were making, if
+ * anything. */
+tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted);
 /* Closes it, if this was the last hold. */
 void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);

@@ -18,8 +18,11 @@ void tt_report_print(struct tt_job *job)
     char transports[TT_ERROR_MAX] = "";
     tt_net_describe(job->engine.net, -1, transports, sizeof transports);
     tt_say("version %s ranks %d on-this-node %d kernels %s", tutti_version(), job->boot->size,
-           job->engine.neighbours, tt_simd_names[job->simd]);
+           job->directory.neighbours, tt_simd_names[job->simd]);
     tt_say("transports %s", transports);
+    struct tt_transport *remote = tt_net_remote(job->engine.net);
+    if (remote && remote->ops->report)
+        remote->ops->report(remote);
     for (int i = 0; i < TT_COLLECTIVES; i++) {
         uint64_t passed_on = job->passed_on[i];
         if (job->served[i].calls > 0 || passed_on > 0)

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "core/collectives.h"
-#include "engine/blame.h"
 
 struct wish {
     struct tt_member member;
@@ -42,25 +41,6 @@ static tutti_status join_colour(tutti_comm *comm, struct wish *wishes, int64_t c
     return status;
 }
 
-/* Succeeds on all ranks or on none. */
-static tutti_status agree(tutti_comm *comm, tutti_status mine)
-{
-    struct tt_failure own = {TUTTI_OK, ""};
-    if (mine != TUTTI_OK)
-        tt_failure_keep(&own, mine);
-    int32_t failed = mine == TUTTI_OK ? INT32_MAX : tutti_rank(comm);
-    TT_TRY(tt_collective_run_uncounted(
-        &(struct tt_arguments){TT_ALLREDUCE, &failed, &failed, 1, TUTTI_I32, .op = TUTTI_MIN},
-        comm));
-    if (mine != TUTTI_OK)
-        return tt_failure_raise(&own);
-    char them[TT_RANK_TEXT];
-    if (failed != INT32_MAX)
-        return TT_FAIL(TUTTI_ERR_RESOURCE, "%s has no room for another communicator",
-                       tt_rank_text(&comm->context, comm->context.job_ranks[failed], them));
-    return TUTTI_OK;
-}
-
 static tutti_status split(const char *function, tutti_comm *comm, int64_t colour, int key,
                           tutti_comm **part)
 {
@@ -83,8 +63,11 @@ static tutti_status split(const char *function, tutti_comm *comm, int64_t colour
                         colour};
     tutti_status status = tt_collective_run_uncounted(
         &(struct tt_arguments){TT_ALLGATHER, &mine, wishes, sizeof mine, .type = TUTTI_U8}, comm);
+    tutti_status joined =
+        status != TUTTI_OK || colour < 0 ? TUTTI_OK : join_colour(comm, wishes, colour, part);
+    tt_member_settle(&comm->job->engine, &mine.member, *part ? &(*part)->context : NULL);
     if (status == TUTTI_OK)
-        status = agree(comm, colour < 0 ? TUTTI_OK : join_colour(comm, wishes, colour, part));
+        status = tt_comm_agree(comm, joined, "another communicator");
     free(wishes);
     if (status != TUTTI_OK && *part) {
         tt_comm_close(*part);
@@ -100,7 +83,7 @@ tutti_status tutti_comm_split(tutti_comm *comm, int colour, int key, tutti_comm 
 
 tutti_status tutti_comm_split_node(tutti_comm *comm, tutti_comm **node)
 {
-    uint64_t identity = comm ? comm->job->hosts[comm->job->engine.rank].node : 0;
+    uint64_t identity = comm ? comm->job->directory.nodes[comm->job->engine.rank] : 0;
     return split("tutti_comm_split_node", comm, (int64_t)(identity >> 1), 0, node);
 }
 

@@ -13,15 +13,10 @@ struct letterbox_record {
     struct tt_letterbox_address address;
 };
 
-static bool is_neighbour(const struct tt_job *job, int rank)
-{
-    return job->hosts[rank].node == job->hosts[job->boot->rank].node;
-}
-
 static int first_neighbour(const struct tt_job *job)
 {
     int rank = 0;
-    while (!is_neighbour(job, rank))
+    while (!tt_is_neighbour(&job->directory, rank))
         rank++;
     return rank;
 }
@@ -29,7 +24,7 @@ static int first_neighbour(const struct tt_job *job)
 static tutti_status create_arena(struct tt_job *job, struct letterbox_record *record)
 {
     TT_TRY(tt_arena_create(&job->arena));
-    record->inboxes = tt_arena_reserve(&job->arena, tt_shm_bytes(job->engine.neighbours));
+    record->inboxes = tt_arena_reserve(&job->arena, tt_shm_bytes(job->directory.neighbours));
     return TUTTI_OK;
 }
 
@@ -37,7 +32,7 @@ static tutti_status post_arena(struct tt_job *job, int round)
 {
     for (int rank = job->boot->rank + 1; rank < job->boot->size; rank++) {
         struct letterbox_record theirs;
-        if (!is_neighbour(job, rank))
+        if (!tt_is_neighbour(&job->directory, rank))
             continue;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
         TT_TRY(tt_letterbox_post(&theirs.address, job->transport_context.secret, job->arena.fd));
@@ -62,7 +57,7 @@ static tutti_status open_inboxes(struct tt_job *job, int round, int letterbox,
 static tutti_status share_arena(struct tt_job *job, int *letterbox, struct tt_transport **local)
 {
     struct tt_boot *boot = job->boot;
-    bool is_alone = job->engine.neighbours == 1;
+    bool is_alone = job->directory.neighbours == 1;
     bool is_giver = !is_alone && first_neighbour(job) == boot->rank;
     struct letterbox_record mine = {0};
     tutti_status status = TUTTI_OK;
@@ -106,7 +101,7 @@ static tutti_status open_transport(struct tt_job *job, enum tt_transport_id id,
 tutti_status tt_job_connect(struct tt_job *job)
 {
     const struct tt_settings *settings = &job->settings;
-    bool spans_nodes = job->engine.neighbours < job->boot->size;
+    bool spans_nodes = job->directory.neighbours < job->boot->size;
     struct tt_transport *local = NULL;
     struct tt_transport *remote = NULL;
     char reasons[TT_ERROR_MAX] = "";
@@ -118,7 +113,7 @@ tutti_status tt_job_connect(struct tt_job *job)
                       tt_transport_names[id], tutti_last_error());
         reaches_all = remote || (job->engine.uses_shm && !spans_nodes);
     }
-    tt_net_connect(job->engine.net, job->hosts, local, remote);
+    tt_net_connect(job->engine.net, &job->directory, local, remote);
     if (!reaches_all && !*reasons)
         return TT_FAIL(TUTTI_ERR_TRANSPORT,
                        "the job spans nodes, but TUTTI_TRANSPORTS allows only shm");

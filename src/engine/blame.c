@@ -8,7 +8,8 @@ const char *tt_rank_text(const struct tt_context *context, int peer, char text[T
     int rank = 0;
     while (rank < context->layout.size - 1 && context->job_ranks[rank] != peer)
         rank++;
-    snprintf(text, TT_RANK_TEXT, "rank %d (%s)", rank, context->engine->hosts[peer].name);
+    snprintf(text, TT_RANK_TEXT, "rank %d (%s)", rank,
+             tt_directory_host(context->engine->directory, peer).name);
     return text;
 }
 

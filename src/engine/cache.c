@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    ENTRIES = 32
+    ENTRIES = 32,
+    LONGEST_KEPT = 1024, /* steps; writing more again costs little beside taking them */
 };
 
 /* Sizes within an eighth of each other share a plan, which spares a program whose counts drift. */
@@ -54,6 +55,16 @@ tutti_status tt_cache_get(struct tt_cache *cache, const struct tt_planner *plann
         tt_plan_build(&found->plan, problem.collective, planner->layout, role, &found->schedule);
     found->is_built = status == TUTTI_OK;
     return status;
+}
+
+void tt_cache_trim(struct tt_cache *cache, const struct tt_schedule *schedule)
+{
+    for (int i = 0; schedule->length > LONGEST_KEPT && i < cache->count; i++) {
+        if (&cache->entries[i].schedule == schedule) {
+            tt_schedule_destroy(&cache->entries[i].schedule);
+            cache->entries[i].is_built = false;
+        }
+    }
 }
 
 void tt_cache_destroy(struct tt_cache *cache)

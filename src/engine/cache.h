@@ -23,6 +23,8 @@ struct tt_cache {
 tutti_status tt_cache_get(struct tt_cache *cache, const struct tt_planner *planner,
                           struct tt_problem problem, struct tt_role role,
                           const struct tt_cached **entry);
+/* Drops a schedule that has just run, if it is so long that keeping it would grow with the job. */
+void tt_cache_trim(struct tt_cache *cache, const struct tt_schedule *schedule);
 void tt_cache_destroy(struct tt_cache *cache);
 
 #endif

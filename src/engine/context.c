@@ -5,11 +5,59 @@
 
 struct tt_member tt_member_new(struct tt_engine *engine, int size)
 {
-    struct tt_member member = {engine->rank, engine->serials++, 0};
+    struct tt_member member = {engine->rank, engine->serials++, 0, 0};
+    struct tt_transport *nic = tt_net_remote(engine->net);
+    tt_engine_lock(engine);
+    if (nic && nic->one_sided)
+        member.counters = (uint64_t)nic->one_sided->take_counters(nic);
+    tt_engine_unlock(engine);
     if (engine->arena)
-        member.channel =
-            tt_arena_reserve(engine->arena, tt_channel_bytes(tt_min_int(size, engine->neighbours)));
+        member.channel = tt_arena_reserve(
+            engine->arena, tt_channel_bytes(tt_min_int(size, engine->directory->neighbours)));
     return member;
+}
+
+void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
+                      const struct tt_context *context)
+{
+    if (own->counters == 0 || (context && context->arrivals.sets))
+        return;
+    struct tt_transport *nic = tt_net_remote(engine->net);
+    tt_engine_lock(engine);
+    nic->one_sided->return_counters(nic, (int)own->counters);
+    tt_engine_unlock(engine);
+}
+
+static tutti_status adopt_counters(struct tt_context *context, const struct tt_member *members)
+{
+    int size = context->layout.size;
+    bool are_useful = context->layout.nodes > 1;
+    for (int rank = 0; rank < size; rank++)
+        are_useful &= members[rank].counters != 0;
+    if (!are_useful)
+        return TUTTI_OK;
+    uint8_t *sets = malloc((size_t)size);
+    if (!sets)
+        return TT_NO_MEMORY("a communicator's counters");
+    for (int rank = 0; rank < size; rank++)
+        sets[rank] = (uint8_t)members[rank].counters;
+    context->arrivals = (struct tt_arrivals){tt_net_remote(context->engine->net), sets,
+                                             .own_set = (int)members[context->rank].counters};
+    return TUTTI_OK;
+}
+
+/* A node's speaker is the first of its ranks that are nearest to a NIC. */
+static void choose_speakers(struct tt_context *context)
+{
+    const struct tt_transport *nic = tt_net_remote(context->engine->net);
+    struct tt_layout *layout = &context->layout;
+    for (int rank = 0; nic && nic->nic_distances && rank < layout->size; rank++) {
+        int node = layout->node_of[rank];
+        int speaker = tt_layout_rank(layout, node, layout->speaker_of[node]);
+        if (nic->nic_distances[context->job_ranks[rank]] <
+            nic->nic_distances[context->job_ranks[speaker]])
+            layout->speaker_of[node] = layout->local_of[rank];
+    }
 }
 
 static tutti_status lay_out(struct tt_context *context, const struct tt_member *members, int size)
@@ -24,7 +72,7 @@ static tutti_status lay_out(struct tt_context *context, const struct tt_member *
     for (int rank = 0; rank < size; rank++) {
         int job_rank = context->job_ranks[rank] = members[rank].job_rank;
         /* Without shared memory, each rank is a node by itself. */
-        nodes[rank] = engine->uses_shm ? engine->hosts[job_rank].node : (uint64_t)job_rank;
+        nodes[rank] = engine->uses_shm ? engine->directory->nodes[job_rank] : (uint64_t)job_rank;
     }
     tutti_status status = tt_layout_init(&context->layout, nodes, size);
     free(nodes);
@@ -44,17 +92,35 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
     tt_engine_unlock(engine);
 
     TT_TRY(lay_out(context, members, size));
+    choose_speakers(context);
     const struct tt_layout *layout = &context->layout;
     context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
     for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
         context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
 
     int node = layout->node_of[rank];
-    if (tt_layout_node_size(layout, node) == 1)
-        return TUTTI_OK;
-    return tt_channel_open(&context->channel, engine->arena,
-                           members[tt_layout_rank(layout, node, 0)].channel, layout->local_of[rank],
-                           tt_layout_node_size(layout, node));
+    if (tt_layout_node_size(layout, node) > 1)
+        TT_TRY(tt_channel_open(&context->channel, engine->arena,
+                               members[tt_layout_rank(layout, node, 0)].channel,
+                               layout->local_of[rank], tt_layout_node_size(layout, node)));
+    return adopt_counters(context, members);
+}
+
+static void drop_tables(struct tt_context *context)
+{
+    if (context->is_twin)
+        return;
+    tt_layout_destroy(&context->layout);
+    free(context->job_ranks);
+}
+
+void tt_context_make_twin(struct tt_context *context, const struct tt_context *original)
+{
+    tt_arrivals_close(&context->arrivals, true);
+    drop_tables(context);
+    context->layout = original->layout;
+    context->job_ranks = original->job_ranks;
+    context->is_twin = true;
 }
 
 void tt_context_close(struct tt_context *context)
@@ -63,12 +129,12 @@ void tt_context_close(struct tt_context *context)
         return;
     tt_engine_lock(context->engine);
     tt_list_remove(&context->link);
+    tt_arrivals_close(&context->arrivals, context->failure.status == TUTTI_OK);
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
     free(context->padding.memory);
-    tt_layout_destroy(&context->layout);
-    free(context->job_ranks);
+    drop_tables(context);
     free(context->refusals.reason);
 }
 

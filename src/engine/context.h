@@ -3,6 +3,7 @@
 #define TT_ENGINE_CONTEXT_H
 
 #include "base/list.h"
+#include "engine/arrivals.h"
 #include "engine/cache.h"
 #include "engine/padding.h"
 #include "node/node.h"
@@ -39,6 +40,7 @@ struct tt_context {
     int rank;
     int *job_ranks;
     struct tt_layout layout;
+    bool is_twin; /* those two are another context's */
     struct tt_planner planner;
 
     /* Under the engine's lock. */
@@ -47,6 +49,7 @@ struct tt_context {
     struct tt_link queue;
     struct tt_cache cache;
     struct tt_padding padding;
+    struct tt_arrivals arrivals;
     struct tt_plan last_plan;
     uint64_t moves;
     struct tt_stall stall;
@@ -57,17 +60,26 @@ struct tt_context {
 /* What each member tells the others when a communicator is made. */
 struct tt_member {
     int32_t job_rank;
-    uint32_t serial;  /* with the first member's job rank, it names the communicator */
-    uint64_t channel; /* room in the node's arena, used if this is the node's first member */
+    uint32_t serial;   /* with the first member's job rank, it names the communicator */
+    uint64_t channel;  /* room in the node's arena, used if this is the node's first member */
+    uint64_t counters; /* its set of arrival counters, or 0 */
 };
 
 /* A fresh record, for a communicator of at most `size` members. */
 struct tt_member tt_member_new(struct tt_engine *engine, int size);
 
+/* Gives back what the record holds and `context`, which may be NULL, has not taken over. */
+void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
+                      const struct tt_context *context);
+
 /* Local. `context` must be zeroed, and needs closing even after a failure. */
 tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
                              const struct tt_member *members, int size, int rank);
 void tt_context_close(struct tt_context *context);
+
+/* To save memory, a fresh context shares the tables of one with the same ranks, and has no
+ * counters. */
+void tt_context_make_twin(struct tt_context *context, const struct tt_context *original);
 
 /* This rank's plan and schedule for a call, valid until the next look-up. */
 tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *call,

@@ -6,6 +6,7 @@
 #include "engine/blame.h"
 #include "engine/run.h"
 #include "engine/watchdog.h"
+#include "engine/window.h"
 
 void tt_engine_init(struct tt_engine *engine)
 {
@@ -14,12 +15,14 @@ void tt_engine_init(struct tt_engine *engine)
     tt_list_init(&engine->contexts);
     tt_list_init(&engine->active);
     tt_list_init(&engine->spare_runs);
+    tt_list_init(&engine->windows);
 }
 
 void tt_engine_destroy(struct tt_engine *engine)
 {
     tt_run_free_spares(engine);
     tt_net_destroy(engine->net);
+    tt_windows_free(engine);
     free(engine->has_left);
     pthread_cond_destroy(&engine->helper_is_needed);
     pthread_mutex_destroy(&engine->lock);
@@ -120,6 +123,8 @@ bool tt_engine_progress(struct tt_engine *engine)
         advance_queue(context);
         moved |= context->moves != before;
     }
+    if (engine->open_windows > 0)
+        moved |= tt_errands_serve(engine);
     /* Last, so that a notice is judged only after all that came before it has been used. */
     tt_watchdog_read_notices(engine);
     return moved;

@@ -12,10 +12,9 @@
 struct tt_engine {
     /* Fixed once the job has started. */
     int rank;
-    int neighbours;
     bool is_crowded;
     bool uses_shm;
-    const struct tt_host *hosts;
+    const struct tt_directory *directory;
     const struct tt_settings *settings;
     struct tt_model model;
     struct tt_arena *arena; /* NULL if no other rank shares memory with this one */
@@ -29,11 +28,13 @@ struct tt_engine {
     struct tt_link contexts;
     struct tt_link active;
     struct tt_link spare_runs;
+    struct tt_link windows;
     int64_t next_watch;
     bool is_leaving;
     bool *has_left;    /* by job rank: it has said that it is in tutti_finalize */
     int open_messages; /* started and not yet ended */
-    int waiters;       /* threads of the program that drive progress just now */
+    int open_windows;
+    int waiters; /* threads of the program that drive progress just now */
 
     bool has_helper; /* the progress thread */
     pthread_t helper;

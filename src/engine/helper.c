@@ -1,12 +1,12 @@
-/* The progress thread. It runs only while requests are open and no other thread drives them. */
-#include <signal.h>
-
+/* The progress thread. It runs only while requests or windows are open, and no other thread drives
+ * them. */
+#include "base/thread.h"
 #include "engine/wait.h"
 
 static bool is_needed(const struct tt_engine *engine)
 {
-    return engine->waiters == 0 &&
-           (engine->open_messages > 0 || !tt_list_is_empty(&engine->active));
+    return engine->waiters == 0 && (engine->open_messages > 0 || engine->open_windows > 0 ||
+                                    !tt_list_is_empty(&engine->active));
 }
 
 static void *help(void *argument)
@@ -34,21 +34,13 @@ void tt_helper_wake(struct tt_engine *engine)
 
 tutti_status tt_helper_start(struct tt_engine *engine)
 {
-    /* The program's signals must go to the program's threads. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     engine->has_helper = true;
-    int error = pthread_create(&engine->helper, NULL, help, engine);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error != 0) {
-        engine->has_helper = false;
-        return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot start the progress thread: %s",
-                       tt_errno_text(error));
-    }
-    pthread_setname_np(engine->helper, "tutti-progress");
-    return TUTTI_OK;
+    int error = tt_thread_start(&engine->helper, help, engine, "tutti-progress");
+    if (error == 0)
+        return TUTTI_OK;
+    engine->has_helper = false;
+    return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot start the progress thread: %s",
+                   tt_errno_text(error));
 }
 
 void tt_helper_stop(struct tt_engine *engine)

@@ -71,6 +71,10 @@ tutti_status tt_run_begin(struct tt_request *request)
         return TT_NO_MEMORY("a collective");
     *run = (struct tt_run){
         .schedule = &cached->schedule, .memory = run->memory, .memory_bytes = run->memory_bytes};
+    bool is_between_nodes = cached->plan.columns > 0 || context->layout.most == 1;
+    run->is_counted =
+        call->problem.collective == TT_BARRIER && is_between_nodes &&
+        tt_arrivals_begin(&context->arrivals, run->schedule, request->call.signature.call);
     size_t elements = call->blocks.each;
     if (call->problem.collective == TT_ALLTOALLV)
         elements = tt_max(elements, call->in_blocks.each);
@@ -91,6 +95,7 @@ void tt_run_end(struct tt_request *request)
             tt_net_cancel(engine->net, &lane->transfers[i]);
     if (run->memory_bytes > KEPT_MEMORY)
         drop_memory(run);
+    tt_cache_trim(&request->context->cache, run->schedule);
     tt_list_append(&engine->spare_runs, &run->link);
     request->run = NULL;
 }
@@ -216,10 +221,29 @@ static tutti_status take_node_step(struct tt_request *request, struct tt_lane *l
     return TUTTI_OK;
 }
 
+static tutti_status take_counted_step(const struct tt_request *request, const struct tt_step *step,
+                                      bool *is_over)
+{
+    struct tt_context *context = request->context;
+    struct tt_arrivals *arrivals = &context->arrivals;
+    if (step->kind == TT_STEP_SEND)
+        *is_over = tt_arrivals_announce(arrivals, step->peer, context->job_ranks[step->peer]);
+    else if (step->kind == TT_STEP_RECEIVE)
+        tt_arrivals_expect(arrivals, context->job_ranks[step->peer]);
+    else
+        *is_over = tt_arrivals_poll(arrivals);
+    int peer = *is_over ? -1 : tt_arrivals_awaited(arrivals);
+    if (peer >= 0 && TT_UNLIKELY(tt_net_loss(context->engine->net, peer) != NULL))
+        return tt_blame_transfer(request, &(struct tt_transfer){peer, .status = TUTTI_ERR_PEER});
+    return TUTTI_OK;
+}
+
 static tutti_status take_step(struct tt_request *request, struct tt_lane *lane, bool *is_over)
 {
     const struct tt_step *step = &request->run->schedule->steps[lane->step];
     *is_over = true;
+    if (request->run->is_counted && step->kind <= TT_STEP_WAIT)
+        return take_counted_step(request, step, is_over);
     switch (step->kind) {
     case TT_STEP_SEND:
     case TT_STEP_RECEIVE:

@@ -11,6 +11,7 @@
 struct tt_run {
     struct tt_link link; /* in the engine's spares, while it has no call */
     const struct tt_schedule *schedule;
+    bool is_counted; /* its transfers are adds to arrival counters */
     size_t chunks;
     size_t chunks_done;
     size_t lane_count;

@@ -9,6 +9,8 @@
 
 /* Sleeping costs tens of microseconds, which is noise after a wait this long. */
 #define SLEEP_AFTER (2 * TT_MILLISECOND)
+/* Until then a wait makes no system call. */
+#define YIELD_AFTER (50 * TT_MICROSECOND)
 #define HELPER_SLEEPS_AFTER (100 * TT_MICROSECOND)
 /* Not all that a rank may wait for can wake it, so it looks up after a fraction of its wait. */
 #define SHORTEST_SLEEP (50 * TT_MICROSECOND)
@@ -69,7 +71,8 @@ static int64_t keep_watch(struct tt_engine *engine, struct tt_request *request)
     return now;
 }
 
-static void do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
+/* Returns how long nothing has moved. */
+static int64_t do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
 {
     int64_t now = keep_watch(engine, waiter->request);
     if (waiter->idle_since == 0)
@@ -78,6 +81,7 @@ static void do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
         doze(engine, waiter->request, now - waiter->idle_since);
         waiter->spins = SPINS_BETWEEN_CHORES - 1;
     }
+    return now - waiter->idle_since;
 }
 
 void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
@@ -90,12 +94,11 @@ void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
     bool shares_core = engine->is_crowded || waiter->is_helper;
     /* Counted even while things move, so that a busy communicator cannot hide a stalled one. */
     bool chores_are_due = ++waiter->spins % (shares_core ? 4 : SPINS_BETWEEN_CHORES) == 0;
-    if (chores_are_due)
-        do_chores(engine, waiter);
+    bool is_bored = chores_are_due && do_chores(engine, waiter) >= YIELD_AFTER;
     tt_engine_unlock(engine);
     if (chores_are_due && engine->idle && !waiter->is_helper)
         engine->idle(engine->idle_context);
-    if (!moved && (shares_core || chores_are_due))
+    if (!moved && (shares_core || is_bored))
         sched_yield();
     else
         relax();

@@ -54,6 +54,9 @@ static struct awaited find_awaited(const struct tt_request *request)
     struct awaited awaited = {0};
     if (request->in_node)
         add_awaited(&awaited, tt_awaited_in_node(request), true);
+    const struct tt_arrivals *arrivals = &request->context->arrivals;
+    if (request->run && request->run->is_counted && tt_arrivals_awaited(arrivals) >= 0)
+        add_awaited(&awaited, tt_arrivals_awaited(arrivals), arrivals->unreached < 0);
     for (size_t i = 0; request->run && i < request->run->lane_count; i++) {
         const struct tt_lane *lane = &request->run->lanes[i];
         for (int j = lane->finished; j < lane->started; j++)
@@ -67,6 +70,10 @@ static struct awaited find_awaited(const struct tt_request *request)
 static void notify(const struct tt_context *context, int peer, enum notice_kind kind,
                    struct tt_signature signature)
 {
+    /* A notice must not overtake an add to a counter. The peer will ask again. */
+    struct tt_transport *nic = context->arrivals.transport;
+    if (nic && kind <= POSITION && nic->one_sided->is_adding(nic, peer))
+        return;
     struct tt_notice notice = {peer, {context->id, kind, signature}, ""};
     if (kind == FAILURE) {
         notice.envelope.tag |= (uint64_t)context->failure.status << KIND_BITS;
@@ -151,6 +158,27 @@ void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *co
     if (duty == ASK)
         notify(context, peer, ROLL_CALL, (struct tt_signature){0});
     message->has_timed_out |= duty == GIVE_UP;
+}
+
+tutti_status tt_watchdog_watch_access(struct tt_context *context, int peer, struct tt_stall *stall,
+                                      uint64_t progress)
+{
+    int64_t now = tt_now();
+    enum duty duty = duty_now(stall, progress, context->engine->settings->timeout, now);
+    if (duty == ASK)
+        notify(context, peer, ROLL_CALL, (struct tt_signature){0});
+    if (duty != REPORT && duty != GIVE_UP)
+        return TUTTI_OK;
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    tt_set_error("an access to a window: %s has waited %.1f s for %s",
+                 tt_rank_text(context, context->engine->rank, me),
+                 (double)(now - stall->since) / TT_SECOND, tt_rank_text(context, peer, them));
+    if (duty == GIVE_UP)
+        return TT_FAIL(TUTTI_ERR_TIMEOUT, "%s; giving up, as TUTTI_TIMEOUT asks",
+                       tutti_last_error());
+    tt_say("%s", tutti_last_error());
+    return TUTTI_OK;
 }
 
 void tt_watchdog_watch(struct tt_engine *engine, int64_t now)
@@ -260,5 +288,8 @@ void tt_engine_leave(struct tt_engine *engine)
 {
     tt_engine_lock(engine);
     engine->is_leaving = true;
+    struct tt_transport *remote = tt_net_remote(engine->net);
+    if (remote && remote->ops->leave)
+        remote->ops->leave(remote);
     tt_engine_unlock(engine);
 }

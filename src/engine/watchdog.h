@@ -10,4 +10,8 @@ void tt_watchdog_watch(struct tt_engine *engine, int64_t now);
 void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *context, int64_t now);
 void tt_watchdog_read_notices(struct tt_engine *engine);
 
+/* For a wait on `peer` in a window. `progress` is not 0, and changes whenever something moves. */
+tutti_status tt_watchdog_watch_access(struct tt_context *context, int peer, struct tt_stall *stall,
+                                      uint64_t progress);
+
 #endif

@@ -23,7 +23,7 @@ static size_t send_to_self(struct tt_transport *self, int peer, const struct iov
     return parts[0].iov_len + parts[1].iov_len;
 }
 
-tutti_status tt_net_create(int rank, int size, struct tt_net **net)
+tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **net)
 {
     static const struct tt_transport_ops loop = {.eager_limit = TT_EAGER_MAX, .send = send_to_self};
     struct tt_net *made = calloc(1, sizeof *made);
@@ -33,7 +33,13 @@ tutti_status tt_net_create(int rank, int size, struct tt_net **net)
         free(peers);
         return TT_NO_MEMORY("the table of peers");
     }
-    *made = (struct tt_net){.rank = rank, .size = size, .self = {&loop, made}, .peers = peers};
+    *made = (struct tt_net){.rank = rank,
+                            .size = size,
+                            .self = {.ops = &loop, .net = made},
+                            .peers = peers,
+                            .peer_cache = peer_cache};
+    tt_list_init(&made->all);
+    tt_list_init(&made->letters);
     tt_list_init(&made->busy);
     tt_list_init(&made->notices);
     tt_list_init(&made->spare_arrivals);
@@ -41,10 +47,10 @@ tutti_status tt_net_create(int rank, int size, struct tt_net **net)
     return TUTTI_OK;
 }
 
-void tt_net_connect(struct tt_net *net, const struct tt_host *hosts, struct tt_transport *local,
-                    struct tt_transport *remote)
+void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
+                    struct tt_transport *local, struct tt_transport *remote)
 {
-    net->hosts = hosts;
+    net->directory = directory;
     net->local = local;
     net->remote = remote;
 }
@@ -53,7 +59,7 @@ static struct tt_transport *route(struct tt_net *net, int rank)
 {
     if (rank == net->rank)
         return &net->self;
-    bool is_local = net->local && net->hosts[rank].node == net->hosts[net->rank].node;
+    bool is_local = net->local && tt_is_neighbour(net->directory, rank);
     return is_local ? net->local : net->remote;
 }
 
@@ -62,10 +68,44 @@ enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer)
     return route(net, peer)->ops->id;
 }
 
+struct tt_transport *tt_net_remote(const struct tt_net *net)
+{
+    return net->remote;
+}
+
+static bool is_idle(const struct tt_peer *peer)
+{
+    const struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
+                                     &peer->posted, &peer->granted, &peer->arrivals};
+    bool is_empty =
+        !peer->lost && peer->inbound.header_bytes == 0 && peer->writes_done == peer->writes_started;
+    for (size_t i = 0; i < TT_LENGTH(lists); i++)
+        is_empty &= tt_list_is_empty(lists[i]);
+    return is_empty;
+}
+
+/* An idle peer holds nothing that matters. Only a few are looked at, so that it takes little time.
+ */
+static void forget_idle_peers(struct tt_net *net, int looks)
+{
+    for (; looks > 0 && net->peer_count >= net->peer_cache; looks--) {
+        struct tt_peer *oldest = TT_CONTAINER(net->all.next, struct tt_peer, age);
+        tt_list_remove(&oldest->age);
+        if (!is_idle(oldest)) {
+            tt_list_append(&net->all, &oldest->age);
+            continue;
+        }
+        net->peers[oldest->rank] = NULL;
+        net->peer_count--;
+        free(oldest);
+    }
+}
+
 struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
 {
     if (net->peers[rank])
         return net->peers[rank];
+    forget_idle_peers(net, 4);
     struct tt_peer *peer = calloc(1, sizeof *peer);
     if (!peer)
         return NULL;
@@ -76,6 +116,8 @@ struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
                                &peer->posted, &peer->granted, &peer->arrivals};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         tt_list_init(lists[i]);
+    tt_list_append(&net->all, &peer->age);
+    net->peer_count++;
     net->peers[rank] = peer;
     return peer;
 }
@@ -98,7 +140,7 @@ void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutt
 {
     tt_list_remove(&transfer->link);
     if (transfer->region.handle)
-        peer->transport->ops->conceal(peer->transport, &transfer->region);
+        peer->transport->ops->conceal(peer->transport, &transfer->region, status != TUTTI_OK);
     if (transfer->status == TUTTI_OK)
         transfer->status = status;
     transfer->done = true;
@@ -134,7 +176,7 @@ static void fail_transfers(struct tt_net *net, struct tt_peer *peer)
 
 void tt_stream_lost(struct tt_net *net, int rank)
 {
-    struct tt_peer *peer = tt_peer_get(net, rank);
+    struct tt_peer *peer = net ? tt_peer_get(net, rank) : NULL;
     if (!peer || peer->lost)
         return;
     peer->lost = true;
@@ -186,6 +228,8 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
 bool tt_net_progress(struct tt_net *net)
 {
     bool moved = false;
+    if (TT_UNLIKELY(net->peer_count > net->peer_cache))
+        forget_idle_peers(net, 16);
     if (net->local)
         moved |= net->local->ops->poll(net->local);
     if (net->remote)
@@ -249,6 +293,7 @@ void tt_net_destroy(struct tt_net *net)
         free(peer);
     }
     free_arrivals(&net->notices);
+    free_arrivals(&net->letters);
     free_arrivals(&net->spare_arrivals);
     if (net->local)
         net->local->ops->close(net->local);

@@ -60,13 +60,14 @@ struct tt_notice {
     char text[TT_ERROR_MAX];
 };
 
-tutti_status tt_net_create(int rank, int size, struct tt_net **net);
+/* It keeps the state of up to `peer_cache` idle peers. */
+tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **net);
 /* Closes its transports too. */
 void tt_net_destroy(struct tt_net *net);
 
 /* `local` serves the peers on this rank's node, and `remote` all others. Either may be NULL. */
-void tt_net_connect(struct tt_net *net, const struct tt_host *hosts, struct tt_transport *local,
-                    struct tt_transport *remote);
+void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
+                    struct tt_transport *local, struct tt_transport *remote);
 
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
@@ -79,6 +80,23 @@ bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
 /* Best effort. */
 void tt_net_notify(struct tt_net *net, const struct tt_notice *notice);
 bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice);
+
+/* A reliable message that needs no receive, of up to TT_LETTER_MAX bytes. */
+#define TT_LETTER_MAX (16 * TT_KIB)
+struct tt_letter {
+    int peer;
+    struct tt_envelope envelope;
+    struct iovec data;
+};
+
+/* The data is copied. If it cannot be, the link is lost. */
+void tt_net_post(struct tt_net *net, const struct tt_letter *letter);
+/* Shows `read` those that have come, in order. True if there were any. */
+bool tt_net_read_letters(struct tt_net *net,
+                         void (*read)(const struct tt_letter *letter, void *reader), void *reader);
+
+/* The transport between nodes, or NULL. */
+struct tt_transport *tt_net_remote(const struct tt_net *net);
 
 /* True if anything happened. */
 bool tt_net_progress(struct tt_net *net);

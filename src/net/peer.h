@@ -12,6 +12,7 @@ enum tt_frame_kind {
     TT_FRAME_DATA,    /* the granted `bytes` follow */
     TT_FRAME_WRITTEN, /* the granted bytes have been written to the target */
     TT_FRAME_NOTICE,  /* `bytes` of text follow */
+    TT_FRAME_LETTER,  /* `bytes` follow */
 };
 
 /* No transport's eager limit is higher. */
@@ -38,6 +39,7 @@ struct tt_inbound {
 
 struct tt_peer {
     struct tt_link link; /* in the net's `busy` list while the outbox holds anything */
+    struct tt_link age;  /* in its list of all, the oldest first */
     int rank;
     struct tt_transport *transport;
 
@@ -50,7 +52,6 @@ struct tt_peer {
 
     struct tt_link arrivals;
     struct tt_inbound inbound;
-    uint32_t offers;
     uint64_t writes_started;
     uint64_t writes_done;
     uint64_t bytes_moved;
@@ -61,13 +62,18 @@ struct tt_peer {
 struct tt_net {
     int rank;
     int size;
-    const struct tt_host *hosts;
+    const struct tt_directory *directory;
     struct tt_transport *local;
     struct tt_transport *remote;
     struct tt_transport self;
-    struct tt_peer **peers; /* by rank; made on first use */
+    struct tt_peer **peers; /* by rank; made on first use, and recycled when idle */
+    struct tt_link all;
+    int peer_count;
+    int peer_cache;
+    uint32_t offers;
     struct tt_link busy;
     struct tt_link notices;
+    struct tt_link letters;
     struct tt_link spare_arrivals;
     size_t spare_count;
     bool starved; /* some new peer's bytes were dropped for want of memory */
@@ -86,7 +92,7 @@ void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why);
 static inline size_t tt_frame_payload(const struct tt_frame *frame)
 {
     bool has_payload = frame->kind == TT_FRAME_EAGER || frame->kind == TT_FRAME_DATA ||
-                       frame->kind == TT_FRAME_NOTICE;
+                       frame->kind >= TT_FRAME_NOTICE;
     return has_payload ? frame->bytes : 0;
 }
 

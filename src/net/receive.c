@@ -32,7 +32,7 @@ void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)
 {
     tt_list_remove(&arrival->link);
     tt_list_append(&net->spare_arrivals, &arrival->link);
-    if (++net->spare_count > MAX_SPARE_ARRIVALS) {
+    if (++net->spare_count > tt_min(MAX_SPARE_ARRIVALS, (size_t)net->peer_cache)) {
         struct tt_link *oldest = net->spare_arrivals.next;
         tt_list_remove(oldest);
         free(TT_CONTAINER(oldest, struct tt_arrival, link));
@@ -79,12 +79,10 @@ static void grant(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *
         return;
     }
     struct tt_transport *transport = peer->transport;
-    if (transport->ops->expose && bytes > transport->ops->eager_limit)
-        transport->ops->expose(transport, transfer->data, bytes, true, &transfer->region);
     transfer->frame = (struct tt_frame){TT_FRAME_GRANT, offer->offer, bytes, .envelope = {0}};
-    if (transfer->region.handle)
-        transfer->frame.target =
-            (struct tt_target){(uintptr_t)transfer->data, transfer->region.key, true};
+    if (transport->ops->expose_target && bytes > transport->ops->eager_limit)
+        transport->ops->expose_target(transport, peer->rank, (struct iovec){transfer->data, bytes},
+                                      &transfer->region, &transfer->frame.target);
     tt_outbox_add(net, peer, transfer);
 }
 
@@ -129,6 +127,21 @@ bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice)
     memcpy(notice->text, arrival->data, tt_min(arrival->frame.bytes, sizeof notice->text - 1));
     tt_arrival_release(net, arrival);
     return true;
+}
+
+bool tt_net_read_letters(struct tt_net *net,
+                         void (*read)(const struct tt_letter *letter, void *reader), void *reader)
+{
+    bool has_any = !tt_list_is_empty(&net->letters);
+    while (!tt_list_is_empty(&net->letters)) {
+        struct tt_arrival *arrival = TT_CONTAINER(net->letters.next, struct tt_arrival, link);
+        read(&(struct tt_letter){arrival->peer,
+                                 arrival->frame.envelope,
+                                 {arrival->data, arrival->frame.bytes}},
+             reader);
+        tt_arrival_release(net, arrival);
+    }
+    return has_any;
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -193,6 +206,7 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
         begin_granted_data(net, peer);
         break;
     case TT_FRAME_NOTICE:
+    case TT_FRAME_LETTER:
         keep_for_later(net, peer);
         break;
     default:
@@ -212,8 +226,9 @@ static void end_frame(struct tt_net *net, struct tt_peer *peer)
         tt_transfer_finish(peer, transfer, TUTTI_OK);
     if (!arrival)
         return;
-    if (arrival->frame.kind == TT_FRAME_NOTICE) {
-        tt_list_append(&net->notices, &arrival->link);
+    if (arrival->frame.kind >= TT_FRAME_NOTICE) {
+        tt_list_append(arrival->frame.kind == TT_FRAME_NOTICE ? &net->notices : &net->letters,
+                       &arrival->link);
         return;
     }
     /* Its receive may have been posted while it was on its way in. */

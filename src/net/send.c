@@ -19,8 +19,7 @@ static bool write_some(struct tt_peer *peer, struct tt_transfer *transfer)
     struct iovec rest = {transfer->data + transfer->written, transfer->bytes - transfer->written};
     struct tt_target target = transfer->target;
     target.address += transfer->written;
-    size_t started =
-        peer->transport->ops->write(peer->transport, peer->rank, &transfer->region, rest, target);
+    size_t started = peer->transport->ops->write(peer->transport, &transfer->region, rest, target);
     if (started == 0)
         return false;
     transfer->written += started;
@@ -91,7 +90,7 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
     bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
     transfer->frame = (struct tt_frame){
         .kind = eager ? TT_FRAME_EAGER : TT_FRAME_OFFER,
-        .offer = eager ? 0 : ++peer->offers,
+        .offer = eager ? 0 : ++net->offers,
         .bytes = transfer->bytes,
         .envelope = transfer->envelope,
     };
@@ -109,9 +108,10 @@ void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct t
         return;
     }
     struct tt_transport *transport = peer->transport;
-    if (grant->bytes > 0 && grant->target.writable && transport->ops->expose)
-        transport->ops->expose(transport, transfer->data, transfer->bytes, false,
-                               &transfer->region);
+    if (grant->bytes > 0 && grant->target.rails && transport->ops->expose_source)
+        transport->ops->expose_source(transport, peer->rank,
+                                      (struct iovec){transfer->data, transfer->bytes},
+                                      &transfer->region, &grant->target);
     transfer->frame.kind = transfer->region.handle ? TT_FRAME_WRITTEN : TT_FRAME_DATA;
     transfer->frame.bytes = grant->bytes;
     transfer->target = grant->target;
@@ -183,4 +183,20 @@ void tt_net_notify(struct tt_net *net, const struct tt_notice *notice)
     struct tt_transfer *transfer = make_disposable(&frame, notice->text);
     if (transfer)
         tt_outbox_add(net, peer, transfer);
+}
+
+void tt_net_post(struct tt_net *net, const struct tt_letter *letter)
+{
+    struct tt_peer *peer = tt_peer_get(net, letter->peer);
+    if (!peer || peer->lost)
+        return;
+    struct tt_frame frame = {
+        .kind = TT_FRAME_LETTER, .bytes = letter->data.iov_len, .envelope = letter->envelope};
+    struct tt_transfer *transfer = make_disposable(&frame, letter->data.iov_base);
+    if (!transfer) {
+        tt_peer_drop(net, peer, "out of memory for a message");
+        return;
+    }
+    tt_outbox_add(net, peer, transfer);
+    tt_outbox_flush(peer);
 }

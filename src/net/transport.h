@@ -9,8 +9,7 @@
 #include <sys/uio.h>
 
 #include "base/settings.h"
-#include "boot/boot.h"
-#include "topo/host.h"
+#include "boot/directory.h"
 
 struct tt_net;
 struct tt_transport;
@@ -18,14 +17,14 @@ struct tt_transport;
 /* Memory that the NIC may reach. */
 struct tt_region {
     void *handle; /* NULL if there is none */
-    uint32_t key;
+    int peer;
 };
 
 /* Where a peer wants its data written. */
 struct tt_target {
     uint64_t address;
-    uint32_t key;
-    uint32_t writable; /* 0: send it down the stream instead */
+    uint32_t keys[TT_MAX_RAILS];
+    uint32_t rails; /* that have a key, as bits; 0: send it down the stream instead */
 };
 
 struct tt_transport_ops {
@@ -46,18 +45,29 @@ struct tt_transport_ops {
     /* Optional: a descriptor that becomes readable when polling is worth while again. */
     int (*arm)(struct tt_transport *self);
 
-    /* Optional, all or none. `expose` may decline by leaving the region empty. `write` returns how
-     * much it started, which lands before whatever is sent next; tt_stream_written follows. */
-    void (*expose)(struct tt_transport *self, void *data, size_t bytes, bool to_peer,
-                   struct tt_region *region);
-    void (*conceal)(struct tt_transport *self, struct tt_region *region);
-    size_t (*write)(struct tt_transport *self, int peer, const struct tt_region *region,
-                    struct iovec data, struct tt_target target);
+    /* Optional: the job is ending, so from now on sends must be seen through. */
+    void (*leave)(struct tt_transport *self);
+    /* Optional: prints lines for TUTTI_REPORT. */
+    void (*report)(struct tt_transport *self);
+
+    /* Optional, all or none. The first two may decline by leaving the region empty. */
+    void (*expose_target)(struct tt_transport *self, int peer, struct iovec data,
+                          struct tt_region *region, struct tt_target *target);
+    void (*expose_source)(struct tt_transport *self, int peer, struct iovec data,
+                          struct tt_region *region, const struct tt_target *target);
+    /* If the transfer `has_failed`, the peer must lose its access for good. */
+    void (*conceal)(struct tt_transport *self, struct tt_region *region, bool has_failed);
+    /* Returns how much it started, which lands before whatever is sent next is delivered.
+     * tt_stream_written follows. */
+    size_t (*write)(struct tt_transport *self, const struct tt_region *region, struct iovec data,
+                    struct tt_target target);
 };
 
 struct tt_transport {
     const struct tt_transport_ops *ops;
     struct tt_net *net;
+    const struct tt_one_sided_ops *one_sided; /* NULL unless this rank's NICs have atomics */
+    const uint16_t *nic_distances;            /* by rank; NULL if ranks of one node never differ */
 };
 
 /* What a transport may know of the job. It outlives the transport. */
@@ -65,8 +75,8 @@ struct tt_transport_context {
     struct tt_net *net;
     struct tt_boot *boot;
     const struct tt_settings *settings;
-    const struct tt_host *hosts; /* by rank */
-    uint64_t secret;             /* known to the job's ranks alone */
+    const struct tt_directory *directory;
+    uint64_t secret; /* known to the job's ranks alone */
 };
 
 /* What a transport reports to the layer above. */
@@ -77,7 +87,7 @@ struct iovec tt_stream_window(struct tt_net *net, int rank);
 void tt_stream_filled(struct tt_net *net, int rank, size_t bytes);
 /* The oldest `write` to the peer is done with its source. */
 void tt_stream_written(struct tt_net *net, int rank);
-/* The link is gone for good; this thread's error message says why. */
+/* The link is gone for good; this thread's error message says why. `net` may be NULL. */
 void tt_stream_lost(struct tt_net *net, int rank);
 
 /* Copies up to `room` bytes of the two parts to `out`, and returns how many. */

@@ -5,13 +5,12 @@
 
 #include "algo/algorithm.h"
 #include "base/text.h"
-#include "net/verbs/port.h"
-#include "reduce/reduce.h"
+#include "tools/devices.h"
 #include "tools/explain.h"
 
 static const char usage[] =
     "usage: tutti-info [OPTION...]\n"
-    "Shows this host's kernels and RDMA ports, and the port Tutti would use.\n"
+    "Shows this host's kernels and RDMA ports, and which Tutti would use, and why.\n"
     "\n"
     "  --config      the TUTTI_* settings, with their values\n"
     "  --algorithms  the algorithms of each collective\n"
@@ -19,6 +18,9 @@ static const char usage[] =
     "                the algorithm that Tutti would choose, its steps, and the alternatives, for:\n"
     "      --bytes SIZE [1M]  --nodes N [2]  --ranks-per-node N [1]  --round-robin\n"
     "      --transport verbs|tcp [verbs]  --rank N [0]\n"
+    "  --topology FILE.xml\n"
+    "                each rank's choice of ports on a node that lstopo has saved, for:\n"
+    "      --ranks N [1]  --json\n"
     "  --version\n"
     "  --help\n";
 
@@ -43,46 +45,28 @@ static void show_algorithms(void)
     }
 }
 
-static void show_port(const struct tt_port *port)
-{
-    printf("port %s:%d: %s\n", port->device, port->number,
-           port->unusable ? port->unusable : "usable");
-    for (const struct tt_gid *gid = port->gids.gids; gid < port->gids.gids + port->gids.count;
-         gid++) {
-        static const char *const types[] = {"InfiniBand", "RoCE v1", "RoCE v2"};
-        char text[INET6_ADDRSTRLEN];
-        printf("  GID %d: %s, %s\n", gid->index, tt_ip_text(&gid->address, text),
-               gid->type < TT_LENGTH(types) ? types[gid->type] : "unknown");
-    }
-}
-
-static void show_host(const struct tt_settings *settings)
-{
-    static struct tt_port_list list;
-    struct tt_port best;
-    printf("Tutti %s\nkernels: %s\n", tutti_version(),
-           tt_simd_names[tt_simd_available(settings->widest_simd)]);
-    tutti_status status = tt_ports_list(&settings->nics, &list);
-    for (size_t i = 0; i < list.count; i++)
-        show_port(&list.ports[i]);
-    if (status == TUTTI_OK && tt_ports_choose(&list, &best) == TUTTI_OK)
-        printf("verbs: on %s:%d\n", best.device, best.number);
-    else
-        printf("verbs: %s\n", tutti_last_error());
-}
-
 struct command {
     int wanted; /* the letter of the option that says what to show */
     struct tt_question question;
+    struct tt_saved_node node;
 };
 
 static const struct option options[] = {
-    {"config", no_argument, NULL, 'c'},        {"algorithms", no_argument, NULL, 'a'},
-    {"explain", required_argument, NULL, 'e'}, {"bytes", required_argument, NULL, 'b'},
-    {"nodes", required_argument, NULL, 'N'},   {"ranks-per-node", required_argument, NULL, 'p'},
-    {"round-robin", no_argument, NULL, 'o'},   {"transport", required_argument, NULL, 't'},
-    {"rank", required_argument, NULL, 'r'},    {"version", no_argument, NULL, 'V'},
-    {"help", no_argument, NULL, 'h'},          {0},
+    {"config", no_argument, NULL, 'c'},
+    {"algorithms", no_argument, NULL, 'a'},
+    {"explain", required_argument, NULL, 'e'},
+    {"bytes", required_argument, NULL, 'b'},
+    {"nodes", required_argument, NULL, 'N'},
+    {"ranks-per-node", required_argument, NULL, 'p'},
+    {"round-robin", no_argument, NULL, 'o'},
+    {"transport", required_argument, NULL, 't'},
+    {"rank", required_argument, NULL, 'r'},
+    {"version", no_argument, NULL, 'V'},
+    {"topology", required_argument, NULL, 'T'},
+    {"ranks", required_argument, NULL, 'n'},
+    {"json", no_argument, NULL, 'j'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 /* Returns what the option takes if `value` is not that, else NULL. */
@@ -111,6 +95,17 @@ static const char *apply(struct command *command, int option, const char *value)
         found = tt_find_name(value, tt_transport_names, TT_TRANSPORTS);
         question->network = (enum tt_transport_id)found;
         return found > TT_TRANSPORT_SHM ? NULL : "verbs or tcp";
+    case 'T':
+        command->node.file = value;
+        command->wanted = option;
+        return NULL;
+    case 'n':
+        return tt_parse_int(value, 1, TT_MAX_SAVED_RANKS, &command->node.ranks)
+                   ? NULL
+                   : "a number from 1 to 4096";
+    case 'j':
+        command->node.is_json = true;
+        return NULL;
     case 'o':
         question->is_round_robin = true;
         return NULL;
@@ -122,9 +117,11 @@ static const char *apply(struct command *command, int option, const char *value)
 
 static bool parse(struct command *command, int argc, char **argv)
 {
-    *command = (struct command){
-        .question = {
-            .bytes = TT_MIB, .nodes = 2, .ranks_per_node = 1, .network = TT_TRANSPORT_VERBS}};
+    *command = (struct command){.question = {.bytes = TT_MIB,
+                                             .nodes = 2,
+                                             .ranks_per_node = 1,
+                                             .network = TT_TRANSPORT_VERBS},
+                                .node = {.ranks = 1}};
     for (int option = 0;
          command->wanted != '?' && (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         const char *expected = apply(command, option, optarg);
@@ -132,6 +129,10 @@ static bool parse(struct command *command, int argc, char **argv)
             fprintf(stderr, "tutti-info: \"%s\" is not %s\n", optarg, expected);
             return false;
         }
+    }
+    if (command->wanted != 'T' && (command->node.is_json || command->node.ranks > 1)) {
+        fputs("tutti-info: --ranks and --json go with --topology\n", stderr);
+        return false;
     }
     if (command->wanted == '?' || optind < argc)
         fputs(usage, stderr);
@@ -155,8 +156,10 @@ static tutti_status obey(const struct command *command)
     TT_TRY(tt_plan_check_forced(&settings.forced));
     if (command->wanted == 'e')
         return tt_explain(&command->question, &settings);
+    if (command->wanted == 'T')
+        return tt_show_saved_node(&command->node, &settings);
     if (command->wanted == 0)
-        show_host(&settings);
+        tt_show_host(&settings);
     return TUTTI_OK;
 }
 

@@ -78,14 +78,6 @@ void tt_host_describe(struct tt_host *host)
     host->quota = tt_min_int(cgroup_v1_quota(), cgroup_v2_quota());
 }
 
-int tt_host_neighbours(const struct tt_host *hosts, int size, int rank)
-{
-    int count = 0;
-    for (int i = 0; i < size; i++)
-        count += hosts[i].node == hosts[rank].node;
-    return count;
-}
-
 bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank)
 {
     const struct tt_host *mine = &hosts[rank];

@@ -20,9 +20,6 @@ struct tt_host {
 
 void tt_host_describe(struct tt_host *host);
 
-/* The ranks on the node of `rank`, itself included. */
-int tt_host_neighbours(const struct tt_host *hosts, int size, int rank);
-
 /* Whether `hosts[rank]` has less than a core to itself, so that spinning would hold up a peer. */
 bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank);
 

@@ -40,7 +40,7 @@ static void assert_paired(struct tt_gid_list a, struct tt_gid_list b, int of_a, 
 {
     struct tt_gid first;
     struct tt_gid second;
-    assert_true(tt_gid_pair(&a, &b, &first, &second));
+    assert_true(tt_gid_pair(&a, &b, &first, &second) >= 0);
     assert_int_equal(first.index, of_a);
     assert_int_equal(second.index, of_b);
 }
@@ -77,7 +77,7 @@ TEST(gids_of_different_kinds_do_not_pair)
     struct tt_gid_list a = TABLE({0, V1, "10.0.0.1"}, {1, V2, "2001:db8::1"});
     struct tt_gid_list b = TABLE({0, V2, "10.0.0.2"});
     struct tt_gid unused_gid;
-    assert_false(tt_gid_pair(&a, &b, &unused_gid, &unused_gid));
+    assert_int_equal(tt_gid_pair(&a, &b, &unused_gid, &unused_gid), -1);
 }
 
 TEST(tcp_tries_a_shared_subnet_first_and_never_its_own_address)

@@ -49,7 +49,7 @@ static int connect_ends(void **unused)
         .eager_limit = 1000, .send = send_some, .poll = deliver, .close = close_end};
     for (int rank = 0; rank < 2; rank++) {
         ends[rank] = (struct end){.transport = {.ops = &ops}, &ends[1 - rank], .rank = rank};
-        assert_ok(tt_net_create(rank, 2, &ends[rank].transport.net));
+        assert_ok(tt_net_create(rank, 2, 4, &ends[rank].transport.net));
         tt_net_connect(net_of(rank), NULL, NULL, &ends[rank].transport);
     }
     return 0;

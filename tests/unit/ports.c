@@ -1,7 +1,6 @@
 /* The choice of an RDMA port, and whether a rank has a core of its own. */
-#include "net/verbs/port.h"
-#include "topo/distance.h"
 #include "topo/host.h"
+#include "topo/nics.h"
 #include "unit.h"
 
 #define SETS(cpus, nodes)                                                                          \
@@ -20,13 +19,13 @@
 static const char two_sockets[] = "<topology version=\"2.0\">\n<object type=\"Machine\"" SETS(
     "0x3", "0x3") ">\n" SOCKET("0", "0x1") SOCKET("1", "0x2") "</object>\n</topology>\n";
 
-static struct tt_port_list list;
+static struct tt_nics list;
+static struct tt_nic_choice chosen;
 
-static const char *choice(void)
+static const char *first_choice(int turn)
 {
-    static struct tt_port port;
-    assert_ok(tt_ports_choose(&list, &port));
-    return port.device;
+    assert_ok(tt_nics_choose(&list, turn, TT_MAX_RAILS, &chosen));
+    return list.nics[chosen.indexes[0]].device;
 }
 
 TEST(each_socket_gets_its_own_nic_and_an_unlisted_one_comes_last)
@@ -36,27 +35,43 @@ TEST(each_socket_gets_its_own_nic_and_an_unlisted_one_comes_last)
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
     assert_int_equal(hwloc_topology_set_xmlbuffer(topology, two_sockets, sizeof two_sockets), 0);
     assert_int_equal(hwloc_topology_load(topology), 0);
-    list =
-        (struct tt_port_list){3, {{.device = "rxe0"}, {.device = "mlx5_0"}, {.device = "mlx5_1"}}};
+    list = (struct tt_nics){3, {{.device = "rxe0"}, {.device = "mlx5_0"}, {.device = "mlx5_1"}}};
     for (unsigned core = 0; core < 2; core++) {
-        hwloc_const_cpuset_t cores = hwloc_get_pu_obj_by_os_index(topology, core)->cpuset;
-        for (size_t i = 0; i < list.count; i++)
-            list.ports[i].distance = tt_device_distance(topology, cores, list.ports[i].device);
-        assert_string_equal(choice(), core == 0 ? "mlx5_0" : "mlx5_1");
+        tt_nics_measure(&list, topology, hwloc_get_pu_obj_by_os_index(topology, core)->cpuset);
+        assert_string_equal(first_choice(0), core == 0 ? "mlx5_0" : "mlx5_1");
     }
-    list.ports[2].unusable = "not active";
-    assert_string_equal(choice(), "mlx5_0");
-    list.ports[1].unusable = "not active";
-    assert_string_equal(choice(), "rxe0");
+    list.nics[2].unusable = "not active";
+    assert_string_equal(first_choice(0), "mlx5_0");
+    list.nics[1].unusable = "not active";
+    assert_string_equal(first_choice(0), "rxe0");
+
+    /* Ranks that are not bound take turns. */
+    list.nics[1].unusable = list.nics[2].unusable = NULL;
+    tt_nics_measure(&list, topology, hwloc_topology_get_topology_cpuset(topology));
+    for (int turn = 0; turn < 4; turn++)
+        assert_string_equal(first_choice(turn), turn % 2 ? "mlx5_1" : "mlx5_0");
+    assert_int_equal(chosen.near, 2);
     hwloc_topology_destroy(topology);
+}
+
+TEST(speed_decides_among_the_nearest_and_ethernet_yields_to_infiniband)
+{
+    list = (struct tt_nics){3,
+                            {{"slow", 1, .gigabits = 100},
+                             {"fast", 1, .gigabits = 200},
+                             {"far", 1, .gigabits = 400, .distance = 1}}};
+    assert_string_equal(first_choice(1), "fast");
+    assert_string_equal(tt_nic_reason(&list, &chosen, 0), "slower");
+    list.nics[2].is_infiniband = true;
+    assert_string_equal(first_choice(0), "far");
+    assert_int_equal(chosen.count, 1);
 }
 
 TEST(with_no_usable_port_each_gives_its_reason)
 {
-    struct tt_port port;
-    list = (struct tt_port_list){
+    list = (struct tt_nics){
         2, {{"mlx5_0", 1, .unusable = "not active"}, {"mlx5_1", 2, .unusable = "without a GID"}}};
-    assert_int_equal(tt_ports_choose(&list, &port), TUTTI_ERR_TRANSPORT);
+    assert_int_equal(tt_nics_choose(&list, 0, 1, &chosen), TUTTI_ERR_TRANSPORT);
     assert_message("mlx5_0:1 is not active, mlx5_1:2 is without a GID");
 }
 
@@ -76,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_socket_gets_its_own_nic_and_an_unlisted_one_comes_last),
+        cmocka_unit_test(speed_decides_among_the_nearest_and_ethernet_yields_to_infiniband),
         cmocka_unit_test(with_no_usable_port_each_gives_its_reason),
         cmocka_unit_test(a_rank_is_crowded_by_affinity_or_quota),
     };

@@ -121,15 +121,14 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
         .close = close_shm,
     };
     const struct tt_boot *boot = context->boot;
-    const struct tt_host *hosts = context->hosts;
-    int count = tt_host_neighbours(hosts, boot->size, boot->rank);
+    int count = context->directory->neighbours;
     struct shm *shm = calloc(1, sizeof *shm + (size_t)count * sizeof *shm->neighbours);
     if (!shm)
         return TT_NO_MEMORY("the shm transport");
-    shm->base = (struct tt_transport){&ops, context->net};
+    shm->base = (struct tt_transport){.ops = &ops, .net = context->net};
     shm->rank = boot->rank;
     for (int rank = 0; rank < boot->size; rank++)
-        if (hosts[rank].node == hosts[boot->rank].node)
+        if (tt_is_neighbour(context->directory, rank))
             shm->neighbours[shm->count++].rank = rank;
 
     tutti_status status = tt_extent_map(arena, offset, tt_shm_bytes(count), &shm->extent);

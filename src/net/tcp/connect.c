@@ -166,8 +166,9 @@ void tt_tcp_dial(struct tt_tcp *tcp, int peer)
         tt_stream_lost(tcp->base.net, peer);
         return;
     }
-    const struct tt_host *hosts = context->hosts;
-    bool shares_loopback = hosts[peer].loopback == hosts[context->boot->rank].loopback;
+    const struct tt_directory *directory = context->directory;
+    bool shares_loopback = tt_directory_host(directory, peer).loopback ==
+                           tt_directory_host(directory, context->boot->rank).loopback;
     tt_tcp_order_addresses(&tcp->endpoint, shares_loopback, &theirs);
     sock->endpoint = theirs;
     sock->attempt = -1;

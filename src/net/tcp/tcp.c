@@ -125,14 +125,6 @@ static void close_tcp(struct tt_transport *self)
     free(tcp);
 }
 
-static bool loopback_reaches_all(const struct tt_transport_context *context)
-{
-    for (int rank = 1; rank < context->boot->size; rank++)
-        if (context->hosts[rank].loopback != context->hosts[0].loopback)
-            return false;
-    return true;
-}
-
 static tutti_status create(const struct tt_transport_context *context, struct tt_tcp **made)
 {
     static const struct tt_transport_ops ops = {
@@ -148,7 +140,7 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
     struct tt_tcp *tcp = *made = calloc(1, sizeof *tcp);
     if (!tcp)
         return TT_NO_MEMORY("the tcp transport");
-    tcp->base = (struct tt_transport){&ops, context->net};
+    tcp->base = (struct tt_transport){.ops = &ops, .net = context->net};
     tcp->context = *context;
     tcp->listener = -1;
     tcp->epoll = -1;
@@ -158,7 +150,7 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
     if (!tcp->links)
         return TT_NO_MEMORY("the table of connections");
 
-    TT_TRY(tt_tcp_listen(loopback_reaches_all(context), &tcp->listener, &tcp->endpoint));
+    TT_TRY(tt_tcp_listen(context->directory->has_one_loopback, &tcp->listener, &tcp->endpoint));
     struct epoll_event callers = {.events = EPOLLIN, .data.ptr = NULL};
     tcp->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (tcp->epoll < 0 || epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->listener, &callers) != 0)

@@ -38,8 +38,8 @@ static int pair_score(const struct tt_gid *a, const struct tt_gid *b)
     return 256 * tt_min_int(merit(a), merit(b)) + tt_ip_common_bits(&a->address, &b->address);
 }
 
-bool tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *higher,
-                 struct tt_gid *of_lower, struct tt_gid *of_higher)
+int tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *higher,
+                struct tt_gid *of_lower, struct tt_gid *of_higher)
 {
     int best = -1;
     for (size_t i = 0; i < tt_min(lower->count, TT_MAX_GIDS); i++) {
@@ -52,5 +52,5 @@ bool tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *high
             }
         }
     }
-    return best >= 0;
+    return best;
 }

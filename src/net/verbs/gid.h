@@ -24,9 +24,9 @@ struct tt_gid_list {
  */
 void tt_gid_consider(struct tt_gid_list *list, const struct tt_gid *gid);
 
-/* Picks the best pair of one type and family, by subnet. False if there is no such pair. The two
- * ends agree as long as both pass the lower rank's list first. */
-bool tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *higher,
-                 struct tt_gid *of_lower, struct tt_gid *of_higher);
+/* Picks the best pair of one type and family, by subnet, and returns its score, or -1 if there is
+ * no such pair. The two ends agree as long as both pass the same list first. */
+int tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *higher,
+                struct tt_gid *of_lower, struct tt_gid *of_higher);
 
 #endif

@@ -1,151 +1,114 @@
-/* Connects queue pairs on first use, over one datagram queue pair a rank.
+/* Probes paths and connects queue pairs, over one datagram queue pair a rail.
  *
  * An RC queue pair serves one peer, so publishing them all would cost each rank O(ranks) of them.
  * Instead the ends swap hellos. Nobody leads, so it does not matter if both start at once; and a
  * rank repeats its hello until it hears that the peer can receive, so datagrams may be lost. */
 #include <errno.h>
+#include <string.h>
 
-#include "base/clock.h"
-#include "net/verbs/rail.h"
+#include "net/verbs/state.h"
 
-#define FIRST_INTERVAL (10 * TT_MILLISECOND)
-#define LONGEST_INTERVAL (500 * TT_MILLISECOND)
-#define BUFFER_BYTES (TT_HELLO_DEPTH * sizeof(struct tt_hello_buffer))
-
-static tutti_status post_buffer(struct tt_rail *rail, uint32_t index)
+struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind)
 {
-    struct ibv_sge buffer = {(uintptr_t)&rail->hello_buffers[index], sizeof *rail->hello_buffers,
-                             rail->hello_region->lkey};
-    struct ibv_recv_wr request = {tt_work_id(TT_WORK_HELLO_IN, index), NULL, &buffer, 1};
-    struct ibv_recv_wr *refused = NULL;
-    int cause = ibv_post_recv(rail->hello_qp, &request, &refused);
-    return cause == 0 ? TUTTI_OK : tt_ibv_fail("ibv_post_recv", cause);
+    const struct tt_rail *rail = path->rail;
+    return (struct tt_hello){rail->secret, rail->verbs->context.boot->rank, path->remote->rank,
+                             (uint8_t)kind, .rail = (uint8_t)rail->index};
 }
 
-static tutti_status start_queue_pair(struct tt_rail *rail)
+void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
 {
-    static const struct {
-        enum ibv_qp_state state;
-        int mask;
-    } stages[] = {
-        {IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
-        {IBV_QPS_RTR, 0},
-        {IBV_QPS_RTS, IBV_QP_SQ_PSN},
-    };
-    for (size_t i = 0; i < TT_LENGTH(stages); i++) {
-        struct ibv_qp_attr attributes = {.qp_state = stages[i].state,
-                                         .qkey = rail->address.hello_key,
-                                         .port_num = rail->port.number};
-        int cause = tt_ibv.modify_qp(rail->hello_qp, &attributes, IBV_QP_STATE | stages[i].mask);
-        if (cause != 0)
-            return tt_ibv_fail("ibv_modify_qp", cause);
+    struct tt_rail *rail = path->rail;
+    if (!path->ah)
+        path->ah = tt_ibv.create_ah(rail->pd, &path->route);
+    /* On RoCE that asks the kernel for a route, so this is how a dead end often shows. */
+    if (!path->ah) {
+        tt_ibv_fail("ibv_create_ah", errno);
+        path->is_closed = true;
+        return;
     }
-    return TUTTI_OK;
-}
-
-tutti_status tt_hello_open(struct tt_rail *rail)
-{
-    rail->hello_buffers = tt_pinnable_alloc(BUFFER_BYTES);
-    if (!rail->hello_buffers)
-        return TT_NO_MEMORY("datagram buffers");
-    rail->hello_region =
-        tt_ibv.reg_mr(rail->pd, rail->hello_buffers, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
-    if (!rail->hello_region)
-        return tt_ibv_fail("ibv_reg_mr", errno);
-    struct ibv_qp_init_attr wanted = {
-        .send_cq = rail->cq,
-        .recv_cq = rail->cq,
-        .cap = {TT_HELLO_DEPTH, TT_HELLO_DEPTH, .max_send_sge = 1, .max_recv_sge = 1},
-        .qp_type = IBV_QPT_UD,
-        .sq_sig_all = true,
-    };
-    rail->hello_qp = tt_ibv.create_qp(rail->pd, &wanted);
-    if (!rail->hello_qp)
-        return tt_ibv_fail("ibv_create_qp", errno);
-    rail->address.hello_qp = rail->hello_qp->qp_num;
-    /* Keys with the top bit set are privileged. */
-    rail->address.hello_key = (uint32_t)tt_hash(rail->context.secret, "qkey", 4) >> 1;
-    TT_TRY(start_queue_pair(rail));
-    for (uint32_t i = 0; i < TT_HELLO_DEPTH; i++)
-        TT_TRY(post_buffer(rail, i));
-    return TUTTI_OK;
-}
-
-void tt_hello_close(struct tt_rail *rail)
-{
-    if (rail->hello_qp)
-        tt_ibv.destroy_qp(rail->hello_qp);
-    if (rail->hello_region)
-        tt_ibv.dereg_mr(rail->hello_region);
-    tt_pinnable_free(rail->hello_buffers, BUFFER_BYTES);
-}
-
-static void send_hello(struct tt_rail *rail, struct tt_connection *connection)
-{
-    if (rail->hellos_in_flight == TT_HELLO_DEPTH)
+    struct tt_hello hello =
+        kind == TT_HELLO_CONNECT ? path->connection->hello : tt_hello_for(path, kind);
+    hello.can_receive = kind == TT_HELLO_CONNECT && path->connection->can_receive;
+    hello.wants_reply = kind == TT_HELLO_CONNECT && !path->connection->can_send;
+    struct tt_work work = {path, IBV_WR_SEND, .is_inline = sizeof hello <= rail->hello.max_inline,
+                           .is_dispensable = true,
+                           .data = {(uintptr_t)&hello, sizeof hello, rail->sends.region->lkey}};
+    if (tt_queue_room(&rail->hello) == 0 || (!work.is_inline && rail->sends.free_count == 0))
         return; /* as good as lost */
-    /* An earlier hello may still be reading these flags; either value of each is true enough. */
-    struct tt_hello *hello = &connection->rings->hello;
-    hello->can_receive = connection->can_receive;
-    hello->wants_reply = !connection->can_send;
-    struct ibv_sge data = {(uintptr_t)hello, sizeof *hello, connection->out_region->lkey};
-    struct ibv_send_wr request = {
-        .wr_id = tt_work_id(TT_WORK_HELLO_OUT, 0),
-        .sg_list = &data,
-        .num_sge = 1,
-        .opcode = IBV_WR_SEND,
-        .wr.ud = {connection->hello_path, connection->address.hello_qp,
-                  connection->address.hello_key},
-    };
-    struct ibv_send_wr *refused = NULL;
-    int cause = ibv_post_send(rail->hello_qp, &request, &refused);
-    if (cause == 0) {
-        rail->hellos_in_flight++;
-        return;
+    if (!work.is_inline) {
+        work.buffer = memcpy(tt_pool_take(&rail->sends), &hello, sizeof hello);
+        work.data.addr = (uintptr_t)work.buffer;
     }
-    tt_ibv_fail("ibv_post_send", cause);
-    tt_connection_fail(rail, connection);
+    tt_queue_post(&rail->hello, &work, 1);
 }
 
-void tt_hello_call(struct tt_rail *rail, struct tt_connection *connection)
+struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello)
 {
-    int64_t now = tt_now();
-    if (now < connection->next_hello)
-        return;
-    if (connection->hello_interval < LONGEST_INTERVAL)
-        connection->hello_interval = 2 * connection->hello_interval + FIRST_INTERVAL;
-    connection->next_hello = now + connection->hello_interval;
-    send_hello(rail, connection);
-}
-
-static void hear(struct tt_rail *rail, const struct tt_hello *hello)
-{
-    const struct tt_boot *boot = rail->context.boot;
-    if (hello->secret != rail->context.secret || hello->to != boot->rank || hello->from < 0 ||
+    const struct tt_boot *boot = rail->verbs->context.boot;
+    if (hello->secret != rail->secret || hello->to != boot->rank || hello->from < 0 ||
         hello->from >= boot->size)
-        return;
-    struct tt_connection *connection = tt_connection_get(rail, hello->from);
-    if (!connection)
-        return;
-    if (!connection->can_receive && tt_connection_complete(connection, rail, hello) != TUTTI_OK) {
-        tt_connection_fail(rail, connection);
-        return;
-    }
-    connection->can_send |= hello->can_receive != 0;
-    if (hello->wants_reply)
-        send_hello(rail, connection);
+        return NULL;
+    struct tt_remote *remote = tt_remote_get(rail->verbs, hello->from);
+    return remote ? tt_path_find(remote, rail->index, hello->rail) : NULL;
 }
 
-void tt_hello_completed(struct tt_rail *rail, const struct ibv_wc *completion)
+/* Once declined, for good: a hello that is still on its way must not revive half a connection. */
+static bool accepts(struct tt_path *path)
 {
-    if (completion->wr_id >> 32 == TT_WORK_HELLO_OUT) {
-        rail->hellos_in_flight--;
+    struct tt_rail *rail = path->rail;
+    struct tt_contact *contact = &rail->verbs->contacts[path->remote->rank];
+    bool has_room =
+        !path->has_dc || (!contact->keeps_to_dc && rail->connections < rail->settings->rc_peers);
+    if (path->connection || (has_room && tt_connection_open(path) == TUTTI_OK))
+        return true;
+    if (!path->has_dc)
+        tt_path_fail(path);
+    tt_connection_close(path);
+    contact->keeps_to_dc = true;
+    tt_hello_send(path, TT_HELLO_DECLINE);
+    return false;
+}
+
+static void hear_connect(struct tt_path *path, const struct tt_hello *hello)
+{
+    if (!accepts(path))
+        return;
+    if (!path->connection->can_receive && tt_connection_complete(path, hello) != TUTTI_OK) {
+        tt_path_fail(path);
         return;
     }
-    uint32_t index = (uint32_t)completion->wr_id;
-    if (completion->status != IBV_WC_SUCCESS)
+    path->connection->can_send |= hello->can_receive != 0;
+    if (hello->wants_reply)
+        tt_hello_send(path, TT_HELLO_CONNECT);
+}
+
+static void hear_decline(struct tt_path *path)
+{
+    if (!path->has_dc) {
+        tt_set_error("it has no room for another connection");
+        tt_path_fail(path);
+    } else if (path->connection && !path->connection->can_receive) {
+        tt_connection_close(path);
+        path->rail->verbs->contacts[path->remote->rank].keeps_to_dc = true;
+    }
+}
+
+void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
+{
+    struct tt_path *path = tt_hello_path(rail, hello);
+    if (!path)
         return;
-    if (completion->byte_len == sizeof *rail->hello_buffers)
-        hear(rail, &rail->hello_buffers[index].hello);
-    post_buffer(rail, index);
+    if (!path->is_open)
+        path->timer = (struct tt_timer){0, 0};
+    path->is_open = true;
+    path->is_closed = false;
+    path->has_answered = true;
+    path->remote->has_called |= hello->kind == TT_HELLO_PROBE;
+    path->remote->has_echoed |= hello->kind == TT_HELLO_ECHO;
+    if (hello->kind == TT_HELLO_CONNECT)
+        hear_connect(path, hello);
+    else if (hello->kind == TT_HELLO_DECLINE)
+        hear_decline(path);
+    else if (hello->kind == TT_HELLO_PROBE)
+        tt_hello_send(path, TT_HELLO_ECHO);
 }

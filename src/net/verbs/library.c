@@ -7,40 +7,75 @@
 #include <sys/resource.h>
 
 struct tt_ibv tt_ibv;
-static struct tt_failure load_failure;
+struct tt_mlx5 tt_mlx5;
+struct tt_cm tt_cm;
 
-static tutti_status load_symbols(void)
+struct symbol {
+    const char *name;
+    void *field;
+    bool is_optional;
+};
+
+struct library {
+    const char *file;
+    const struct symbol *symbols;
+    size_t count;
+    bool is_tried;
+    struct tt_failure failure;
+};
+
+static tutti_status load_symbols(const struct library *library)
 {
-#define TT_IBV_ENTRY(field, symbol) {#symbol, &tt_ibv.field},
-    static const struct {
-        const char *name;
-        void *field;
-    } symbols[] = {TT_IBV_CALLS(TT_IBV_ENTRY)};
-
-    /* Never closed: its drivers register themselves with it for the life of the process. */
-    void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return TT_FAIL(TUTTI_ERR_TRANSPORT, "cannot load libibverbs: %s", dlerror());
-    for (size_t i = 0; i < TT_LENGTH(symbols); i++) {
-        void *function = dlsym(library, symbols[i].name);
-        if (!function)
-            return TT_FAIL(TUTTI_ERR_TRANSPORT, "libibverbs lacks %s; rdma-core 32 or later has it",
-                           symbols[i].name);
-        memcpy(symbols[i].field, &function, sizeof function);
+    /* Never closed: drivers register themselves for the life of the process. */
+    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+        return TT_FAIL(TUTTI_ERR_TRANSPORT, "cannot load %s: %s", library->file, dlerror());
+    for (const struct symbol *symbol = library->symbols; symbol < library->symbols + library->count;
+         symbol++) {
+        void *function = dlsym(handle, symbol->name);
+        if (!function && !symbol->is_optional)
+            return TT_FAIL(TUTTI_ERR_TRANSPORT, "%s lacks %s; rdma-core 32 or later has it",
+                           library->file, symbol->name);
+        memcpy(symbol->field, &function, sizeof function);
     }
     return TUTTI_OK;
 }
 
-static void load_once(void)
+static tutti_status load(struct library *library)
 {
-    tt_failure_keep(&load_failure, load_symbols());
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!library->is_tried)
+        tt_failure_keep(&library->failure, load_symbols(library));
+    library->is_tried = true;
+    pthread_mutex_unlock(&lock);
+    return library->failure.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&library->failure);
 }
+
+#define IBV(field, symbol) {#symbol, &tt_ibv.field, false},
+#define NEWER_IBV(field, symbol) {#symbol, &tt_ibv.field, true},
+#define MLX5(field, symbol) {#symbol, &tt_mlx5.field, false},
+#define CM(field, symbol) {#symbol, &tt_cm.field, false},
 
 tutti_status tt_ibv_load(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_once);
-    return load_failure.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&load_failure);
+    static const struct symbol symbols[] = {TT_IBV_CALLS(IBV) TT_NEWER_IBV_CALLS(NEWER_IBV)};
+    static struct library library = {"libibverbs.so.1", symbols, .count = TT_LENGTH(symbols)};
+    return load(&library);
+}
+
+tutti_status tt_mlx5_load(void)
+{
+    static const struct symbol symbols[] = {TT_MLX5_CALLS(MLX5)};
+    static struct library library = {"libmlx5.so.1", symbols, .count = TT_LENGTH(symbols)};
+    return load(&library);
+}
+
+tutti_status tt_cm_load(void)
+{
+    static const struct symbol symbols[] = {TT_CM_CALLS(CM)};
+    static struct library library = {"librdmacm.so.1", symbols, .count = TT_LENGTH(symbols)};
+    return load(&library);
 }
 
 tutti_status tt_ibv_fail(const char *call, int cause)

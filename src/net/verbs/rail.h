@@ -1,162 +1,126 @@
-/* The state that the parts of the verbs transport share. A rail is one open port. */
+/* A rail is one open port, with the queues and buffers that all its peers share. */
 #ifndef TT_NET_VERBS_RAIL_H
 #define TT_NET_VERBS_RAIL_H
 
-#include "base/list.h"
+#include "net/verbs/pool.h"
 #include "net/verbs/port.h"
-#include "net/verbs/verbs.h"
+#include "net/verbs/queue.h"
 
 enum {
-    /* A stream is a ring of slots in the receiver's memory. A write fills as many as it needs. */
-    TT_RING_SLOT = 64,
-    TT_RING_SLOTS = 1024,
-    TT_RING_BYTES = TT_RING_SLOT * TT_RING_SLOTS,
-
-    TT_SEND_DEPTH = 64,
-    TT_SHARED_RECEIVES = 1024,
-    TT_HELLO_DEPTH = 64,
+    TT_MAX_INITIATORS = 8,
     TT_QP_BUCKETS = 256,
+    TT_PRIVATE_RECEIVES = 8, /* of a connection, where there is no shared receive queue */
+    TT_DATAGRAM_BYTES = 128,
+    TT_RNR_DELAY = 12, /* 0.64 ms */
 };
 
-/* What each rank publishes through the bootstrap. */
+/* What peers must know of a rail. */
 struct tt_rail_address {
     uint32_t hello_qp;
-    uint32_t hello_key;
+    uint32_t dc_target; /* 0 if there is none */
+    uint16_t segment_bytes;
     uint16_t lid;
     uint8_t mtu; /* enum ibv_mtu */
     uint8_t needs_grh;
+    uint8_t has_srq;
+    uint8_t reads; /* and atomics, that it serves at once on a queue pair */
     struct tt_gid_list gids;
+    struct sockaddr_in6 listener; /* librdmacm's, or a sockaddr_in */
 };
 
-/* The datagram with which two ranks connect. */
-struct tt_hello {
-    uint64_t secret;
-    int32_t from;
-    int32_t to;
-    uint32_t qp;
-    uint32_t first_psn;
-    uint64_t ring_address;
-    uint32_t ring_key;
-    uint8_t can_receive; /* the sender's queue pair is connected */
-    uint8_t wants_reply; /* the sender does not know that of the receiver's */
-};
-
-struct tt_hello_buffer {
-    struct ibv_grh header; /* the device puts one, or room for one, before each datagram */
-    struct tt_hello hello;
-};
-
-/* A connection's registered memory. */
-struct tt_rings {
-    char in[TT_RING_BYTES];
-    char out[TT_RING_BYTES]; /* mirrors the peer's `in`, so the same credits govern both */
-    struct tt_hello hello;
-};
-
-struct tt_connection {
-    struct tt_link link; /* in the rail's list of all */
-    struct tt_connection *next_in_bucket;
-    int peer;
-    struct ibv_qp *qp;
-    uint32_t max_inline;
-    struct tt_rings *rings;
-    struct ibv_mr *in_region;
-    struct ibv_mr *out_region;
-
-    struct tt_rail_address address;
-    struct ibv_ah_attr path;
-    struct ibv_ah *hello_path;
-    int64_t next_hello;
-    int64_t hello_interval;
-    bool can_receive;
-    bool can_send;
-    bool failed;
-
-    uint64_t ring_address; /* the peer's */
-    uint32_t ring_key;
-    uint32_t slots_sent; /* these count on, and wrap */
-    uint32_t slots_freed;
-    uint32_t slots_read;
-    uint32_t slots_credited;
-
-    uint32_t posted; /* work requests */
-    uint32_t signalled;
-    uint32_t completed;
-    int signals_pending;
+/* How much of each thing a rail has. */
+struct tt_rail_size {
+    int completions;
+    int receives;
+    int send_buffers;
+    int datagrams;
+    int depth;
+    int initiators;
+    size_t segment_bytes;
+    bool is_frugal;
 };
 
 struct tt_rail {
-    struct tt_transport base;
-    struct tt_transport_context context;
+    /* Set by the caller. */
+    struct tt_verbs *verbs;
+    const struct tt_verbs_settings *settings;
+    struct tt_nic nic;
     struct tt_port port;
-    struct tt_rail_address address;
-    int round; /* of the bootstrap, with the ranks' addresses */
+    uint64_t secret;
+    int index;
 
+    unsigned features; /* that it has, as bits */
+    struct tt_rail_size size;
+    struct tt_rail_address address;
+    struct ibv_device_attr_ex limits;
     struct ibv_context *device;
     struct ibv_pd *pd;
+    struct ibv_td *thread_domain;
+    struct ibv_pd *queue_pd; /* with the thread domain, or else `pd` */
     struct ibv_comp_channel *channel;
     struct ibv_cq *cq;
+    struct ibv_cq_ex *extended_cq; /* the same, or NULL */
     struct ibv_srq *srq;
-    int send_depth;
-    int signal_budget; /* completions of sends that the CQ still has room for */
-    int receives_owed;
-    bool advised_of_memlock;
+    struct tt_pool receives;
+    struct tt_pool sends;
+    struct tt_pool datagrams;
+    struct tt_queue hello;
+    struct ibv_qp *dc_target;
+    struct tt_queue initiators[TT_MAX_INITIATORS];
+    unsigned streams; /* of each initiator */
+    struct rdma_cm_id *listener;
 
-    struct ibv_qp *hello_qp;
-    struct tt_hello_buffer *hello_buffers;
-    struct ibv_mr *hello_region;
-    int hellos_in_flight;
-
-    struct tt_connection **connections; /* by rank */
-    struct tt_connection *buckets[TT_QP_BUCKETS];
-    struct tt_link all;
-    bool credits_pending;
+    struct tt_queue *buckets[TT_QP_BUCKETS];
+    int free_completions; /* a failure gives every request one, so each needs its place */
+    int connections;
+    uint64_t bytes_sent;
 };
 
-/* A failed completion has no opcode, so a work request's id says what it was. */
-enum tt_work {
-    TT_WORK_RECEIVE,
-    TT_WORK_RING,
-    TT_WORK_DIRECT,
-    TT_WORK_HELLO_IN,
-    TT_WORK_HELLO_OUT
-};
-
-static inline uint64_t tt_work_id(enum tt_work work, uint32_t number)
+static inline bool tt_rail_has(const struct tt_rail *rail, enum tt_feature feature)
 {
-    return (uint64_t)work << 32 | number;
+    return rail->features >> feature & 1;
 }
 
-static inline struct tt_rail *tt_rail_of(struct tt_transport *transport)
+static inline void tt_rail_drop(struct tt_rail *rail, enum tt_feature feature)
 {
-    return TT_CONTAINER(transport, struct tt_rail, base);
+    rail->features &= ~(1U << feature);
 }
 
-/* rail.c */
-tutti_status tt_rail_open(struct tt_rail *rail);
+static inline bool tt_rail_uses_cm(const struct tt_rail *rail)
+{
+    return rail->settings->uses_rdmacm || rail->port.is_iwarp;
+}
+
+static inline unsigned tt_rail_remote_access(const struct tt_rail *rail)
+{
+    return IBV_ACCESS_REMOTE_WRITE | (tt_rail_has(rail, TT_FEATURE_ATOMICS)
+                                          ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC
+                                          : 0);
+}
+
+/* Keys with the top bit set are privileged. */
+static inline uint32_t tt_rail_qkey(const struct tt_rail *rail)
+{
+    return (uint32_t)tt_hash(rail->secret, "qkey", 4) >> 1;
+}
+
+/* A spare rail, or one under a low memlock limit, gets little memory. Closed if it fails. */
+tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare);
 void tt_rail_close(struct tt_rail *rail);
-tutti_status tt_rail_post_receives(struct tt_rail *rail);
-/* Zeroed, page-aligned memory that a forked child does not inherit. */
-void *tt_pinnable_alloc(size_t bytes);
-void tt_pinnable_free(void *memory, size_t bytes);
+/* Adds the names of its features. */
+void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room);
 
-/* connection.c */
-/* Makes the queue pair on first use. NULL if the link has failed. */
-struct tt_connection *tt_connection_get(struct tt_rail *rail, int peer);
-struct tt_connection *tt_connection_of_qp(const struct tt_rail *rail, uint32_t qp);
-tutti_status tt_connection_complete(struct tt_connection *connection, const struct tt_rail *rail,
-                                    const struct tt_hello *theirs);
-/* Reports the link as lost, for the reason in this thread's error message. */
-void tt_connection_fail(struct tt_rail *rail, struct tt_connection *connection);
-void tt_connection_describe(const struct tt_rail *rail, const struct tt_connection *connection,
-                            char *text, size_t room);
-void tt_connection_destroy(struct tt_connection *connection);
+/* Posts buffers of `pool`: to `qp`, or for NULL to the shared receive queue. */
+tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
+                                   const struct tt_pool *pool, char *const *buffers, int count);
+tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool);
+/* Returns how many, or -1. */
+int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH]);
 
-/* hello.c */
-tutti_status tt_hello_open(struct tt_rail *rail);
-void tt_hello_close(struct tt_rail *rail);
-/* Greets the peer, if that is due again. */
-void tt_hello_call(struct tt_rail *rail, struct tt_connection *connection);
-void tt_hello_completed(struct tt_rail *rail, const struct ibv_wc *completion);
+/* dc.c. If it cannot, it drops the feature. */
+void tt_dc_open(struct tt_rail *rail);
+void tt_dc_close(struct tt_rail *rail);
+/* From any state. */
+tutti_status tt_dc_start_initiator(struct tt_queue *initiator);
 
 #endif

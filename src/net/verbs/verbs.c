@@ -1,304 +1,200 @@
-/* The data path.
- *
- * The bytes of an RDMA write may land in any order, so nobody polls a ring. Each write into one
- * carries immediate data, whose completion proves that it, and every earlier write on the queue
- * pair, has landed. The immediate gives its length, and returns freed slots for free. */
-#include <endian.h>
+/* Progress, sleep, and the end. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "net/verbs/rail.h"
+#include "base/text.h"
+#include "net/verbs/state.h"
 
 enum {
-    LENGTH_BITS = 20,
-    COMPLETION_BATCH = 16
+    /* Asking librdmacm is a system call. */
+    POLLS_BETWEEN_CM_POLLS = 256
 };
 
-static bool has_room(const struct tt_rail *rail, const struct tt_connection *connection)
-{
-    return connection->posted - connection->completed < (uint32_t)rail->send_depth &&
-           rail->signal_budget > 0;
-}
-
-static bool post(struct tt_rail *rail, struct tt_connection *connection, enum tt_work work,
-                 struct ibv_send_wr *request)
-{
-    /* A request holds its place in the queue until it or a later one is signalled and polled. */
-    if (connection->posted + 1 - connection->signalled >= (uint32_t)rail->send_depth / 4)
-        request->send_flags |= IBV_SEND_SIGNALED;
-    request->wr_id = tt_work_id(work, connection->posted + 1);
-    struct ibv_send_wr *refused = NULL;
-    int cause = ibv_post_send(connection->qp, request, &refused);
-    if (cause != 0) {
-        tt_ibv_fail("ibv_post_send", cause);
-        tt_connection_fail(rail, connection);
-        return false;
-    }
-    connection->posted++;
-    if (request->send_flags & IBV_SEND_SIGNALED) {
-        connection->signalled = connection->posted;
-        connection->signals_pending++;
-        rail->signal_budget--;
-    }
-    return true;
-}
-
-static uint32_t slots_for(size_t bytes)
-{
-    return (uint32_t)tt_divide_up(bytes, TT_RING_SLOT);
-}
-
-static size_t ring_offset(uint32_t slot)
-{
-    return (size_t)(slot % TT_RING_SLOTS) * TT_RING_SLOT;
-}
-
-/* `request` names the data, if there is any. */
-static bool write_to_ring(struct tt_rail *rail, struct tt_connection *connection,
-                          struct ibv_send_wr *request, size_t bytes)
-{
-    uint32_t credit = connection->slots_read - connection->slots_credited;
-    request->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    request->imm_data = htobe32(credit << LENGTH_BITS | (uint32_t)bytes);
-    request->wr.rdma.remote_addr = connection->ring_address + ring_offset(connection->slots_sent);
-    request->wr.rdma.rkey = connection->ring_key;
-    if (!post(rail, connection, TT_WORK_RING, request))
-        return false;
-    connection->slots_credited += credit;
-    connection->slots_sent += slots_for(bytes);
-    return true;
-}
-
-static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec parts[2])
-{
-    struct tt_rail *rail = tt_rail_of(self);
-    struct tt_connection *connection = tt_connection_get(rail, peer);
-    if (connection && !connection->can_send)
-        tt_hello_call(rail, connection);
-    if (!connection || !connection->can_send || !has_room(rail, connection))
-        return 0;
-    size_t offset = ring_offset(connection->slots_sent);
-    size_t free_slots = TT_RING_SLOTS - (connection->slots_sent - connection->slots_freed);
-    size_t room = tt_min(free_slots * TT_RING_SLOT, TT_RING_BYTES - offset);
-    if (room == 0)
-        return 0;
-
-    struct ibv_sge pieces[2];
-    struct ibv_send_wr request = {.sg_list = pieces};
-    size_t bytes = parts[0].iov_len + parts[1].iov_len;
-    if (bytes <= tt_min(room, connection->max_inline)) {
-        request.send_flags = IBV_SEND_INLINE;
-        for (int i = 0; i < 2; i++)
-            if (parts[i].iov_len > 0)
-                pieces[request.num_sge++] =
-                    (struct ibv_sge){(uintptr_t)parts[i].iov_base, (uint32_t)parts[i].iov_len, 0};
-    } else {
-        char *staged = connection->rings->out + offset;
-        bytes = tt_copy_parts(staged, room, parts);
-        pieces[request.num_sge++] =
-            (struct ibv_sge){(uintptr_t)staged, (uint32_t)bytes, connection->out_region->lkey};
-    }
-    return write_to_ring(rail, connection, &request, bytes) ? bytes : 0;
-}
-
-/* For streams that flow one way. False if the credit is due and must wait for room. */
-static bool return_credit(struct tt_rail *rail, struct tt_connection *connection)
-{
-    if (connection->failed ||
-        connection->slots_read - connection->slots_credited < TT_RING_SLOTS / 2)
-        return true;
-    return has_room(rail, connection) &&
-           write_to_ring(rail, connection, &(struct ibv_send_wr){0}, 0);
-}
-
-static void read_ring(struct tt_rail *rail, struct tt_connection *connection, uint32_t immediate)
-{
-    size_t bytes = immediate & ((1U << LENGTH_BITS) - 1);
-    uint32_t credit = immediate >> LENGTH_BITS;
-    size_t offset = ring_offset(connection->slots_read);
-    if (offset + bytes > TT_RING_BYTES ||
-        credit > connection->slots_sent - connection->slots_freed) {
-        tt_set_error("it overran its ring");
-        tt_connection_fail(rail, connection);
-        return;
-    }
-    connection->can_send = true; /* it has connected, even if its last hello was lost */
-    connection->slots_freed += credit;
-    tt_stream_deliver(rail->base.net, connection->peer, connection->rings->in + offset, bytes);
-    connection->slots_read += slots_for(bytes);
-    rail->credits_pending |= !return_credit(rail, connection);
-}
-
-static void handle_completion(struct tt_rail *rail, const struct ibv_wc *completion)
-{
-    enum tt_work work = (enum tt_work)(completion->wr_id >> 32);
-    if (work == TT_WORK_HELLO_IN || work == TT_WORK_HELLO_OUT) {
-        tt_hello_completed(rail, completion);
-        return;
-    }
-    rail->receives_owed += work == TT_WORK_RECEIVE;
-    struct tt_connection *connection = tt_connection_of_qp(rail, completion->qp_num);
-    if (!connection || connection->failed)
-        return;
-    if (completion->status != IBV_WC_SUCCESS) {
-        tt_set_error("%s (vendor error %#x)", tt_ibv.wc_status_str(completion->status),
-                     completion->vendor_err);
-        tt_connection_fail(rail, connection);
-    } else if (work == TT_WORK_RECEIVE) {
-        read_ring(rail, connection, be32toh(completion->imm_data));
-    } else {
-        connection->completed = (uint32_t)completion->wr_id;
-        connection->signals_pending--;
-        rail->signal_budget++;
-        if (work == TT_WORK_DIRECT)
-            tt_stream_written(rail->base.net, connection->peer);
-    }
-}
-
-static void return_all_credit(struct tt_rail *rail)
-{
-    rail->credits_pending = false;
-    TT_FOR_EACH (at, &rail->all)
-        rail->credits_pending |= !return_credit(rail, TT_CONTAINER(at, struct tt_connection, link));
-}
-
-static void fail_all(struct tt_rail *rail, tutti_status status)
+static void fail_all(struct tt_verbs *verbs, tutti_status status)
 {
     struct tt_failure failure;
     tt_failure_keep(&failure, status);
-    TT_FOR_EACH (at, &rail->all) {
+    TT_FOR_EACH (at, &verbs->remotes) {
         tt_failure_raise(&failure);
-        tt_connection_fail(rail, TT_CONTAINER(at, struct tt_connection, link));
+        tt_remote_fail(TT_CONTAINER(at, struct tt_remote, link));
     }
 }
 
-static bool poll_completions(struct tt_transport *self)
+static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion, char *buffer)
 {
-    struct tt_rail *rail = tt_rail_of(self);
-    struct ibv_wc completions[COMPLETION_BATCH];
-    int count = ibv_poll_cq(rail->cq, COMPLETION_BATCH, completions);
-    for (int i = 0; i < count; i++)
-        handle_completion(rail, &completions[i]);
+    struct tt_hello hello;
+    if (completion->status != IBV_WC_SUCCESS)
+        return;
+    /* The device puts a routing header, or room for one, before each datagram. */
+    memcpy(&hello, buffer + sizeof(struct ibv_grh), sizeof hello);
+    if (tt_rail_post_receives(rail, rail->hello.qp, &rail->datagrams, &buffer, 1) != TUTTI_OK)
+        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
+    if (completion->byte_len == sizeof(struct ibv_grh) + sizeof hello)
+        tt_hello_hear(rail, &hello);
+}
 
+static void take_completion(struct tt_rail *rail, const struct ibv_wc *completion)
+{
+    bool is_send = (completion->wr_id & TT_WORK_KIND_MASK) == TT_WORK_SEND;
+    if (!is_send && completion->status == IBV_WC_SUCCESS) {
+        tt_segment_arrived(rail, completion);
+        return;
+    }
+    struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
+    if (queue && is_send) {
+        tt_queue_completed(queue, completion);
+    } else if (queue && queue->path) {
+        tt_set_error("a receive failed: %s", tt_ibv.wc_status_str(completion->status));
+        tt_path_fail(queue->path);
+    }
+}
+
+static bool poll_rail(struct tt_rail *rail)
+{
+    struct ibv_wc completions[TT_MAX_BATCH];
+    char *emptied[TT_MAX_BATCH];
+    int emptied_count = 0;
+    int count = tt_rail_poll(rail, completions);
+    for (int i = 0; i < count; i++) {
+        uint64_t kind = completions[i].wr_id & TT_WORK_KIND_MASK;
+        char *buffer = tt_pointer(completions[i].wr_id - kind);
+        if (kind == TT_WORK_DATAGRAM)
+            take_datagram(rail, &completions[i], buffer);
+        else
+            take_completion(rail, &completions[i]);
+        if (kind == TT_WORK_SEGMENT && rail->srq)
+            emptied[emptied_count++] = buffer;
+    }
     if (TT_UNLIKELY(count < 0))
-        fail_all(rail, tt_ibv_fail("ibv_poll_cq", EIO));
-    else if (TT_UNLIKELY(tt_rail_post_receives(rail) != TUTTI_OK))
-        fail_all(rail, TUTTI_ERR_TRANSPORT);
-    if (TT_UNLIKELY(rail->credits_pending))
-        return_all_credit(rail);
+        fail_all(rail->verbs, tt_ibv_fail("ibv_poll_cq", EIO));
+    if (emptied_count > 0 && TT_UNLIKELY(tt_rail_post_receives(rail, NULL, &rail->receives, emptied,
+                                                               emptied_count) != TUTTI_OK))
+        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
     return count > 0;
 }
 
-static void expose(struct tt_transport *self, void *data, size_t bytes, bool to_peer,
-                   struct tt_region *region)
+static bool poll_all(struct tt_transport *self)
 {
-    struct tt_rail *rail = tt_rail_of(self);
-    /* A source asks for no right at all, so that it may be read-only memory. */
-    int access = to_peer ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
-    struct ibv_mr *registered = tt_ibv.reg_mr(rail->pd, data, bytes, access);
-    if (registered) {
-        *region = (struct tt_region){registered, to_peer ? registered->rkey : registered->lkey};
-    } else if (!rail->advised_of_memlock) {
-        rail->advised_of_memlock = true;
-        tt_ibv_fail("ibv_reg_mr", errno);
-        tt_say("rank %d copies large messages, which is slower: %s", rail->context.boot->rank,
-               tutti_last_error());
-    }
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    bool moved = false;
+    for (int i = 0; i < verbs->rail_count; i++)
+        moved |= poll_rail(&verbs->rails[i]);
+    if (TT_UNLIKELY(!tt_list_is_empty(&verbs->owing)))
+        tt_credits_return(verbs);
+    if (verbs->cm_events && verbs->polls++ % POLLS_BETWEEN_CM_POLLS == 0)
+        while (tt_cm_poll(verbs))
+            moved = true;
+    tt_remotes_forget(verbs, TT_MAX_BATCH);
+    return moved;
 }
 
-static void conceal(struct tt_transport *self, struct tt_region *region)
+static void leave(struct tt_transport *self)
 {
-    (void)self;
-    tt_ibv.dereg_mr(region->handle);
-    region->handle = NULL;
+    tt_verbs_of(self)->is_leaving = true;
 }
 
-static size_t write_direct(struct tt_transport *self, int peer, const struct tt_region *region,
-                           struct iovec data, struct tt_target target)
-{
-    struct tt_rail *rail = tt_rail_of(self);
-    struct tt_connection *connection = tt_connection_get(rail, peer);
-    if (!connection || !has_room(rail, connection))
-        return 0;
-    size_t bytes = tt_min(data.iov_len, tt_min(rail->port.attributes.max_msg_sz, 1024 * TT_MIB));
-    struct ibv_sge source = {(uintptr_t)data.iov_base, (uint32_t)bytes, region->key};
-    struct ibv_send_wr request = {
-        .sg_list = &source,
-        .num_sge = 1,
-        .opcode = IBV_WR_RDMA_WRITE,
-        .send_flags = IBV_SEND_SIGNALED,
-        .wr.rdma = {target.address, target.key},
-    };
-    return post(rail, connection, TT_WORK_DIRECT, &request) ? bytes : 0;
-}
-
+/* What was sent unsignalled came before the last barrier, so its receiver has had it. */
 static bool is_drained(struct tt_transport *self)
 {
-    struct tt_rail *rail = tt_rail_of(self);
-    bool drained = true;
-    TT_FOR_EACH (at, &rail->all) {
-        struct tt_connection *connection = TT_CONTAINER(at, struct tt_connection, link);
-        if (connection->failed || connection->completed == connection->posted)
-            continue;
-        drained = false;
-        /* An empty write, signalled, tells when the unsignalled ones before it are through. */
-        struct ibv_send_wr marker = {.send_flags = IBV_SEND_SIGNALED};
-        if (connection->signalled != connection->posted && has_room(rail, connection))
-            write_to_ring(rail, connection, &marker, 0);
-    }
-    return drained;
+    return tt_verbs_of(self)->unconfirmed == 0;
 }
 
 static int arm(struct tt_transport *self)
 {
-    struct tt_rail *rail = tt_rail_of(self);
-    struct ibv_cq *cq = NULL;
-    void *unused = NULL;
-    while (tt_ibv.get_cq_event(rail->channel, &cq, &unused) == 0)
-        tt_ibv.ack_cq_events(cq, 1);
-    return ibv_req_notify_cq(rail->cq, 0) == 0 ? rail->channel->fd : -1;
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    verbs->polls = 0;
+    for (struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count; rail++) {
+        struct ibv_cq *cq = NULL;
+        void *unused = NULL;
+        while (tt_ibv.get_cq_event(rail->channel, &cq, &unused) == 0)
+            tt_ibv.ack_cq_events(cq, 1);
+        if (ibv_req_notify_cq(rail->cq, 0) != 0)
+            return -1;
+    }
+    return verbs->epoll;
 }
 
 static void describe(struct tt_transport *self, int peer, char *text, size_t room)
 {
-    struct tt_rail *rail = tt_rail_of(self);
-    tt_connection_describe(rail, peer >= 0 ? rail->connections[peer] : NULL, text, room);
+    const struct tt_verbs *verbs = tt_verbs_of(self);
+    const struct tt_remote *remote = peer >= 0 ? verbs->contacts[peer].remote : NULL;
+    if (remote && remote->path_count > 0) {
+        const struct tt_path *path = remote->paths;
+        while (!path->is_open && path + 1 < remote->paths + remote->path_count)
+            path++;
+        tt_path_describe(path->is_open ? path : remote->paths, text, room);
+        if (remote->is_awaited && !remote->has_failed)
+            tt_append(text, room, ", which has not answered yet");
+        return;
+    }
+    const struct tt_rail *rail = verbs->rails;
+    char gid[INET6_ADDRSTRLEN];
+    tt_append(text, room, " on %s:%d, GID %d (%s)", rail->nic.device, rail->nic.number,
+              rail->address.gids.gids->index, tt_ip_text(&rail->address.gids.gids->address, gid));
+}
+
+static void report(struct tt_transport *self)
+{
+    const struct tt_verbs *verbs = tt_verbs_of(self);
+    for (const struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count;
+         rail++) {
+        char features[TT_ERROR_MAX] = "";
+        tt_rail_list_features(rail, features, sizeof features);
+        tt_say("rail %s:%d %s bytes %" PRIu64 " connections %d features%s", rail->nic.device,
+               rail->nic.number, rail->index < verbs->near_count ? "near" : "spare",
+               rail->bytes_sent, rail->connections, features);
+    }
+    const struct tt_registry *registry = &verbs->registry;
+    tt_say("verbs dc-requests %" PRIu64 " atomics %" PRIu64 " counters %s registered %" PRIu64
+           " reused %" PRIu64 " refused %" PRIu64,
+           verbs->tally.dc_requests, verbs->tally.atomics,
+           !verbs->counters.region         ? "none"
+           : verbs->counters.device_memory ? "device"
+                                           : "host",
+           registry->misses - registry->failures, registry->hits, registry->failures);
 }
 
 static void close_verbs(struct tt_transport *self)
 {
-    tt_rail_close(tt_rail_of(self));
-    free(tt_rail_of(self));
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    /* Requests on these may still use the peers' addresses. */
+    for (struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count; rail++) {
+        tt_dc_close(rail);
+        tt_queue_close(&rail->hello);
+        if (rail->listener)
+            tt_cm.destroy_id(rail->listener);
+    }
+    tt_remotes_destroy(verbs);
+    tt_registry_shrink(&verbs->registry);
+    tt_one_sided_close(verbs);
+    for (int i = 0; i < verbs->rail_count; i++)
+        tt_rail_close(&verbs->rails[i]);
+    if (verbs->cm_events)
+        tt_cm.destroy_event_channel(verbs->cm_events);
+    if (verbs->epoll >= 0)
+        close(verbs->epoll);
+    free(verbs->contacts);
+    free(verbs->nic_distances);
+    free(verbs);
 }
 
-tutti_status tt_verbs_open(const struct tt_transport_context *context,
-                           struct tt_transport **transport)
-{
-    static const struct tt_transport_ops ops = {
-        .id = TT_TRANSPORT_VERBS,
-        /* Up to here, two copies cost less than a handshake and two registrations. */
-        .eager_limit = 64 * TT_KIB,
-        .send = send_bytes,
-        .poll = poll_completions,
-        .is_drained = is_drained,
-        .describe = describe,
-        .close = close_verbs,
-        .arm = arm,
-        .expose = expose,
-        .conceal = conceal,
-        .write = write_direct,
-    };
-    struct tt_rail *rail = calloc(1, sizeof *rail);
-    if (!rail)
-        return tt_boot_agree(context->boot, TT_NO_MEMORY("the verbs transport"));
-    rail->base = (struct tt_transport){&ops, context->net};
-    rail->context = *context;
-    tutti_status status = tt_boot_agree(context->boot, tt_rail_open(rail));
-    if (status == TUTTI_OK)
-        status = tt_boot_publish(context->boot, &rail->address, sizeof rail->address, &rail->round);
-    if (status == TUTTI_OK)
-        *transport = &rail->base;
-    else
-        close_verbs(&rail->base);
-    return status;
-}
+const struct tt_transport_ops tt_verbs_ops = {
+    .id = TT_TRANSPORT_VERBS,
+    /* Up to here, two copies cost less than a handshake. */
+    .eager_limit = 16 * TT_KIB,
+    .send = tt_segments_send,
+    .poll = poll_all,
+    .is_drained = is_drained,
+    .describe = describe,
+    .close = close_verbs,
+    .arm = arm,
+    .leave = leave,
+    .report = report,
+    .expose_target = tt_direct_expose_target,
+    .expose_source = tt_direct_expose_source,
+    .conceal = tt_direct_conceal,
+    .write = tt_direct_write,
+};

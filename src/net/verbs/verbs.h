@@ -1,4 +1,4 @@
-/* Streams and direct writes over RDMA, on reliable connected queue pairs. */
+/* Streams, direct writes and atomics over RDMA. */
 #ifndef TT_NET_VERBS_VERBS_H
 #define TT_NET_VERBS_VERBS_H
 

@@ -1,0 +1,29 @@
+/* Where the job's ranks run. It keeps 8 bytes a rank, and leaves the rest with the launcher. */
+#ifndef TT_BOOT_DIRECTORY_H
+#define TT_BOOT_DIRECTORY_H
+
+#include "boot/boot.h"
+#include "topo/host.h"
+
+struct tt_directory {
+    struct tt_boot *boot;
+    int round;
+    uint64_t *nodes; /* by rank: equal for those that may share memory */
+    int neighbours;  /* ranks on this one's node, itself included */
+    bool is_crowded;
+    bool has_one_loopback; /* that reaches all ranks */
+};
+
+/* Collective. It needs closing even after a failure. */
+tutti_status tt_directory_open(struct tt_directory *directory, struct tt_boot *boot);
+void tt_directory_close(struct tt_directory *directory);
+
+/* Slow. If the launcher cannot say, the name is "?". */
+struct tt_host tt_directory_host(const struct tt_directory *directory, int rank);
+
+static inline bool tt_is_neighbour(const struct tt_directory *directory, int rank)
+{
+    return directory->nodes[rank] == directory->nodes[directory->boot->rank];
+}
+
+#endif

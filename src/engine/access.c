@@ -1,0 +1,121 @@
+/* Starting accesses to a window, and waiting for them. */
+#include "base/clock.h"
+#include "engine/blame.h"
+#include "engine/wait.h"
+#include "engine/watchdog.h"
+#include "engine/window.h"
+
+struct patience {
+    struct tt_waiter waiter;
+    struct tt_stall stall;
+    uint64_t progress;
+};
+
+static int awaited_peer(const struct tt_window *window, int otherwise)
+{
+    for (int i = 0; i < TT_MAX_ERRANDS; i++)
+        if (window->errands[i].is_open)
+            return window->errands[i].peer;
+    return window->tracker.has_failed || otherwise < 0 ? window->tracker.peer : otherwise;
+}
+
+static tutti_status judge(struct tt_window *window, struct patience *patience, int peer)
+{
+    struct tt_context *context = window->context;
+    const char *loss = tt_net_loss(context->engine->net, peer);
+    char them[TT_RANK_TEXT];
+    if (loss || window->tracker.has_failed)
+        return TT_FAIL(TUTTI_ERR_PEER, "an access to a window: lost %s: %s",
+                       tt_rank_text(context, peer, them),
+                       loss ? loss : "its NIC did not carry it out");
+    if (context->failure.status != TUTTI_OK)
+        return tt_failure_raise(&context->failure);
+    return tt_watchdog_watch_access(context, peer, &patience->stall,
+                                    patience->progress + ((uint64_t)window->tracker.pending << 40));
+}
+
+static tutti_status fail(struct tt_window *window, tutti_status status)
+{
+    window->tracker.is_abandoned = true;
+    tt_failure_keep(&window->failure, status);
+    return status;
+}
+
+/* For `peer`, or with -1 for whoever has accesses pending. */
+static tutti_status wait_a_little(struct tt_window *window, struct patience *patience, int peer)
+{
+    struct tt_engine *engine = window->context->engine;
+    tutti_status status = judge(window, patience, awaited_peer(window, peer));
+    if (status != TUTTI_OK)
+        return fail(window, status);
+    engine->waiters++;
+    tt_wait_a_little(engine, &patience->waiter);
+    engine->waiters--;
+    return TUTTI_OK;
+}
+
+static char *memory_of(const struct tt_window *window, int rank)
+{
+    const struct tt_context *context = window->context;
+    const struct tt_layout *layout = &context->layout;
+    if (window->nic || layout->node_of[rank] != layout->node_of[context->rank])
+        return NULL;
+    if (rank == context->rank)
+        return window->own;
+    return window->shared.data + (size_t)layout->local_of[rank] * tt_window_stride(window->bytes);
+}
+
+static tutti_status send_away(struct tt_window *window, struct tt_access access, int rank)
+{
+    struct patience patience = {.progress = 1};
+    while (access.bytes > 0) {
+        size_t started = window->nic
+                             ? window->nic->one_sided->access(window->nic, &access,
+                                                              &window->keys[rank], &window->tracker)
+                             : tt_errand_send(window, &access);
+        if (started == 0) {
+            TT_TRY(wait_a_little(window, &patience, access.peer));
+            continue;
+        }
+        access.bytes -= started;
+        access.offset += started;
+        access.data = access.bytes > 0 ? access.data + started : NULL;
+        patience.progress += started;
+    }
+    return TUTTI_OK;
+}
+
+static tutti_status unlock(struct tt_window *window, tutti_status status)
+{
+    tt_helper_wake(window->context->engine);
+    tt_engine_unlock(window->context->engine);
+    return status;
+}
+
+tutti_status tt_window_access(struct tt_window *window, struct tt_access access)
+{
+    int rank = access.peer;
+    char *memory = memory_of(window, rank);
+    tt_engine_lock(window->context->engine);
+    if (window->failure.status != TUTTI_OK)
+        return unlock(window, tt_failure_raise(&window->failure));
+    if (memory && access.bytes > 0)
+        tt_access_in_memory(&access, memory);
+    access.peer = window->context->job_ranks[rank];
+    return unlock(window, memory ? TUTTI_OK : send_away(window, access, rank));
+}
+
+tutti_status tt_window_flush(struct tt_window *window)
+{
+    struct patience patience = {.progress = 1};
+    tt_engine_lock(window->context->engine);
+    if (window->failure.status != TUTTI_OK)
+        return unlock(window, tt_failure_raise(&window->failure));
+    /* A rank that spins on a word nearby must still serve the one that is to change it. */
+    tt_engine_progress(window->context->engine);
+    tutti_status status = TUTTI_OK;
+    while (status == TUTTI_OK && (window->tracker.pending > 0 || window->tracker.has_failed))
+        status = wait_a_little(window, &patience, -1);
+    atomic_thread_fence(memory_order_seq_cst);
+    return unlock(window, status);
+}

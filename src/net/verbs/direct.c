@@ -1,0 +1,151 @@
+/* Large messages: RDMA writes straight into the peer's buffer, striped over the rails.
+ *
+ * Nothing is ordered across queue pairs, so each stripe has a marker behind it on its own. */
+#include "net/verbs/state.h"
+
+/* Less than this is not worth a second request. */
+#define SMALLEST_STRIPE (8 * TT_KIB)
+
+struct stripes {
+    int count;
+    struct tt_path *paths[TT_MAX_RAILS];
+};
+
+/* Paths that work, side by side, among the rails that have keys. Only the first may be far. */
+static struct stripes find_stripes(struct tt_remote *remote, unsigned own_rails,
+                                   unsigned their_rails)
+{
+    struct stripes stripes = {0};
+    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++) {
+        bool is_free =
+            (own_rails >> path->rail->index & 1) && (their_rails >> path->their_rail & 1);
+        if (!path->is_open || path->is_closed || !is_free ||
+            (stripes.count > 0 && path->rail->index >= remote->verbs->near_count))
+            continue;
+        stripes.paths[stripes.count++] = path;
+        own_rails &= ~(1U << path->rail->index);
+        their_rails &= ~(1U << path->their_rail);
+    }
+    return stripes;
+}
+
+static unsigned near_rails(const struct tt_verbs *verbs)
+{
+    return (1U << verbs->near_count) - 1;
+}
+
+static struct tt_registration *expose(struct tt_verbs *verbs, struct tt_remote *remote,
+                                      struct iovec data, bool is_target, unsigned rails,
+                                      struct tt_region *region)
+{
+    struct tt_registration *registration =
+        tt_registry_get(&verbs->registry, data, is_target, verbs->rails, rails);
+    *region = (struct tt_region){registration, remote->rank};
+    remote->holds += registration != NULL;
+    return registration;
+}
+
+void tt_direct_expose_target(struct tt_transport *self, int peer, struct iovec data,
+                             struct tt_region *region, struct tt_target *target)
+{
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    struct tt_remote *remote = tt_remote_get(verbs, peer);
+    unsigned rails = near_rails(verbs) | 1U << verbs->contacts[peer].heard_on;
+    const struct tt_registration *registration =
+        remote ? expose(verbs, remote, data, true, rails, region) : NULL;
+    if (!registration)
+        return;
+    *target = (struct tt_target){(uintptr_t)data.iov_base, .rails = rails};
+    for (int i = 0; i < TT_MAX_RAILS; i++)
+        target->keys[i] = rails >> i & 1 ? registration->regions[i]->rkey : 0;
+}
+
+void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec data,
+                             struct tt_region *region, const struct tt_target *target)
+{
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    struct tt_remote *remote = tt_remote_get(verbs, peer);
+    if (!remote)
+        return;
+    tt_paths_survey(remote);
+    struct stripes stripes = find_stripes(remote, ~0U, target->rails);
+    if (stripes.count > 0)
+        expose(verbs, remote, data, false, near_rails(verbs) | 1U << stripes.paths[0]->rail->index,
+               region);
+}
+
+void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed)
+{
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    tt_registry_put(&verbs->registry, region->handle, !has_failed);
+    verbs->contacts[region->peer].remote->holds--;
+    region->handle = NULL;
+}
+
+/* Leaves those that can send. If one of them is full, all wait, so that the rails share evenly. */
+static bool keep_ready(struct stripes *stripes, struct tt_queue **queues, size_t bytes)
+{
+    int ready = 0;
+    for (int i = 0;
+         i < stripes->count && (ready == 0 || bytes / (size_t)(ready + 1) >= SMALLEST_STRIPE);
+         i++) {
+        struct tt_queue *queue = tt_path_queue(stripes->paths[i]);
+        if (queue && !tt_marker_fits(stripes->paths[i], queue, 1))
+            return false;
+        queues[ready] = queue;
+        stripes->paths[ready] = stripes->paths[i];
+        ready += queue != NULL;
+    }
+    stripes->count = ready;
+    return ready > 0;
+}
+
+size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region, struct iovec data,
+                       struct tt_target target)
+{
+    struct tt_remote *remote = tt_verbs_of(self)->contacts[region->peer].remote;
+    const struct tt_registration *source = region->handle;
+    unsigned registered = 0;
+    for (int i = 0; i < TT_MAX_RAILS; i++)
+        registered |= (source->regions[i] ? 1U : 0) << i;
+    struct stripes stripes = find_stripes(remote, registered, target.rails);
+    struct tt_queue *queues[TT_MAX_RAILS];
+    if (stripes.count == 0) {
+        tt_set_error("no path to it works any more: %s", tutti_last_error());
+        tt_path_fail(remote->paths);
+    }
+    if (remote->writes_started - remote->writes_done == TT_WRITE_GROUPS ||
+        !keep_ready(&stripes, queues, data.iov_len) || remote->has_failed)
+        return 0;
+
+    unsigned group = remote->writes_started++ % TT_WRITE_GROUPS;
+    remote->open_stripes[group] = (uint8_t)stripes.count;
+    size_t started = 0;
+    for (int i = 0; i < stripes.count && !remote->has_failed; i++) {
+        struct tt_path *path = stripes.paths[i];
+        size_t bytes = tt_min((data.iov_len - started) / (size_t)(stripes.count - i),
+                              tt_min(path->rail->port.attributes.max_msg_sz, 1024 * TT_MIB));
+        char room[TT_CACHE_LINE];
+        struct tt_work works[] = {
+            {path, IBV_WR_RDMA_WRITE,
+             .data = {(uintptr_t)data.iov_base + started, (uint32_t)bytes,
+                      source->regions[path->rail->index]->lkey},
+             .address = target.address + started, .key = target.keys[path->their_rail]},
+            tt_marker(path, queues[i], room),
+        };
+        works[1].write_group = (int8_t)(group + 1);
+        tt_queue_post(queues[i], works, 2);
+        started += bytes;
+    }
+    return remote->has_failed ? 0 : started;
+}
+
+void tt_direct_completed(struct tt_remote *remote, int group)
+{
+    remote->open_stripes[group]--;
+    while (!remote->has_failed && remote->writes_done != remote->writes_started &&
+           remote->open_stripes[remote->writes_done % TT_WRITE_GROUPS] == 0) {
+        remote->writes_done++;
+        tt_stream_written(remote->verbs->base.net, remote->rank);
+    }
+}

@@ -1,0 +1,232 @@
+/* Starting the transport: choosing ports, opening them, and seeing that they reach other nodes. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "net/verbs/state.h"
+#include "net/verbs/verbs.h"
+
+#define LONGEST_GREETING 20.0 /* seconds */
+/* For a neighbour whose last datagram was lost. */
+#define LINGER (100 * TT_MILLISECOND)
+
+/* What a rank would choose, before it knows its turn. */
+struct preference {
+    uint64_t equals;
+    uint64_t distance;
+};
+
+struct opener {
+    struct tt_verbs *verbs;
+    struct tt_ports ports;
+    struct tt_nic_choice choice;
+    struct tt_verbs_address address;
+};
+
+static tutti_status look_around(struct opener *opener)
+{
+    struct tt_verbs *verbs = opener->verbs;
+    const struct tt_transport_context *context = &verbs->context;
+    struct tt_nics *nics = &opener->ports.nics;
+    TT_TRY(tt_ports_list(context->settings, &opener->ports));
+    TT_TRY(tt_nics_choose(nics, 0, TT_MAX_RAILS, &opener->choice));
+    /* hwloc takes milliseconds to load, so it is asked only if its answer can matter. */
+    if (opener->choice.count > 1 || context->directory->neighbours > 1)
+        tt_nics_measure_here(nics);
+    verbs->contacts = calloc((size_t)context->boot->size, sizeof *verbs->contacts);
+    verbs->nic_distances = calloc((size_t)context->boot->size, sizeof *verbs->nic_distances);
+    if (!verbs->contacts || !verbs->nic_distances)
+        return TT_NO_MEMORY("the table of contacts");
+    return tt_nics_choose(nics, 0, TT_MAX_RAILS, &opener->choice);
+}
+
+static tutti_status take_turn(struct opener *opener, int round)
+{
+    struct tt_verbs *verbs = opener->verbs;
+    const struct tt_transport_context *context = &verbs->context;
+    int turn = 0;
+    for (int rank = 0; rank < context->boot->size; rank++) {
+        struct preference theirs;
+        TT_TRY(tt_boot_fetch(context->boot, round, rank, &theirs, sizeof theirs));
+        verbs->nic_distances[rank] = (uint16_t)theirs.distance;
+        turn += rank < context->boot->rank && tt_is_neighbour(context->directory, rank) &&
+                theirs.equals == opener->choice.equals;
+    }
+    verbs->base.nic_distances = verbs->nic_distances;
+    return tt_nics_choose(&opener->ports.nics, turn, context->settings->verbs.rails,
+                          &opener->choice);
+}
+
+static tutti_status watch(const struct tt_verbs *verbs, int fd)
+{
+    if (epoll_ctl(verbs->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0)
+        return TUTTI_OK;
+    return tt_ibv_fail("epoll_ctl", errno);
+}
+
+static tutti_status open_rail(struct opener *opener, int chosen)
+{
+    struct tt_verbs *verbs = opener->verbs;
+    int index = opener->choice.indexes[chosen];
+    struct tt_rail *rail = &verbs->rails[verbs->rail_count];
+    *rail = (struct tt_rail){verbs,
+                             &verbs->context.settings->verbs,
+                             opener->ports.nics.nics[index],
+                             opener->ports.ports[index],
+                             verbs->context.secret,
+                             .index = verbs->rail_count};
+    bool is_spare = chosen >= opener->choice.near && verbs->rail_count > 0;
+    TT_TRY(tt_rail_open(rail, is_spare));
+    tutti_status status = watch(verbs, rail->channel->fd);
+    if (status == TUTTI_OK && tt_rail_uses_cm(rail))
+        status = tt_cm_listen(rail);
+    if (status != TUTTI_OK) {
+        tt_rail_close(rail);
+        return status;
+    }
+    opener->address.rails[verbs->rail_count++] = rail->address;
+    verbs->near_count += !is_spare;
+    return TUTTI_OK;
+}
+
+static tutti_status open_rails(struct opener *opener)
+{
+    struct tt_verbs *verbs = opener->verbs;
+    verbs->epoll = epoll_create1(EPOLL_CLOEXEC);
+    tutti_status status = TUTTI_OK;
+    /* Any one will do. After a frugal one, what memory can be locked is needed for connections. */
+    for (int i = 0;
+         i < opener->choice.count && (verbs->rail_count == 0 || !verbs->rails->size.is_frugal); i++)
+        status = open_rail(opener, i);
+    if (verbs->rail_count == 0)
+        return status;
+    opener->address.rail_count = (uint8_t)verbs->rail_count;
+    opener->address.near_count = (uint8_t)verbs->near_count;
+    tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank);
+    tt_one_sided_open(verbs, &opener->address.counters);
+    return verbs->cm_events ? watch(verbs, verbs->cm_events->fd) : TUTTI_OK;
+}
+
+static bool has_answered(const struct tt_remote *remote)
+{
+    bool has = false;
+    for (int i = 0; i < remote->path_count; i++)
+        has |= remote->paths[i].has_answered;
+    return has;
+}
+
+/* Returns whether it has been heard. */
+static bool greet(struct tt_remote *remote)
+{
+    if (tt_timer_is_due(&remote->next_try) && !remote->has_echoed) {
+        remote->paths_tried = tt_min_int(2 * remote->paths_tried + 1, remote->path_count);
+        for (int i = 0; i < remote->paths_tried; i++)
+            tt_hello_send(&remote->paths[i], TT_HELLO_PROBE);
+    }
+    return has_answered(remote);
+}
+
+static tutti_status blame_silence(const struct tt_remote *remote, double seconds)
+{
+    char paths[TT_ERROR_MAX] = "";
+    for (int i = 0; i < remote->path_count; i++)
+        tt_path_describe(&remote->paths[i], paths, sizeof paths);
+    return TT_FAIL(
+        TUTTI_ERR_TRANSPORT,
+        "rank %d (%s) has not answered within %g s, so the two ports may not be connected:%s",
+        remote->rank, tt_directory_host(remote->verbs->context.directory, remote->rank).name,
+        seconds, paths);
+}
+
+static tutti_status await_greetings(struct tt_verbs *verbs, struct tt_remote *const *remotes,
+                                    int count)
+{
+    double timeout = verbs->context.settings->timeout;
+    double seconds = timeout > 0 && timeout < LONGEST_GREETING ? timeout : LONGEST_GREETING;
+    int64_t deadline = tt_now() + (int64_t)(seconds * TT_SECOND);
+    for (int64_t last_silence = tt_now();; usleep(200)) {
+        bool is_over = true;
+        while (tt_verbs_ops.poll(&verbs->base))
+            continue;
+        for (int i = 0; i < count; i++) {
+            if (!greet(remotes[i]))
+                last_silence = tt_now();
+            if (!has_answered(remotes[i]) && last_silence > deadline)
+                return blame_silence(remotes[i], seconds);
+            is_over &= remotes[i]->has_called && remotes[i]->has_echoed;
+        }
+        if (is_over || tt_now() - last_silence > LINGER)
+            return TUTTI_OK;
+    }
+}
+
+/* Only now is every rank known to be listening, so only now does silence prove anything. Each rank
+ * greets the one before and the one after it, if they are on other nodes. */
+static tutti_status greet_neighbours(struct tt_verbs *verbs)
+{
+    const struct tt_boot *boot = verbs->context.boot;
+    struct tt_remote *remotes[2];
+    int count = 0;
+    for (int side = -1; side <= 1 && !tt_rail_uses_cm(verbs->rails); side += 2) {
+        int rank = (boot->rank + side + boot->size) % boot->size;
+        if (tt_is_neighbour(verbs->context.directory, rank))
+            continue;
+        remotes[count] = tt_remote_get(verbs, rank);
+        if (!remotes[count])
+            return TUTTI_ERR_TRANSPORT;
+        remotes[count++]->holds++;
+    }
+    tutti_status status = await_greetings(verbs, remotes, count);
+    while (count > 0) {
+        remotes[--count]->holds--;
+        remotes[count]->next_try = (struct tt_timer){0, 0};
+    }
+    return status;
+}
+
+static tutti_status start(struct opener *opener)
+{
+    struct tt_verbs *verbs = opener->verbs;
+    struct tt_boot *boot = verbs->context.boot;
+    TT_TRY(tt_boot_agree(boot, look_around(opener)));
+    struct preference mine = {opener->choice.equals,
+                              opener->ports.nics.nics[opener->choice.indexes[0]].distance};
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
+    tutti_status status = take_turn(opener, round);
+    tt_boot_forget(boot, round);
+    TT_TRY(tt_boot_agree(boot, status == TUTTI_OK ? open_rails(opener) : status));
+    TT_TRY(tt_boot_publish(boot, &opener->address, sizeof opener->address, &verbs->round));
+    return tt_boot_agree(boot, greet_neighbours(verbs));
+}
+
+tutti_status tt_verbs_open(const struct tt_transport_context *context,
+                           struct tt_transport **transport)
+{
+    struct tt_verbs *verbs = calloc(1, sizeof *verbs);
+    struct opener *opener = calloc(1, sizeof *opener);
+    if (!verbs || !opener) {
+        free(verbs);
+        free(opener);
+        return tt_boot_agree(context->boot, TT_NO_MEMORY("the verbs transport"));
+    }
+    verbs->base.ops = &tt_verbs_ops;
+    verbs->context = *context;
+    verbs->epoll = -1;
+    tt_list_init(&verbs->remotes);
+    tt_list_init(&verbs->owing);
+    tt_list_init(&verbs->registry.all);
+    opener->verbs = verbs;
+    tutti_status status = start(opener);
+    free(opener);
+    if (status != TUTTI_OK) {
+        tt_verbs_ops.close(&verbs->base);
+        return status;
+    }
+    /* Until now a failure was the transport's own, and another may yet take its place. */
+    verbs->base.net = context->net;
+    *transport = &verbs->base;
+    return TUTTI_OK;
+}

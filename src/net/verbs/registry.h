@@ -1,0 +1,53 @@
+/* Registers users' buffers, and keeps the registrations for as long as they stay true.
+ *
+ * One with on-demand paging follows the address space, and so always does. A pinned one is kept
+ * only while its memory is watched. Each covers just the bytes of one transfer. */
+#ifndef TT_NET_VERBS_REGISTRY_H
+#define TT_NET_VERBS_REGISTRY_H
+
+#include "base/list.h"
+#include "mem/watch.h"
+#include "net/verbs/rail.h"
+
+enum {
+    TT_REGISTRY_BUCKETS = 1024
+};
+
+struct tt_registration {
+    struct tt_link link; /* the least recently used first */
+    struct tt_registration *next_in_bucket;
+    struct tt_range range;
+    bool is_target;
+    bool is_kept; /* it is in a bucket */
+    int users;
+    struct ibv_mr *regions[TT_MAX_RAILS];
+};
+
+struct tt_registry {
+    bool may_keep;
+    bool is_paged; /* on all rails */
+    bool is_watching;
+    int rank;
+    struct tt_watcher watcher;
+    struct tt_link all;
+    struct tt_registration *buckets[TT_REGISTRY_BUCKETS];
+    size_t count;
+    size_t bytes;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t failures;
+};
+
+/* Drops the cache from the rails' features if the kernel cannot keep it true. */
+void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank);
+
+/* On the rails that are bits of `wanted`. NULL if it cannot. */
+struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iovec data,
+                                        bool is_target, const struct tt_rail *rails,
+                                        unsigned wanted);
+void tt_registry_put(struct tt_registry *registry, struct tt_registration *registration,
+                     bool may_keep);
+/* Unpins all that is not in use, to make room. */
+void tt_registry_shrink(struct tt_registry *registry);
+
+#endif

@@ -1,0 +1,94 @@
+/* The ranks that this one talks to. Idle ones are forgotten, so that state stays small. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "net/verbs/state.h"
+
+static void destroy(struct tt_remote *remote)
+{
+    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++) {
+        tt_connection_close(path);
+        if (path->ah)
+            tt_ibv.destroy_ah(path->ah);
+    }
+    TT_FOR_EACH (at, &remote->early)
+        free(at);
+    remote->verbs->contacts[remote->rank].remote = NULL;
+    remote->verbs->remote_count--;
+    tt_list_remove(&remote->link);
+    free(remote->paths);
+    free(remote);
+}
+
+static bool is_idle(const struct tt_remote *remote)
+{
+    return remote->holds == 0 && !remote->has_failed && !remote->is_awaited;
+}
+
+void tt_remotes_forget(struct tt_verbs *verbs, int looks)
+{
+    for (; looks > 0 && verbs->remote_count > verbs->context.settings->peer_cache; looks--) {
+        struct tt_remote *oldest = TT_CONTAINER(verbs->remotes.next, struct tt_remote, link);
+        tt_list_remove(&oldest->link);
+        tt_list_append(&verbs->remotes, &oldest->link);
+        if (is_idle(oldest))
+            destroy(oldest);
+    }
+}
+
+void tt_remotes_destroy(struct tt_verbs *verbs)
+{
+    TT_FOR_EACH (at, &verbs->remotes)
+        destroy(TT_CONTAINER(at, struct tt_remote, link));
+}
+
+static tutti_status meet(struct tt_remote *remote)
+{
+    const struct tt_verbs *verbs = remote->verbs;
+    TT_TRY(tt_boot_fetch(verbs->context.boot, verbs->round, remote->rank, &remote->address,
+                         sizeof remote->address));
+    return tt_paths_plan(remote);
+}
+
+struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank)
+{
+    struct tt_remote *remote = verbs->contacts[rank].remote;
+    if (remote)
+        return remote->has_failed ? NULL : remote;
+    remote = verbs->contacts[rank].remote = calloc(1, sizeof *remote);
+    if (!remote) {
+        tt_set_error("out of memory for a peer");
+        tt_stream_lost(verbs->base.net, rank);
+        return NULL;
+    }
+    remote->verbs = verbs;
+    remote->rank = rank;
+    tt_list_init(&remote->early);
+    tt_list_append(&verbs->remotes, &remote->link);
+    verbs->remote_count++;
+    if (meet(remote) == TUTTI_OK)
+        return remote;
+    tt_remote_fail(remote);
+    return NULL;
+}
+
+void tt_remote_fail(struct tt_remote *remote)
+{
+    if (remote->has_failed)
+        return;
+    remote->has_failed = true;
+    /* Stops the NIC before the transfers give their buffers back. */
+    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
+        if (path->connection && path->connection->queue.qp)
+            tt_ibv.modify_qp(path->connection->queue.qp,
+                             &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+    tt_stream_lost(remote->verbs->base.net, remote->rank);
+}
+
+void tt_path_fail(struct tt_path *path)
+{
+    char route[TT_ERROR_MAX] = "";
+    tt_path_describe(path, route, sizeof route);
+    tt_set_error("verbs%s: %s", route, tutti_last_error());
+    tt_remote_fail(path->remote);
+}

@@ -1,0 +1,241 @@
+/* What the parts of the verbs transport share.
+ *
+ * A rank has rails. It reaches a remote rank by paths, each from one of its rails to one of theirs.
+ * A path uses DC, or has an RC connection. The stream to a rank is cut into numbered segments,
+ * which may take any path: the receiver puts them in order. */
+#ifndef TT_NET_VERBS_STATE_H
+#define TT_NET_VERBS_STATE_H
+
+#include "base/list.h"
+#include "net/verbs/rail.h"
+#include "net/verbs/registry.h"
+
+enum {
+    /* A ring is slots in the receiver's memory. A write fills as many as it needs. */
+    TT_RING_SLOT = 64,
+    TT_RING_SLOTS = 1024,
+    TT_RING_BYTES = TT_RING_SLOT * TT_RING_SLOTS,
+
+    TT_SEQUENCE_BITS = 20,
+    TT_SEQUENCE_MASK = (1 << TT_SEQUENCE_BITS) - 1,
+    TT_WRITE_GROUPS = 32,
+    TT_MAX_PAIRS = TT_MAX_RAILS * TT_MAX_RAILS,
+    TT_COUNTER_SETS = 16,
+};
+
+/* What each rank publishes through the bootstrap. */
+struct tt_verbs_address {
+    uint8_t rail_count;
+    uint8_t near_count;
+    struct tt_window_key counters;
+    struct tt_rail_address rails[TT_MAX_RAILS];
+};
+
+enum tt_hello_kind {
+    TT_HELLO_CONNECT,
+    TT_HELLO_DECLINE, /* "I have my fill of connections, so keep to DC" */
+    TT_HELLO_PROBE,   /* "does this path work?" */
+    TT_HELLO_ECHO,
+};
+
+/* It travels as a datagram, or as librdmacm's private data. */
+struct tt_hello {
+    uint64_t secret;
+    int32_t from;
+    int32_t to;
+    uint8_t kind;
+    uint8_t rail;        /* the sender's */
+    uint8_t can_receive; /* the sender's queue pair is connected */
+    uint8_t wants_reply; /* the sender does not know that of the receiver's */
+    uint32_t qp;
+    uint32_t first_psn;
+    uint32_t ring_key;
+    uint64_t ring_address; /* 0 if it has none */
+};
+
+struct tt_connection {
+    struct tt_queue queue;
+    struct tt_hello hello; /* its own */
+    struct rdma_cm_id *id;
+    bool can_receive;
+    bool can_send;
+    struct tt_pool receives; /* where the rail shares none */
+    struct tt_pool ring_in;
+    struct tt_pool ring_out; /* mirrors the peer's `ring_in`, so the same credits govern both */
+    uint64_t ring_address;   /* the peer's; 0 if the two use no rings */
+    uint32_t ring_key;
+
+    /* Credits, in slots of the rings or else in unshared receives. They count on, and wrap. */
+    uint32_t sent;
+    uint32_t freed;
+    uint32_t read;
+    uint32_t credited;
+    struct tt_link owing; /* in the transport's list, while credit is due and cannot be sent */
+};
+
+/* Spaces out the repeats of a datagram. */
+struct tt_timer {
+    int64_t due;
+    int64_t interval;
+};
+
+struct tt_path {
+    struct tt_remote *remote;
+    struct tt_rail *rail;
+    const struct tt_rail_address *theirs;
+    int their_rail;
+    struct ibv_ah_attr route;
+    struct ibv_ah *ah; /* made on first use */
+    struct tt_connection *connection;
+    struct tt_timer timer;
+    bool is_open;   /* it is known to work, or there is no other to try */
+    bool is_closed; /* it is known not to */
+    bool has_answered;
+    bool has_dc;
+};
+
+/* A rank that this one talks to just now. */
+struct tt_remote {
+    struct tt_link link; /* in the transport's list, the oldest first */
+    struct tt_verbs *verbs;
+    int rank;
+    int holds; /* requests, connections, transfers and segments: it can be forgotten only at 0 */
+    bool has_failed;
+    bool is_awaited; /* something is to be sent, once a path answers */
+    bool has_called; /* it has probed this rank */
+    bool has_echoed;
+    struct tt_verbs_address address;
+
+    int path_count;
+    struct tt_path *paths; /* the most promising first */
+    int paths_tried;
+    struct tt_timer next_try;
+    int surveys;
+
+    struct tt_link early; /* segments that have overtaken others */
+    uint8_t open_stripes[TT_WRITE_GROUPS];
+    unsigned writes_started;
+    unsigned writes_done;
+    struct tt_tracker counter_adds;
+};
+
+/* All that is kept for every rank of the job. */
+struct tt_contact {
+    struct tt_remote *remote;
+    unsigned next_out : TT_SEQUENCE_BITS;
+    unsigned busyness : 8; /* segments sent by DC */
+    unsigned keeps_to_dc : 1;
+    unsigned next_in : TT_SEQUENCE_BITS;
+    unsigned heard_on : 2; /* the rail of its latest segment */
+};
+
+/* Memory that peers reach by one-sided requests, through the first rail. */
+struct tt_exposed {
+    struct ibv_mr *region;
+    struct ibv_dm *device_memory; /* or NULL */
+};
+
+struct tt_verbs {
+    struct tt_transport base;
+    struct tt_transport_context context;
+    int rail_count;
+    int near_count;
+    struct tt_rail rails[TT_MAX_RAILS];
+    int round; /* of the bootstrap, with the ranks' addresses */
+    int epoll;
+    struct rdma_event_channel *cm_events;
+    unsigned polls;
+
+    struct tt_contact *contacts; /* by rank */
+    uint16_t *nic_distances;
+    struct tt_link remotes;
+    int remote_count;
+    struct tt_link owing;
+    int unconfirmed; /* signalled requests that the job must see through */
+    bool is_leaving;
+
+    struct tt_registry registry;
+    struct tt_exposed counters;
+    uint64_t *host_counters;
+    unsigned counter_sets; /* those in use, as bits */
+    struct {
+        uint64_t dc_requests;
+        uint64_t atomics;
+    } tally;
+};
+
+static inline struct tt_verbs *tt_verbs_of(struct tt_transport *transport)
+{
+    return TT_CONTAINER(transport, struct tt_verbs, base);
+}
+
+/* remote.c */
+/* NULL if the link has failed. Unless it is held, it may be forgotten at the next poll. */
+struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank);
+void tt_remotes_forget(struct tt_verbs *verbs, int looks);
+void tt_remotes_destroy(struct tt_verbs *verbs);
+/* Both report the link as lost, for the reason in this thread's error message. */
+void tt_remote_fail(struct tt_remote *remote);
+void tt_path_fail(struct tt_path *path);
+
+/* path.c */
+tutti_status tt_paths_plan(struct tt_remote *remote);
+struct tt_path *tt_path_find(const struct tt_remote *remote, int own_rail, int their_rail);
+/* A queue that can send on the path now. If there is none, it works toward one. */
+struct tt_queue *tt_path_queue(struct tt_path *path);
+/* The best path that can send now, to `their_rail` or for -1 to any, with its queue. */
+struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt_queue **queue);
+/* Probes the paths that are not known to work, a few times. */
+void tt_paths_survey(struct tt_remote *remote);
+void tt_path_describe(const struct tt_path *path, char *text, size_t room);
+bool tt_timer_is_due(struct tt_timer *timer);
+
+/* connection.c */
+tutti_status tt_connection_open(struct tt_path *path);
+/* Puts the queue pair in its first state, and posts its receives. */
+tutti_status tt_connection_prepare(struct tt_path *path, struct ibv_qp_attr initial, int mask);
+/* For a connection that datagrams have arranged. */
+tutti_status tt_connection_complete(struct tt_path *path, const struct tt_hello *theirs);
+void tt_connection_adopt_ring(struct tt_connection *connection, const struct tt_hello *theirs);
+void tt_connection_close(struct tt_path *path);
+
+/* hello.c */
+struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind);
+void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind);
+/* The path that a hello came by. NULL if it is not this job's, or the link has failed. */
+struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello);
+void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello);
+
+/* cm.c */
+tutti_status tt_cm_listen(struct tt_rail *rail);
+tutti_status tt_cm_call(struct tt_path *path);
+bool tt_cm_poll(struct tt_verbs *verbs);
+
+/* stream.c */
+size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2]);
+/* Whether the path's queue could take `before` requests and then a marker. */
+bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, int before);
+/* An empty segment. Later ones are not delivered until it, and so all before it on its queue, is.
+ */
+struct tt_work tt_marker(struct tt_path *path, const struct tt_queue *queue, char *room);
+void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion);
+void tt_credits_return(struct tt_verbs *verbs);
+
+/* direct.c */
+void tt_direct_expose_target(struct tt_transport *self, int peer, struct iovec data,
+                             struct tt_region *region, struct tt_target *target);
+void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec data,
+                             struct tt_region *region, const struct tt_target *target);
+void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed);
+size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region, struct iovec data,
+                       struct tt_target target);
+void tt_direct_completed(struct tt_remote *remote, int group);
+
+/* one_sided.c */
+void tt_one_sided_open(struct tt_verbs *verbs, struct tt_window_key *counters);
+void tt_one_sided_close(struct tt_verbs *verbs);
+
+/* verbs.c */
+extern const struct tt_transport_ops tt_verbs_ops;
+
+#endif

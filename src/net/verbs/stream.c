@@ -1,0 +1,313 @@
+/* The byte stream, as numbered segments.
+ *
+ * To a busy peer, a segment is an RDMA write into its ring. The bytes of a write may land in any
+ * order, so nobody polls a ring: the write's immediate data proves that it has landed. To any other
+ * peer it is a send, with the same word in a header. That word holds the segment's number, and
+ * returns credit for free. */
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/verbs/state.h"
+
+struct header {
+    int32_t rank;
+    uint32_t word;
+};
+
+#define ONLY_CREDIT (1U << 31)
+#define CREDIT_MASK 0x7ffU
+
+enum {
+    /* Of a connection's own receives, so that credit can always get through. */
+    KEPT_FOR_CREDIT = 2
+};
+
+struct early_segment {
+    struct tt_link link;
+    uint32_t number;
+    size_t bytes;
+    char data[];
+};
+
+/* ---- Sending ---- */
+
+static struct tt_connection *connection_of(const struct tt_queue *queue)
+{
+    return queue->path ? queue->path->connection : NULL;
+}
+
+static uint32_t take_credit(struct tt_connection *connection)
+{
+    uint32_t credit = connection ? connection->read - connection->credited : 0;
+    if (connection)
+        connection->credited = connection->read;
+    return credit << TT_SEQUENCE_BITS;
+}
+
+static uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue)
+{
+    struct tt_contact *contact = &path->rail->verbs->contacts[path->remote->rank];
+    if (queue->dc && contact->busyness < UINT8_MAX)
+        contact->busyness++;
+    return take_credit(connection_of(queue)) | contact->next_out++;
+}
+
+/* How many sends the queue and the peer can take now, leaving the peer `kept` receives. */
+static int room_for_sends(const struct tt_path *path, const struct tt_queue *queue, int kept)
+{
+    const struct tt_connection *connection = connection_of(queue);
+    int room = tt_queue_room(queue);
+    if (connection && !path->theirs->has_srq)
+        room = tt_min_int(room,
+                          TT_PRIVATE_RECEIVES - kept - (int)(connection->sent - connection->freed));
+    return room;
+}
+
+/* What goes by DC is kept until it is done, since it may have to be sent again. */
+static bool needs_buffer(const struct tt_queue *queue, size_t bytes)
+{
+    return queue->dc || sizeof(struct header) + bytes > queue->max_inline;
+}
+
+/* A send with a header and room for `bytes` more: in the pool if it must be, else in `room`. */
+static struct tt_work begin_send(struct tt_path *path, const struct tt_queue *queue, uint32_t word,
+                                 size_t bytes, char *room)
+{
+    struct tt_rail *rail = path->rail;
+    struct header header = {rail->verbs->context.boot->rank, word};
+    struct tt_work work = {path, IBV_WR_SEND,
+                           .is_inline = sizeof header + bytes <= queue->max_inline};
+    if (needs_buffer(queue, bytes))
+        room = work.buffer = tt_pool_take(&rail->sends);
+    memcpy(room, &header, sizeof header);
+    work.data = (struct ibv_sge){(uintptr_t)room, (uint32_t)(sizeof header + bytes),
+                                 rail->sends.region->lkey};
+    if (!path->theirs->has_srq)
+        path->connection->sent++;
+    return work;
+}
+
+static bool has_buffer_for(const struct tt_queue *queue, size_t bytes)
+{
+    return !needs_buffer(queue, bytes) || queue->rail->sends.free_count > 0;
+}
+
+bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, int before)
+{
+    return tt_queue_room(queue) > before && room_for_sends(path, queue, KEPT_FOR_CREDIT) > 0 &&
+           has_buffer_for(queue, 0);
+}
+
+struct tt_work tt_marker(struct tt_path *path, const struct tt_queue *queue, char *room)
+{
+    return begin_send(path, queue, next_word(path, queue), 0, room);
+}
+
+static void skip_bytes(struct iovec parts[2], size_t bytes)
+{
+    for (int i = 0; i < 2 && bytes > 0; i++) {
+        size_t skipped = tt_min(bytes, parts[i].iov_len);
+        parts[i] = (struct iovec){(char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped};
+        bytes -= skipped;
+    }
+}
+
+static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
+                            const struct iovec parts[2])
+{
+    struct tt_work works[TT_MAX_BATCH];
+    char small[TT_MAX_INLINE]; /* only the last can be small */
+    struct iovec rest[2] = {parts[0], parts[1]};
+    size_t total = parts[0].iov_len + parts[1].iov_len;
+    size_t most =
+        tt_min(path->rail->size.segment_bytes, path->theirs->segment_bytes) - sizeof(struct header);
+    int room = tt_min_int(room_for_sends(path, queue, KEPT_FOR_CREDIT), TT_MAX_BATCH);
+    size_t sent = 0;
+    int count = 0;
+    for (; count < room && sent < total && has_buffer_for(queue, tt_min(most, total - sent));
+         count++) {
+        size_t bytes = tt_min(most, total - sent);
+        works[count] = begin_send(path, queue, next_word(path, queue), bytes, small);
+        tt_copy_parts((char *)tt_pointer(works[count].data.addr) + sizeof(struct header), bytes,
+                      rest);
+        skip_bytes(rest, bytes);
+        sent += bytes;
+    }
+    if (count > 0)
+        tt_queue_post(queue, works, count);
+    return sent;
+}
+
+static size_t ring_offset(uint32_t slot)
+{
+    return (size_t)(slot % TT_RING_SLOTS) * TT_RING_SLOT;
+}
+
+static size_t write_to_ring(struct tt_path *path, const struct iovec parts[2])
+{
+    struct tt_connection *connection = path->connection;
+    struct tt_queue *queue = &connection->queue;
+    size_t offset = ring_offset(connection->sent);
+    size_t free_slots = TT_RING_SLOTS - (connection->sent - connection->freed);
+    size_t room = tt_min(free_slots * TT_RING_SLOT, TT_RING_BYTES - offset);
+    if (room == 0 || tt_queue_room(queue) == 0)
+        return 0;
+    char *staged = connection->ring_out.memory + offset;
+    size_t bytes = tt_copy_parts(staged, room, parts);
+    struct tt_work work = {
+        path,
+        IBV_WR_RDMA_WRITE_WITH_IMM,
+        .is_inline = bytes <= queue->max_inline,
+        .data = {(uintptr_t)staged, (uint32_t)bytes, connection->ring_out.region->lkey},
+        .address = connection->ring_address + offset,
+        .key = connection->ring_key,
+        .immediate = next_word(path, queue),
+    };
+    connection->sent += (uint32_t)tt_divide_up(bytes, TT_RING_SLOT);
+    tt_queue_post(queue, &work, 1);
+    return bytes;
+}
+
+size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    struct tt_remote *remote = tt_remote_get(tt_verbs_of(self), peer);
+    struct tt_queue *queue = NULL;
+    struct tt_path *path = remote ? tt_path_best(remote, -1, &queue) : NULL;
+    if (!path)
+        return 0;
+    return queue->path && path->connection->ring_address ? write_to_ring(path, parts)
+                                                         : send_segments(path, queue, parts);
+}
+
+/* For streams that flow one way. */
+static void return_credit(struct tt_path *path)
+{
+    struct tt_connection *connection = path->connection;
+    struct tt_queue *queue = &connection->queue;
+    uint32_t window = connection->ring_address ? TT_RING_SLOTS : TT_PRIVATE_RECEIVES;
+    tt_list_remove(&connection->owing);
+    if (connection->read - connection->credited < window / 2 || path->remote->has_failed)
+        return;
+    if (room_for_sends(path, queue, 0) <= 0 || !has_buffer_for(queue, 0)) {
+        tt_list_append(&path->rail->verbs->owing, &connection->owing);
+        return;
+    }
+    char room[sizeof(struct header)];
+    struct tt_work work = begin_send(path, queue, ONLY_CREDIT | take_credit(connection), 0, room);
+    work.is_dispensable = true;
+    tt_queue_post(queue, &work, 1);
+}
+
+void tt_credits_return(struct tt_verbs *verbs)
+{
+    struct tt_link *last = verbs->owing.previous;
+    for (bool is_over = tt_list_is_empty(&verbs->owing); !is_over;) {
+        is_over = verbs->owing.next == last;
+        return_credit(TT_CONTAINER(verbs->owing.next, struct tt_connection, owing)->queue.path);
+    }
+}
+
+/* ---- Receiving ---- */
+
+static void keep_early(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
+{
+    struct tt_remote *remote = tt_remote_get(verbs, rank);
+    struct early_segment *segment = remote ? malloc(sizeof *segment + data.iov_len) : NULL;
+    if (remote && !segment) {
+        tt_set_error("out of memory for a message that came early");
+        tt_remote_fail(remote);
+    }
+    if (!segment)
+        return;
+    segment->number = number;
+    segment->bytes = data.iov_len;
+    memcpy(segment->data, data.iov_base, data.iov_len);
+    /* They mostly come in order, so its place is near the end. */
+    struct tt_link *after = &remote->early;
+    while (after->previous != &remote->early &&
+           ((TT_CONTAINER(after->previous, struct early_segment, link)->number - number) &
+            TT_SEQUENCE_MASK) < TT_SEQUENCE_MASK / 2)
+        after = after->previous;
+    tt_list_append(after, &segment->link);
+    remote->holds++;
+}
+
+/* How far a segment is ahead of the one that is due: negative if it has been here before. */
+static int lead_of(const struct tt_contact *contact, uint32_t number)
+{
+    int lead = (int)((number - contact->next_in) & TT_SEQUENCE_MASK);
+    return lead > TT_SEQUENCE_MASK / 2 ? -1 : lead;
+}
+
+static void deliver_in_order(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
+{
+    struct tt_contact *contact = &verbs->contacts[rank];
+    if (lead_of(contact, number) > 0)
+        keep_early(verbs, rank, number, data);
+    if (lead_of(contact, number) != 0)
+        return;
+    contact->next_in++;
+    tt_stream_deliver(verbs->base.net, rank, data.iov_base, data.iov_len);
+    if (!contact->remote)
+        return;
+    TT_FOR_EACH (at, &contact->remote->early) {
+        struct early_segment *segment = TT_CONTAINER(at, struct early_segment, link);
+        if (lead_of(contact, segment->number) > 0)
+            break;
+        if (lead_of(contact, segment->number) == 0) {
+            contact->next_in++;
+            tt_stream_deliver(verbs->base.net, rank, segment->data, segment->bytes);
+        }
+        tt_list_remove(at);
+        free(segment);
+        contact->remote->holds--;
+    }
+}
+
+/* False if the peer has broken the rules. */
+static bool account_for(struct tt_path *path, uint32_t word, bool is_write, struct iovec *data)
+{
+    struct tt_connection *connection = path->connection;
+    uint32_t credit = word >> TT_SEQUENCE_BITS & CREDIT_MASK;
+    size_t offset = ring_offset(connection->read);
+    if (credit > connection->sent - connection->freed ||
+        (is_write && (!connection->ring_address || offset + data->iov_len > TT_RING_BYTES))) {
+        tt_set_error("it overran its credit");
+        tt_path_fail(path);
+        return false;
+    }
+    connection->can_send = true; /* it has connected, even if its last hello was lost */
+    connection->freed += credit;
+    if (is_write)
+        data->iov_base = connection->ring_in.memory + offset;
+    connection->read +=
+        is_write ? (uint32_t)tt_divide_up(data->iov_len, TT_RING_SLOT) : !path->rail->srq;
+    return true;
+}
+
+void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
+{
+    struct tt_verbs *verbs = rail->verbs;
+    const struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
+    struct tt_path *path = queue ? queue->path : NULL;
+    char *buffer = tt_pointer(completion->wr_id & ~(uint64_t)TT_WORK_KIND_MASK);
+    bool is_write = completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
+    struct header header = {path ? path->remote->rank : -1, be32toh(completion->imm_data)};
+    struct iovec data = {buffer + sizeof header,
+                         completion->byte_len - (is_write ? 0 : sizeof header)};
+    if (!is_write)
+        memcpy(&header, buffer, sizeof header);
+    if ((!is_write && completion->byte_len < sizeof header) || header.rank < 0 ||
+        header.rank >= verbs->context.boot->size ||
+        (path && (path->remote->has_failed || !account_for(path, header.word, is_write, &data))))
+        return;
+    verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;
+    if (!(header.word & ONLY_CREDIT))
+        deliver_in_order(verbs, header.rank, header.word & TT_SEQUENCE_MASK, data);
+    if (path && !rail->srq &&
+        tt_rail_post_receives(rail, queue->qp, &path->connection->receives, &buffer, 1) != TUTTI_OK)
+        tt_path_fail(path);
+    if (path)
+        return_credit(path);
+}

@@ -1,0 +1,205 @@
+/* Requests: posting them, and what follows their completion. */
+#include <endian.h>
+#include <string.h>
+
+#include "net/verbs/state.h"
+
+int tt_queue_room(const struct tt_queue *queue)
+{
+    return tt_min_int((int)(queue->depth - (queue->posted - queue->completed)),
+                      queue->rail->free_completions);
+}
+
+static uint64_t id_of(uint32_t number)
+{
+    return (uint64_t)number << 2 | TT_WORK_SEND;
+}
+
+static unsigned flags_of(const struct tt_work *work)
+{
+    return (work->is_signalled ? IBV_SEND_SIGNALED : 0U) | (work->is_inline ? IBV_SEND_INLINE : 0U);
+}
+
+static void build(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+{
+    struct ibv_qp_ex *builder = queue->builder;
+    builder->wr_id = id_of(number);
+    /* The setter below should imply that data is inline, but Soft-RoCE's does not. */
+    builder->wr_flags = flags_of(work);
+    if (work->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+        ibv_wr_rdma_write_imm(builder, work->key, work->address, htobe32(work->immediate));
+    else if (work->opcode == IBV_WR_SEND)
+        ibv_wr_send(builder);
+    else if (work->opcode == IBV_WR_RDMA_WRITE)
+        ibv_wr_rdma_write(builder, work->key, work->address);
+    else if (work->opcode == IBV_WR_RDMA_READ)
+        ibv_wr_rdma_read(builder, work->key, work->address);
+    else if (work->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+        ibv_wr_atomic_fetch_add(builder, work->key, work->address, work->operand);
+    else
+        ibv_wr_atomic_cmp_swp(builder, work->key, work->address, work->operand, work->desired);
+
+    const struct tt_path *path = work->path;
+    const struct tt_rail *rail = queue->rail;
+    unsigned stream =
+        queue->dc ? (unsigned)(path->remote->rank / rail->size.initiators) % rail->streams : 0;
+    if (queue->dc && rail->streams > 1)
+        mlx5dv_wr_set_dc_addr_stream(queue->dc, path->ah, path->theirs->dc_target, rail->secret,
+                                     (uint16_t)stream);
+    else if (queue->dc)
+        mlx5dv_wr_set_dc_addr(queue->dc, path->ah, path->theirs->dc_target, rail->secret);
+
+    if (work->is_inline)
+        ibv_wr_set_inline_data(builder, tt_pointer(work->data.addr), work->data.length);
+    else
+        ibv_wr_set_sge(builder, work->data.lkey, work->data.addr, work->data.length);
+}
+
+static int post_extended(const struct tt_queue *queue, const struct tt_work *works, int count)
+{
+    ibv_wr_start(queue->builder);
+    for (int i = 0; i < count; i++)
+        build(queue, &works[i], queue->posted + (uint32_t)i);
+    return ibv_wr_complete(queue->builder);
+}
+
+static int post_list(const struct tt_queue *queue, struct tt_work *works, int count)
+{
+    struct ibv_send_wr requests[TT_MAX_BATCH];
+    for (int i = 0; i < count; i++) {
+        struct tt_work *work = &works[i];
+        struct ibv_send_wr *request = &requests[i];
+        *request = (struct ibv_send_wr){
+            id_of(queue->posted + (uint32_t)i),
+            i + 1 < count ? request + 1 : NULL,
+            &work->data,
+            1,
+            work->opcode,
+            flags_of(work),
+            .imm_data = htobe32(work->immediate),
+            .wr.rdma = {work->address, work->key},
+        };
+        if (queue == &queue->rail->hello) {
+            request->wr.ud.ah = work->path->ah;
+            request->wr.ud.remote_qpn = work->path->theirs->hello_qp;
+            request->wr.ud.remote_qkey = tt_rail_qkey(queue->rail);
+        } else if (work->opcode >= IBV_WR_ATOMIC_CMP_AND_SWP) {
+            request->wr.atomic.compare_add = work->operand;
+            request->wr.atomic.swap = work->desired;
+            request->wr.atomic.rkey = work->key;
+        }
+    }
+    struct ibv_send_wr *refused = NULL;
+    return ibv_post_send(queue->qp, requests, &refused);
+}
+
+static void finish(struct tt_rail *rail, const struct tt_work *work, bool has_succeeded)
+{
+    struct tt_remote *remote = work->path->remote;
+    struct tt_tracker *tracker = work->tracker;
+    if (tracker && !has_succeeded && !tracker->has_failed)
+        *tracker = (struct tt_tracker){tracker->pending, true, tracker->is_abandoned, remote->rank};
+    if (tracker && work->result && has_succeeded && !tracker->is_abandoned)
+        memcpy(work->result, work->buffer, work->data.length);
+    if (tracker)
+        tracker->pending--;
+    if (work->buffer)
+        tt_pool_give(&rail->sends, work->buffer);
+    if (work->write_group)
+        tt_direct_completed(remote, work->write_group - 1);
+    rail->free_completions++;
+    rail->verbs->unconfirmed -= work->is_signalled && !work->is_dispensable;
+    remote->holds--;
+}
+
+/* A request keeps its place until it or a later one is signalled and polled. Only RC can let some
+ * go unsignalled: elsewhere each holds an address that may be wanted for another peer. */
+static bool must_signal(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+{
+    const struct tt_rail *rail = queue->rail;
+    return work->buffer || work->write_group || work->tracker || !queue->path ||
+           rail->verbs->is_leaving || number + 1 - queue->signalled >= queue->depth / 4 ||
+           rail->free_completions < rail->size.completions / 2;
+}
+
+void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
+{
+    struct tt_rail *rail = queue->rail;
+    for (int i = 0; i < count; i++) {
+        struct tt_work *work = &works[i];
+        uint32_t number = queue->posted + (uint32_t)i;
+        work->is_signalled = must_signal(queue, work, number);
+        queue->signalled = work->is_signalled ? number + 1 : queue->signalled;
+        queue->works[number % queue->depth] = *work;
+        work->path->remote->holds++;
+        rail->verbs->unconfirmed += work->is_signalled && !work->is_dispensable;
+        rail->bytes_sent += work->data.length;
+    }
+    rail->free_completions -= count;
+    rail->verbs->tally.dc_requests += queue->dc ? (uint64_t)count : 0;
+    int cause =
+        queue->builder ? post_extended(queue, works, count) : post_list(queue, works, count);
+    if (cause == 0) {
+        queue->posted += (uint32_t)count;
+        return;
+    }
+    tt_ibv_fail("ibv_post_send", cause);
+    tt_path_fail(works->path);
+    for (int i = 0; i < count; i++)
+        finish(rail, &works[i], false);
+}
+
+static struct tt_work take_oldest(struct tt_queue *queue)
+{
+    return queue->works[queue->completed++ % queue->depth];
+}
+
+/* Segments are numbered, so one that arrives twice does no harm. With streams, anything else may
+ * have been carried out already; and an atomic is never tried twice. */
+static bool may_repeat(const struct tt_rail *rail, const struct tt_work *work)
+{
+    return !work->path->remote->has_failed &&
+           (work->opcode == IBV_WR_SEND ||
+            (rail->streams == 1 && work->opcode < IBV_WR_ATOMIC_CMP_AND_SWP));
+}
+
+/* One peer's failure flushes an initiator's requests to all peers. */
+static void recover(struct tt_queue *initiator, int culprit)
+{
+    struct tt_rail *rail = initiator->rail;
+    bool is_restarted = tt_dc_start_initiator(initiator) == TUTTI_OK;
+    for (uint32_t end = initiator->posted; initiator->completed != end;) {
+        struct tt_work work = take_oldest(initiator);
+        if (is_restarted && may_repeat(rail, &work)) {
+            finish(rail,
+                   &(struct tt_work){work.path, .is_signalled = work.is_signalled,
+                                     .is_dispensable = work.is_dispensable},
+                   false);
+            tt_queue_post(initiator, &work, 1);
+            continue;
+        }
+        tt_set_error("a request was lost with those to rank %d, whose link failed", culprit);
+        tt_path_fail(work.path);
+        finish(rail, &work, false);
+    }
+}
+
+void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
+{
+    uint32_t number = (uint32_t)(completion->wr_id >> 2);
+    if (number - queue->completed >= queue->posted - queue->completed)
+        return; /* from before an initiator was started again */
+    while (queue->completed != number)
+        finish(queue->rail, &queue->works[queue->completed++ % queue->depth], true);
+    struct tt_work work = take_oldest(queue);
+    bool has_succeeded = completion->status == IBV_WC_SUCCESS;
+    int peer = work.path->remote->rank;
+    if (!has_succeeded) {
+        tt_set_error("%s (vendor error %#x)", tt_ibv.wc_status_str(completion->status),
+                     completion->vendor_err);
+        tt_path_fail(work.path);
+    }
+    finish(queue->rail, &work, has_succeeded);
+    if (!has_succeeded && queue->dc)
+        recover(queue, peer);
+}

@@ -1,0 +1,128 @@
+/* What hwloc knows of RDMA devices. */
+#include "topo/nics.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+tutti_status tt_topology_load(const char *file, hwloc_topology_t *topology)
+{
+    if (hwloc_topology_init(topology) != 0)
+        return TT_NO_MEMORY("a topology");
+    hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if ((!file || hwloc_topology_set_xml(*topology, file) == 0) &&
+        hwloc_topology_load(*topology) == 0)
+        return TUTTI_OK;
+    int cause = errno;
+    hwloc_topology_destroy(*topology);
+    return TT_FAIL(TUTTI_ERR_ARGUMENT, "hwloc cannot load %.300s: %s", file ? file : "this host",
+                   cause == EINVAL ? "it is no XML from lstopo" : tt_errno_text(cause));
+}
+
+static hwloc_obj_t next_device(hwloc_topology_t topology, hwloc_obj_t device)
+{
+    do
+        device = hwloc_get_next_osdev(topology, device);
+    while (device && (device->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || !device->name));
+    return device;
+}
+
+/* -1 if it is not recorded. */
+static long port_figure(hwloc_obj_t device, int port, const char *name)
+{
+    char key[32];
+    snprintf(key, sizeof key, "Port%d%s", port, name);
+    const char *value = hwloc_obj_get_info_by_name(device, key);
+    return value ? strtol(value, NULL, 0) : -1;
+}
+
+void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *filter,
+                         struct tt_nics *nics)
+{
+    enum {
+        ACTIVE = 4
+    };
+    nics->count = 0;
+    for (hwloc_obj_t device = NULL; (device = next_device(topology, device));) {
+        for (int port = 1;
+             nics->count < TT_MAX_NICS && (port == 1 || port_figure(device, port, "State") >= 0);
+             port++) {
+            struct tt_nic *nic = &nics->nics[nics->count++];
+            long state = port_figure(device, port, "State");
+            *nic = (struct tt_nic){.number = (uint8_t)port,
+                                   .is_infiniband = port_figure(device, port, "LID") > 0};
+            snprintf(nic->device, sizeof nic->device, "%s", device->name);
+            if (!tt_nic_filter_allows(filter, nic->device, port))
+                nic->unusable = "ruled out by TUTTI_NICS";
+            else if (state >= 0 && state != ACTIVE)
+                nic->unusable = "not active";
+        }
+    }
+}
+
+static hwloc_obj_t numa_node_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus)
+{
+    hwloc_obj_t node =
+        hwloc_get_next_obj_covering_cpuset_by_type(topology, cpus, HWLOC_OBJ_NUMANODE, NULL);
+    return node && hwloc_bitmap_isincluded(cpus, node->cpuset) ? node : NULL;
+}
+
+/* As the firmware tells it; 0 if it does not, or if either set spans NUMA nodes. */
+static int numa_latency(hwloc_topology_t topology, hwloc_const_cpuset_t from,
+                        hwloc_const_cpuset_t to)
+{
+    hwloc_obj_t ends[] = {numa_node_of(topology, from), numa_node_of(topology, to)};
+    struct hwloc_distances_s *matrix = NULL;
+    unsigned count = 1;
+    if (!ends[0] || !ends[1] ||
+        hwloc_distances_get_by_type(topology, HWLOC_OBJ_NUMANODE, &count, &matrix,
+                                    HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0) != 0 ||
+        count == 0)
+        return 0;
+    hwloc_uint64_t there = 0;
+    hwloc_uint64_t back = 0;
+    hwloc_distances_obj_pair_values(matrix, ends[0], ends[1], &there, &back);
+    hwloc_distances_release(topology, matrix);
+    return (int)tt_min(there, UINT8_MAX);
+}
+
+/* First by the smallest part of the machine that holds both the cores and the device's PCIe root.
+ */
+static uint16_t distance_to(hwloc_topology_t topology, hwloc_const_cpuset_t cores,
+                            hwloc_obj_t device)
+{
+    hwloc_obj_t root = hwloc_get_non_io_ancestor_obj(topology, device);
+    hwloc_obj_t part = root;
+    while (part->parent && !hwloc_bitmap_isincluded(cores, part->complete_cpuset))
+        part = part->parent;
+    int breadth = (int)ceil(8 * log2(tt_max_int(hwloc_bitmap_weight(part->complete_cpuset), 1)));
+    return (uint16_t)(breadth << 8 | numa_latency(topology, cores, root->complete_cpuset));
+}
+
+void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores)
+{
+    for (struct tt_nic *nic = nics->nics; nic < nics->nics + nics->count; nic++) {
+        hwloc_obj_t device = next_device(topology, NULL);
+        while (device && strcmp(device->name, nic->device) != 0)
+            device = next_device(topology, device);
+        nic->distance = device ? distance_to(topology, cores, device) : TT_DISTANCE_UNKNOWN;
+        bool is_pci = device && device->parent->type == HWLOC_OBJ_PCI_DEVICE;
+        int link = is_pci ? (int)(8 * device->parent->attr->pcidev.linkspeed) : 0;
+        if (link > 0 && (nic->gigabits == 0 || link < nic->gigabits))
+            nic->gigabits = link;
+    }
+}
+
+void tt_nics_measure_here(struct tt_nics *nics)
+{
+    hwloc_topology_t topology = NULL;
+    if (tt_topology_load(NULL, &topology) != TUTTI_OK)
+        return;
+    hwloc_bitmap_t cores = hwloc_bitmap_alloc();
+    if (cores && hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_THREAD) == 0)
+        tt_nics_measure(nics, topology, cores);
+    hwloc_bitmap_free(cores);
+    hwloc_topology_destroy(topology);
+}

@@ -1,0 +1,58 @@
+/* Which of a node's RDMA ports a rank uses. It knows ports only by description, so it works alike
+ * on this host and on a saved one. */
+#ifndef TT_TOPO_NICS_H
+#define TT_TOPO_NICS_H
+
+#include <hwloc.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+
+enum {
+    TT_MAX_NICS = 64,
+    /* Of a device that hwloc does not list, such as Soft-RoCE: usable, but last. */
+    TT_DISTANCE_UNKNOWN = UINT16_MAX,
+};
+
+struct tt_nic {
+    char device[TT_NIC_NAME_MAX];
+    uint8_t number;
+    const char *unusable; /* why, or NULL */
+    bool is_infiniband;
+    int gigabits;      /* a second; 0 if unknown */
+    uint16_t distance; /* from the rank's cores; it only compares */
+};
+
+struct tt_nics {
+    int count;
+    struct tt_nic nics[TT_MAX_NICS];
+};
+
+struct tt_nic_choice {
+    int count;
+    int near; /* the first so many are as good as any; the rest are for peers those cannot reach */
+    int indexes[TT_MAX_RAILS];
+    uint64_t equals; /* the same for ranks that choose among the same ports */
+};
+
+/* A topology with the devices in it: of this host, or from a file of lstopo's. */
+tutti_status tt_topology_load(const char *file, hwloc_topology_t *topology);
+/* Lists the ports that hwloc recorded. */
+void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *filter,
+                         struct tt_nics *nics);
+
+/* Sets their distances, and lowers their speeds to those of their PCIe links. */
+void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores);
+/* The same on this host, from where this thread is bound. */
+void tt_nics_measure_here(struct tt_nics *nics);
+
+/* Rules out Ethernet beside InfiniBand, and takes the nearest, then the fastest. `turn` counts the
+ * node's earlier ranks with the same `equals`, so that each starts at another. If no port is
+ * usable, it fails with each one's reason. */
+tutti_status tt_nics_choose(struct tt_nics *nics, int turn, int most, struct tt_nic_choice *choice);
+
+/* Why a port was chosen, or was not. */
+const char *tt_nic_reason(const struct tt_nics *nics, const struct tt_nic_choice *choice,
+                          int index);
+
+#endif
