@@ -7,8 +7,10 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANIT
 
 UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/unit/node \
 	tests/unit/ports tests/unit/settings tests/unit/tuning
-SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/network.sh tests/tools.sh
-SYSTEM_TESTS = tests/install.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh
+SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
+	tests/tools.sh
+SYSTEM_TESTS = tests/counts.sh tests/install.sh tests/nics.sh tests/portable.sh tests/proof.sh \
+	tests/rdma.sh tests/simulation.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
@@ -19,8 +21,8 @@ check_PROGRAMS = tests/job
 tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
 	tests/scenarios/forms.c tests/scenarios/job.h tests/scenarios/main.c \
-	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/requests.c \
-	tests/scenarios/results.c
+	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
+	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/windows.c
 tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -59,6 +61,24 @@ tests_mpi_program_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_program_LDADD = tests/libreference.la $(MPI_LIBS)
 endif
 
-EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable tests/stored \
-	tests/support/as-node tests/support/leaks.supp tests/support/on-host tests/support/tap.sh
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable tests/qualify \
+	tests/stored \
+	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
+	tests/support/nic-on-second-socket.xml tests/support/tap.sh
 CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
+
+# The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
+check_LTLIBRARIES += tests/model/libibverbs.la
+tests_model_libibverbs_la_SOURCES = \
+	tests/model/completions.c tests/model/configure.c tests/model/counters.h \
+	tests/model/device.c tests/model/fabric.c tests/model/memory.c tests/model/model.h \
+	tests/model/nic.c tests/model/posting.c tests/model/queue_pairs.c tests/model/states.c \
+	tests/model/wire.c
+tests_model_libibverbs_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+check_PROGRAMS += tests/counts tests/conformance
+tests_counts_SOURCES = tests/verbs/counts.c tests/verbs/meter.c tests/verbs/meter.h
+tests_counts_LDADD = libtutti.la
+tests_counts_LDFLAGS = -no-install -export-dynamic
+tests_conformance_SOURCES = tests/verbs/conformance.c
+tests_conformance_LDADD = -libverbs

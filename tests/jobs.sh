@@ -5,9 +5,9 @@
 isolate
 
 right=(every_reduction every_collective every_size same_bits barrier_waits bad_arguments
-    communicators messages random_program)
+    communicators messages windows random_program)
 wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
-    forgotten_request)
+    forgotten_request lone_barrier)
 
 check "a job of one rank with no launcher" job "${right[@]}"
 for transport in shm tcp; do
@@ -26,6 +26,8 @@ for transport in shm tcp; do
         check "a count past 2^31 on $transport" launch 2 "$only" job past_two_gibi
     fi
 done
+check "a window's owner that does not answer" \
+    launch 2 TUTTI_TRANSPORTS=tcp TUTTI_TIMEOUT=0.8 job absent_owner
 check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
 check "elements of 4 KiB on 34 ranks" launch 34 job widest_elements
 for simd in portable avx2; do

@@ -5,7 +5,7 @@
 
 if [ ! -e /run/lab ]; then
     if [ "$(uname -m)" = x86_64 ]; then
-        "$tests/lab/lab" -n 3 -t 1500 "$tests/rdma.sh"
+        "$tests/lab/lab" -n 3 -r 2 -t 1500 "$tests/rdma.sh"
         exit
     fi
     skip "Soft-RoCE" "the lab runs this host's programs on x86-64"
@@ -17,8 +17,8 @@ fi
 across() {
     local hosts
     hosts=$(seq -s , -f "node%g:$2" 0 $(($1 - 1)))
-    timeout -k 5 600 mpirun --host "$hosts" --bind-to none \
-        env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" TUTTI_TRANSPORTS=shm,verbs "${@:3}"
+    timeout -k 5 240 mpirun --host "$hosts" --bind-to none \
+        env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" TUTTI_TRANSPORTS=shm,verbs TUTTI_NICS=rxe0 "${@:3}"
 }
 
 packets_received() {
@@ -41,11 +41,39 @@ sweeps_by_rdma() {
     done
 }
 
+bytes_received() {
+    on node1 cat "/sys/class/net/$1/statistics/rx_bytes"
+}
+
+shares_the_load() {
+    local first second
+    first=$(bytes_received eth1)
+    second=$(bytes_received eth2)
+    across 2 1 TUTTI_NICS=rxe0,rxe1 tutti-bench allreduce -m 8M:8M -n 1 -w 0 || return
+    first=$(($(bytes_received eth1) - first))
+    second=$(($(bytes_received eth2) - second))
+    echo "the rails carried $first and $second bytes"
+    ((first * 3 >= second * 2 && second * 3 >= first * 2))
+}
+
+conforms() {
+    conformance 1 >"$scratch/real" &&
+        VERBS_MODEL_FABRIC=$scratch/fabric VERBS_MODEL_DEVICES=mlx5_0,gid=1/v2/10.0.0.1 \
+            LD_PRELOAD=$build/tests/model/.libs/libibverbs.so conformance 1 | diff "$scratch/real" -
+}
+
+check "the verbs model answers as Soft-RoCE does" conforms
+check "each of two rails carries 40% of a large allreduce" noted shares_the_load
+check "windows and barriers by atomics" says 0 'atomics [1-9]' across 2 2 TUTTI_REPORT=1 job windows lone_barrier
+check "connections by librdmacm" says 0 'features .*rdmacm' \
+    across 3 1 TUTTI_RDMACM=1 TUTTI_REPORT=1 job same_bits messages windows
+check "buffers that are mapped anew, with the cache on" says 0 'reused [1-9]' \
+    across 2 1 TUTTI_REPORT=1 TUTTI_CHUNK=1M job remapped_buffers
 for machines in 2 3; do
     for ranks in 1 2; do
         check "0 B to 16 MiB by RDMA on $machines nodes of $ranks ranks" \
             noted sweeps_by_rdma "$machines" "$ranks"
-        done
+    done
 done
 check "results and errors, against the reference" across 3 1 job same_bits short_count missing_rank
 check "a random program" across 3 1 STEPS=120 LARGEST=300000 job random_program messages

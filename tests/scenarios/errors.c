@@ -185,3 +185,12 @@ void forgotten_request(tutti_comm *world)
     EXPECT_OK(tutti_irecv(NULL, 0, TUTTI_U8, 0, 3, world, NULL, &request));
     finalize_must_say = "a request was never waited for: a receive";
 }
+
+/* Rank 0's second call is a barrier, and the others' third: it must not pass for their second. */
+void lone_barrier(tutti_comm *world)
+{
+    EXPECT_OK(tutti_barrier(world));
+    if (tutti_rank(world) > 0)
+        EXPECT_REFUSED(tutti_bcast(NULL, 1, TUTTI_U8, 0, world), "null");
+    EXPECT(tutti_barrier(world) != TUTTI_OK, "the ranks are in different calls");
+}

@@ -30,9 +30,13 @@ scenario_fn every_reduction, every_collective, reproducible, widest_elements, ev
     barrier_waits, past_two_gibi;
 /* errors.c */
 scenario_fn bad_arguments, lone_bad_argument, short_count, late_rank, missing_rank, missing_message,
-    uneven_counts_differ, forgotten_request;
+    uneven_counts_differ, forgotten_request, lone_barrier;
 /* requests.c */
 scenario_fn communicators, thousands_of_communicators, messages, progress_in_background;
+/* windows.c */
+scenario_fn windows, absent_owner;
+/* remapping.c */
+scenario_fn remapped_buffers;
 /* random.c */
 scenario_fn random_program, random_threads;
 /* pitfalls.c */

@@ -35,6 +35,10 @@ static const struct {
     SCENARIO(random_program),
     SCENARIO(random_threads),
     SCENARIO(pitfalls),
+    SCENARIO(lone_barrier),
+    SCENARIO(windows),
+    SCENARIO(absent_owner),
+    SCENARIO(remapped_buffers),
 };
 
 const char *finalize_must_say;

@@ -1,0 +1,38 @@
+/* What a test can ask of the verbs model, through dlsym. */
+#ifndef TESTS_MODEL_COUNTERS_H
+#define TESTS_MODEL_COUNTERS_H
+
+#include <stdint.h>
+
+enum {
+    MODEL_DEVICES = 8
+};
+
+/* Of this process. */
+struct model_counters {
+    int64_t queue_pairs; /* these three are what exists now */
+    int64_t registered_bytes;
+    int64_t device_memory_bytes;
+    int64_t registrations;
+    int64_t work_requests;
+    int64_t doorbells;
+    int64_t signalled;
+    int64_t dc_requests;
+    int64_t atomics;
+    int64_t device_memory_atomics;
+    int64_t on_demand_registrations;
+    int64_t wire_bytes[MODEL_DEVICES]; /* of payload, by device */
+    int64_t flow_labels;               /* as a set, modulo 63 */
+    int64_t service_level; /* these four are of the latest reliable queue pair or address */
+    int64_t traffic_class;
+    int64_t pkey;
+    int64_t ack_timeout;
+};
+
+struct model_counters verbs_model_counters(void);
+
+/* The model clears this byte while this thread is inside it, so that a test which counts system
+ * calls by PR_SET_SYSCALL_USER_DISPATCH leaves the model's out. */
+void verbs_model_set_selector(volatile char *selector);
+
+#endif

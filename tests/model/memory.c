@@ -1,0 +1,225 @@
+/* Registered memory, on the host and on the device. */
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "model.h"
+
+enum {
+    PAGE = 4096,
+};
+
+struct local_dm {
+    struct ibv_dm dm;
+    size_t offset;
+    size_t length;
+    int users;
+};
+
+struct local_mr {
+    struct ibv_mr mr;
+    size_t pinned;
+    struct local_dm *dm;
+};
+
+static struct region *region_of(uint32_t key)
+{
+    return &model.fabric->regions[key % MAX_REGIONS];
+}
+
+static struct local_mr *add_region(struct ibv_pd *pd, struct region region)
+{
+    do
+        region.key = ++model.fabric->serials | 1U << 31;
+    while (region_of(region.key)->key != 0);
+    region.pid = getpid();
+    region.pd = pd->handle;
+    *region_of(region.key) = region;
+    OUTER(pd, struct local_pd, pd)->users++;
+    model.counters.registrations++;
+    struct local_mr *mr = allocate(sizeof *mr);
+    mr->mr = (struct ibv_mr){pd->context, pd, .length = region.length, .lkey = region.key,
+                             .rkey = region.key};
+    return mr;
+}
+
+static int check_access(const struct ibv_pd *pd, unsigned access)
+{
+    if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
+        !(access & IBV_ACCESS_LOCAL_WRITE))
+        return refuse(EINVAL, "remote writes need local write access");
+    if ((access & IBV_ACCESS_ON_DEMAND) && !(port_of(pd->context)->features & HAS_ODP))
+        return refuse(EOPNOTSUPP, "the device has no on-demand paging");
+    return 0;
+}
+
+EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
+                                       uint64_t start, unsigned access)
+{
+    size_t lead = (uintptr_t)address % PAGE;
+    size_t pages = access & IBV_ACCESS_ON_DEMAND ? 0 : (lead + length + PAGE - 1) / PAGE * PAGE;
+    if (check_access(pd, access) != 0)
+        return NULL;
+    int touch = access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+    if (length == 0 || (pages > 0 && madvise((char *)address - lead, pages, touch) != 0)) {
+        refuse(EFAULT, "the memory is empty, unmapped or read-only");
+        return NULL;
+    }
+    model_enter();
+    struct local_mr *mr = pin(pages)
+                              ? add_region(pd, (struct region){.access = access,
+                                                               .start = start,
+                                                               .length = length,
+                                                               .address = (uintptr_t)address})
+                              : NULL;
+    if (mr) {
+        mr->mr.addr = address;
+        mr->pinned = pages;
+        model.counters.registered_bytes += (int64_t)length;
+        model.counters.on_demand_registrations += pages == 0;
+    }
+    model_leave();
+    return mr ? &mr->mr : NULL;
+}
+
+EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int access)
+{
+    return ibv_reg_mr_iova2(pd, address, length, (uintptr_t)address, (unsigned)access);
+}
+
+EXPORT int ibv_dereg_mr(struct ibv_mr *given)
+{
+    struct local_mr *mr = OUTER(given, struct local_mr, mr);
+    model_enter();
+    region_of(given->lkey)->key = 0;
+    OUTER(given->pd, struct local_pd, pd)->users--;
+    model.pinned -= mr->pinned;
+    if (mr->dm)
+        mr->dm->users--;
+    else
+        model.counters.registered_bytes -= (int64_t)given->length;
+    model_leave();
+    free(mr);
+    return 0;
+}
+
+const struct region *find_region(uint32_t key, uint32_t pd, uint64_t start, uint64_t length,
+                                 unsigned access)
+{
+    const struct region *region = region_of(key);
+    bool is_inside = start >= region->start && length <= region->length &&
+                     start - region->start <= region->length - length;
+    return key != 0 && region->key == key && region->pd == pd && is_inside &&
+                   (region->access & access) == access
+               ? region
+               : NULL;
+}
+
+static bool move(const struct region *region, uint64_t start, void *data, size_t bytes, bool writes)
+{
+    uint64_t address = region->address + (start - region->start);
+    if (region->is_device_memory) {
+        memcpy(writes ? fabric_at(address) : data, writes ? data : fabric_at(address), bytes);
+        return true;
+    }
+    struct iovec here = {data, bytes};
+    struct iovec there = {(void *)(uintptr_t)address, bytes}; // NOLINT(performance-no-int-to-ptr)
+    return (writes ? process_vm_writev : process_vm_readv)(region->pid, &here, 1, &there, 1, 0) ==
+           (ssize_t)bytes;
+}
+
+bool region_read(const struct region *region, uint64_t start, void *to, size_t bytes)
+{
+    return move(region, start, to, bytes, false);
+}
+
+bool region_write(const struct region *region, uint64_t start, const void *from, size_t bytes)
+{
+    return move(region, start, (void *)from, bytes, true);
+}
+
+/* ---- Device memory ---- */
+
+static int copy_dm(struct ibv_dm *given, uint64_t offset, void *host, size_t bytes, bool to_device)
+{
+    const struct local_dm *dm = OUTER(given, struct local_dm, dm);
+    if (offset > dm->length || bytes > dm->length - offset)
+        return refuse(EFAULT, "a copy is outside the device memory");
+    if (offset % 4 != 0 || bytes % 4 != 0)
+        return refuse(EINVAL, "device memory is copied in multiples of 4 bytes");
+    model_enter();
+    memcpy(to_device ? fabric_at(dm->offset + offset) : host,
+           to_device ? host : fabric_at(dm->offset + offset), bytes);
+    model_leave();
+    return 0;
+}
+
+static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t bytes)
+{
+    return copy_dm(dm, offset, (void *)from, bytes, true);
+}
+
+static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t bytes)
+{
+    return copy_dm(dm, offset, to, bytes, false);
+}
+
+static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attributes)
+{
+    struct port *port = port_of(context);
+    struct local_dm *dm = NULL;
+    model_enter();
+    if (attributes->length == 0 || attributes->length > port->memory_size - port->memory_used) {
+        refuse(ENOMEM, "the device memory is used up");
+    } else {
+        dm = allocate(sizeof *dm);
+        *dm = (struct local_dm){{context, copy_to_dm, copy_from_dm},
+                                fabric_allocate(attributes->length),
+                                attributes->length};
+        memset(fabric_at(dm->offset), 0xdd, dm->length); /* nobody promises zeros */
+        port->memory_used += dm->length;
+        model.counters.device_memory_bytes += (int64_t)dm->length;
+    }
+    model_leave();
+    return dm ? &dm->dm : NULL;
+}
+
+static int free_dm(struct ibv_dm *given)
+{
+    struct local_dm *dm = OUTER(given, struct local_dm, dm);
+    EXPECT(dm->users == 0, "device memory is freed while it is registered");
+    model_enter();
+    port_of(given->context)->memory_used -= dm->length;
+    model.counters.device_memory_bytes -= (int64_t)dm->length;
+    model_leave();
+    free(dm);
+    return 0;
+}
+
+static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *given, uint64_t offset,
+                                size_t length, unsigned access)
+{
+    struct local_dm *dm = OUTER(given, struct local_dm, dm);
+    if (check_access(pd, access) != 0)
+        return NULL;
+    if (!(access & IBV_ACCESS_ZERO_BASED) || offset > dm->length || length > dm->length - offset) {
+        refuse(EINVAL, "a region of device memory must be zero-based, and inside it");
+        return NULL;
+    }
+    model_enter();
+    struct local_mr *mr = add_region(pd, (struct region){.access = access,
+                                                         .length = length,
+                                                         .address = dm->offset + offset,
+                                                         .is_device_memory = true});
+    mr->dm = dm;
+    dm->users++;
+    model_leave();
+    return &mr->mr;
+}
+
+void memory_operations(struct verbs_context *context)
+{
+    context->alloc_dm = alloc_dm;
+    context->free_dm = free_dm;
+    context->reg_dm_mr = reg_dm_mr;
+}
