@@ -40,6 +40,16 @@ static inline void tt_list_remove(struct tt_link *link)
     tt_list_init(link);
 }
 
+/* Removes the first of a list that is not empty. */
+static inline struct tt_link *tt_list_pop(struct tt_link *list)
+{
+    struct tt_link *first = list->next;
+    list->next = first->next;
+    list->next->previous = list;
+    tt_list_init(first);
+    return first;
+}
+
 static inline bool tt_is_listed(const struct tt_link *link)
 {
     return link->next != link;

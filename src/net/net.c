@@ -84,13 +84,11 @@ static bool is_idle(const struct tt_peer *peer)
     return is_empty;
 }
 
-/* An idle peer holds nothing that matters. Only a few are looked at, so that it takes little time.
- */
+/* An idle peer holds nothing that matters. Only a few are looked at, to keep it quick. */
 static void forget_idle_peers(struct tt_net *net, int looks)
 {
     for (; looks > 0 && net->peer_count >= net->peer_cache; looks--) {
-        struct tt_peer *oldest = TT_CONTAINER(net->all.next, struct tt_peer, age);
-        tt_list_remove(&oldest->age);
+        struct tt_peer *oldest = TT_CONTAINER(tt_list_pop(&net->all), struct tt_peer, age);
         if (!is_idle(oldest)) {
             tt_list_append(&net->all, &oldest->age);
             continue;

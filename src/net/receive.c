@@ -33,9 +33,7 @@ void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)
     tt_list_remove(&arrival->link);
     tt_list_append(&net->spare_arrivals, &arrival->link);
     if (++net->spare_count > tt_min(MAX_SPARE_ARRIVALS, (size_t)net->peer_cache)) {
-        struct tt_link *oldest = net->spare_arrivals.next;
-        tt_list_remove(oldest);
-        free(TT_CONTAINER(oldest, struct tt_arrival, link));
+        free(TT_CONTAINER(tt_list_pop(&net->spare_arrivals), struct tt_arrival, link));
         net->spare_count--;
     }
 }
@@ -134,7 +132,8 @@ bool tt_net_read_letters(struct tt_net *net,
 {
     bool has_any = !tt_list_is_empty(&net->letters);
     while (!tt_list_is_empty(&net->letters)) {
-        struct tt_arrival *arrival = TT_CONTAINER(net->letters.next, struct tt_arrival, link);
+        struct tt_arrival *arrival =
+            TT_CONTAINER(tt_list_pop(&net->letters), struct tt_arrival, link);
         read(&(struct tt_letter){arrival->peer,
                                  arrival->frame.envelope,
                                  {arrival->data, arrival->frame.bytes}},

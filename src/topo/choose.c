@@ -47,7 +47,7 @@ static tutti_status blame_ports(const struct tt_nics *nics)
 
 tutti_status tt_nics_choose(struct tt_nics *nics, int turn, int most, struct tt_nic_choice *choice)
 {
-    int order[TT_MAX_NICS];
+    int order[TT_MAX_NICS] = {0};
     keep_to_one_fabric(nics);
     int usable = rank_usable(nics, order);
     if (usable == 0)

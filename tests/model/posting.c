@@ -103,8 +103,8 @@ static int post_send(struct ibv_qp *given, struct ibv_send_wr *first, struct ibv
         if (!(wr->send_flags & IBV_SEND_INLINE))
             set_pieces(qp, request, wr->sg_list, (size_t)wr->num_sge);
         for (int i = 0; (wr->send_flags & IBV_SEND_INLINE) && i < wr->num_sge; i++)
-            add_inline(qp, request, (void *)(uintptr_t)wr->sg_list[i].addr,
-                       wr->sg_list[i].length); // NOLINT
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs gives addresses as integers
+            add_inline(qp, request, (void *)(uintptr_t)wr->sg_list[i].addr, wr->sg_list[i].length);
         if (qp->shared->kind == QP_UD) {
             request->ah = OUTER(wr->wr.ud.ah, struct local_ah, ah);
             request->target = wr->wr.ud.remote_qpn;

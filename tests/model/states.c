@@ -63,7 +63,7 @@ static int check_values(struct ibv_qp *qp, const struct ibv_qp_attr *wanted, int
     return mask & IBV_QP_AV ? check_path(qp->context, &wanted->ah_attr) : 0;
 }
 
-#define TAKE(bit, field) kept->field = mask & (bit) ? wanted->field : kept->field
+#define TAKE(bit, field) (kept->field = mask & (bit) ? wanted->field : kept->field)
 
 static void take_values(struct ibv_qp_attr *kept, const struct ibv_qp_attr *wanted, int mask)
 {

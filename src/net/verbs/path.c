@@ -46,11 +46,11 @@ static int find_route(struct tt_path *path)
     if (tt_rail_uses_cm(rail) != (theirs->hello_qp == 0) || (score < 0 && !rail->port.is_iwarp))
         return -1;
     int common_bits = tt_ip_common_bits(&source.address, &destination.address);
-    int ends[] = {own_end, other_end};
+    uint64_t ends = (uint64_t)own_end << 32 | (uint32_t)other_end;
     path->route = (struct ibv_ah_attr){
         /* RoCE makes a UDP port of the label, which switches hash to choose among their paths. */
         .grh = {.flow_label =
-                    (uint32_t)(tt_hash(rail->secret, ends, sizeof ends) >> 16) & FLOW_LABEL_MASK,
+                    (uint32_t)(tt_hash(rail->secret, &ends, sizeof ends) >> 16) & FLOW_LABEL_MASK,
                 .sgid_index = source.index,
                 .hop_limit = UINT8_MAX,
                 .traffic_class = (uint8_t)rail->settings->traffic_class},
@@ -106,6 +106,7 @@ tutti_status tt_paths_plan(struct tt_remote *remote)
         calloc((size_t)tt_max_int(verbs->rail_count * their_count, 1), sizeof *remote->paths);
     if (!remote->paths)
         return TT_NO_MEMORY("a peer's paths");
+    remote->path_count = 0;
     for (int pair = 0; pair < verbs->rail_count * their_count; pair++) {
         struct tt_path *path = &remote->paths[remote->path_count];
         *path = (struct tt_path){remote, &verbs->rails[pair / their_count],
