@@ -7,10 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* These would start GPU drivers and knock on X displays. Linux's own component finds PCI devices.
+ */
+static void leave_out_components(hwloc_topology_t topology)
+{
+    static const char *const names[] = {"cuda", "gl", "levelzero", "nvml", "opencl", "pci", "rsmi"};
+    for (size_t i = 0; i < TT_LENGTH(names); i++)
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, names[i]);
+}
+
 tutti_status tt_topology_load(const char *file, hwloc_topology_t *topology)
 {
     if (hwloc_topology_init(topology) != 0)
         return TT_NO_MEMORY("a topology");
+    leave_out_components(*topology);
     hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if ((!file || hwloc_topology_set_xml(*topology, file) == 0) &&
         hwloc_topology_load(*topology) == 0)
