@@ -162,7 +162,8 @@ void uneven_counts_differ(tutti_comm *world)
 {
     int32_t in[64] = {0};
     int32_t out[64] = {0};
-    size_t counts[32] = {1, 1};
+    size_t counts[64] = {1, 1};
+    EXPECT((size_t)tutti_size(world) <= LENGTH(counts), "too many ranks for this scenario");
     counts[tutti_rank(world) == 1 ? 1 : 0] = 2;
     tutti_comm *copy = NULL;
     EXPECT_OK(tutti_comm_dup(world, &copy));
