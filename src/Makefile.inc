@@ -16,21 +16,20 @@ libparts_la_SOURCES = \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/socket.h \
 	src/net/tcp/tcp.c src/net/tcp/tcp.h src/net/transport.h src/net/verbs/cm.c \
 	src/net/verbs/connection.c src/net/verbs/dc.c src/net/verbs/direct.c src/net/verbs/gid.c \
-	src/net/verbs/gid.h src/net/verbs/hello.c src/net/verbs/library.c \
-	src/net/verbs/library.h src/net/verbs/one_sided.c src/net/verbs/open.c \
-	src/net/verbs/path.c src/net/verbs/pool.c src/net/verbs/pool.h src/net/verbs/port.c \
-	src/net/verbs/port.h src/net/verbs/queue.c src/net/verbs/queue.h src/net/verbs/rail.c \
-	src/net/verbs/rail.h src/net/verbs/registry.c src/net/verbs/registry.h \
-	src/net/verbs/remote.c src/net/verbs/state.h src/net/verbs/stream.c \
-	src/net/verbs/verbs.c src/net/verbs/verbs.h src/net/verbs/work.c \
+	src/net/verbs/gid.h src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
+	src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c src/net/verbs/pool.c \
+	src/net/verbs/pool.h src/net/verbs/port.c src/net/verbs/port.h src/net/verbs/queue.c \
+	src/net/verbs/queue.h src/net/verbs/rail.c src/net/verbs/rail.h src/net/verbs/registry.c \
+	src/net/verbs/registry.h src/net/verbs/remote.c src/net/verbs/state.h \
+	src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
 	src/node/deal.c src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h \
 	src/node/reduce.c src/node/scan.c src/node/share.c src/node/sliced.c src/node/tree.c \
 	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
 	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
 	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \
-	src/algo/gather.c src/algo/knomial.h src/algo/layout.c src/algo/layout.h \
-	src/algo/model.c src/algo/model.h src/algo/pairwise.c src/algo/plan.h src/algo/predict.c \
+	src/algo/gather.c src/algo/knomial.h src/algo/layout.c src/algo/layout.h src/algo/model.c \
+	src/algo/model.h src/algo/pairwise.c src/algo/plan.h src/algo/predict.c \
 	src/algo/predict.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
 	src/algo/scan.c src/algo/scatter_allgather.c src/algo/schedule.h src/algo/splitting.c \
 	src/algo/team.c src/algo/team.h src/algo/tree.c src/algo/tuning.c \

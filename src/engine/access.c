@@ -1,5 +1,5 @@
 /* Starting accesses to a window, and waiting for them. */
-#include "base/clock.h"
+
 #include "engine/blame.h"
 #include "engine/wait.h"
 #include "engine/watchdog.h"

@@ -17,9 +17,9 @@ bool tt_arrivals_begin(struct tt_arrivals *arrivals, const struct tt_schedule *s
                        uint32_t call)
 {
     int sends = 0;
-    for (int i = 0; i < schedule->length; i++)
+    for (int i = 0; arrivals->sets && i < schedule->length; i++)
         sends += schedule->steps[i].kind == TT_STEP_SEND;
-    if (!arrivals->sets || sends == 0 || sends > TT_COUNTERS_IN_SET)
+    if (sends == 0 || sends > TT_COUNTERS_IN_SET)
         return false;
     arrivals->previous_value = arrivals->value;
     arrivals->value = (uint8_t)(call << COUNT_BITS | ((arrivals->value + 1U) & COUNT_MASK));

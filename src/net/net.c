@@ -43,6 +43,7 @@ tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **n
     tt_list_init(&made->busy);
     tt_list_init(&made->notices);
     tt_list_init(&made->spare_arrivals);
+    tt_arrivals_stock(made);
     *net = made;
     return TUTTI_OK;
 }

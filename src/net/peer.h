@@ -104,6 +104,8 @@ void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct t
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 
 /* receive.c */
+/* How many messages come early is chance, so a warm call would otherwise allocate now and then. */
+void tt_arrivals_stock(struct tt_net *net);
 void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival);
 
 #endif

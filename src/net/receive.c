@@ -6,6 +6,7 @@
 /* Enough that a steady program never allocates, and at most 4 MiB. */
 enum {
     MAX_SPARE_ARRIVALS = 64,
+    FIRST_SPARE_ARRIVALS = 16,
     SMALLEST_ARRIVAL = 256
 };
 
@@ -26,6 +27,16 @@ static struct tt_arrival *take_arrival(struct tt_net *net, size_t bytes)
         arrival->capacity = capacity;
     }
     return arrival;
+}
+
+void tt_arrivals_stock(struct tt_net *net)
+{
+    struct tt_arrival *stock[FIRST_SPARE_ARRIVALS];
+    for (size_t i = 0; i < TT_LENGTH(stock); i++)
+        stock[i] = take_arrival(net, 0);
+    for (size_t i = 0; i < TT_LENGTH(stock); i++)
+        if (stock[i])
+            tt_arrival_release(net, stock[i]);
 }
 
 void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)

@@ -30,7 +30,7 @@ static void small(void)
     };
     int64_t value = 0;
     for (int i = 0; i < 300; i++) {
-        /* Each rank is the last in turn, and so comes to have room for early messages. */
+        /* A connection takes a few exchanges, so the peers get time to finish theirs. */
         usleep(i < 100 && i % tutti_size(world) == tutti_rank(world) ? 3000 : 0);
         sum(&value, &value, sizeof value);
     }
@@ -50,7 +50,7 @@ static void small(void)
     EXPECT(requests == (int64_t)CALLS * (tutti_size(world) - 1), "%" PRId64, requests);
     EXPECT(after.model.registrations == before.model.registrations, "no registration");
     EXPECT(before.allocations > 0, "the meter sees allocations");
-    EXPECT(tutti_rank(world) > 0 || after.allocations == before.allocations, "no allocation");
+    EXPECT(after.allocations == before.allocations, "no allocation on rank %d", tutti_rank(world));
     /* On a busy machine a peer may still be the later one, and a long wait yields the core. */
     EXPECT(quiet > CALLS / 2, "%d calls made no system call", quiet);
     if (tutti_rank(world) != 0)
