@@ -12,8 +12,12 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
+UNINSTALL_FILES =
 EXTRA_DIST = autogen.sh README.md scripts $(srcdir)/doc/*.md $(srcdir)/doc/*.svg
 
 include src/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc
+
+uninstall-local:
+	rm -f $(UNINSTALL_FILES)

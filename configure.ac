@@ -10,6 +10,7 @@ AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Tutti runs on Linux only])])
 AC_PROG_CC
+AC_PROG_LN_S
 AM_PROG_AR
 LT_INIT
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
@@ -35,27 +36,42 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([ceil], [m])
 
 AC_ARG_WITH([mpi],
-  [AS_HELP_STRING([--without-mpi], [do not build libtutti-mpi.so, the MPI interposer])],
-  [], [with_mpi=yes])
+  [AS_HELP_STRING([--with-mpi="MPICC..."], [more compiler wrappers to build an interposer for])
+AS_HELP_STRING([--without-mpi], [build no MPI interposer])], [], [with_mpi=yes])
 AC_ARG_VAR([MPICC], [the compiler wrapper of the MPI that libtutti-mpi.so is for])
 AC_ARG_VAR([MPIRUN], [Open MPI's launcher, for the tests])
 AC_PATH_PROGS([MPIRUN], [mpirun.openmpi mpirun])
-AS_IF([test "$with_mpi" != no], [
-  AC_PATH_PROGS([MPICC], [mpicc])
-  AS_IF([test -n "$MPICC" && mpi_command=$($MPICC -show 2>/dev/null)], [
-    for word in $mpi_command; do
-      AS_CASE([$word],
-        [-I*], [MPI_CFLAGS="$MPI_CFLAGS $word"],
-        [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])
-    done])
-  saved_CPPFLAGS=$CPPFLAGS
-  CPPFLAGS="$CPPFLAGS $MPI_CFLAGS"
-  AC_CHECK_HEADER([mpi.h], [],
-    [TUTTI_MISSING([MPI], [libopenmpi-dev and openmpi-bin], [openmpi-devel], [--without-mpi])])
-  CPPFLAGS=$saved_CPPFLAGS])
-AC_SUBST([MPI_CFLAGS])
-AC_SUBST([MPI_LIBS])
-AM_CONDITIONAL([WITH_MPI], [test "$with_mpi" != no])
+
+# Each ABI gets its interposer from the first wrapper that has it. The first of all is the default.
+AS_CASE([$with_mpi], [no], [wrappers=], [yes], [wrappers="${MPICC:-mpicc} mpicc.openmpi mpicc.mpich"],
+  [wrappers="${MPICC:-mpicc} $with_mpi mpicc.openmpi mpicc.mpich"])
+for wrapper in $wrappers; do
+  mpi_command=$($wrapper -show 2>/dev/null) || continue
+  mpi_cflags= mpi_libs=
+  for word in $mpi_command; do
+    AS_CASE([$word],
+      [-I*], [mpi_cflags="$mpi_cflags -isystem $(echo "$word" | cut -c 3-)"],
+      [-L*|-l*|-Wl,*], [mpi_libs="$mpi_libs $word"])
+  done
+  AC_MSG_CHECKING([the ABI of $wrapper])
+  mpi_macros=$(echo '#include <mpi.h>' | $CC $mpi_cflags -E -dM - 2>/dev/null)
+  AS_CASE([$mpi_macros],
+    [*"define OPEN_MPI "*], [abi=openmpi], [*"define MPICH_NUMVERSION "*], [abi=mpich], [abi=unknown])
+  AC_MSG_RESULT([$abi])
+  AS_CASE([$abi$OPENMPI_WRAPPER], [openmpi],
+    [OPENMPI_WRAPPER=$wrapper OPENMPI_CFLAGS=$mpi_cflags OPENMPI_LIBS=$mpi_libs])
+  AS_CASE([$abi$MPICH_WRAPPER], [mpich],
+    [MPICH_WRAPPER=$wrapper MPICH_CFLAGS=$mpi_cflags MPICH_LIBS=$mpi_libs])
+  AS_IF([test "$abi" != unknown && test -z "$MPI_ABI"],
+    [MPI_ABI=$abi MPI_CFLAGS=$mpi_cflags MPI_LIBS=$mpi_libs])
+done
+AS_IF([test "$with_mpi" != no && test -z "$MPI_ABI"],
+  [TUTTI_MISSING([MPI], [libopenmpi-dev and openmpi-bin], [openmpi-devel], [--without-mpi])])
+m4_foreach_w([name], [MPI_ABI MPI_CFLAGS MPI_LIBS OPENMPI_CFLAGS OPENMPI_LIBS MPICH_CFLAGS MPICH_LIBS],
+  [AC_SUBST(name)])
+AM_CONDITIONAL([WITH_MPI], [test -n "$MPI_ABI"])
+AM_CONDITIONAL([WITH_OPENMPI], [test -n "$OPENMPI_WRAPPER"])
+AM_CONDITIONAL([WITH_MPICH], [test -n "$MPICH_WRAPPER"])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 
@@ -75,7 +91,6 @@ AC_SUBST([SANITIZERS], [$enable_sanitizers])
 # The warnings that the dependencies' headers raise are not ours to fix.
 PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g')
 HWLOC_CFLAGS=$(echo " $HWLOC_CFLAGS" | sed 's/ -I/ -isystem /g')
-MPI_CFLAGS=$(echo " $MPI_CFLAGS" | sed 's/ -I/ -isystem /g')
 
 AC_CONFIG_FILES([Makefile tutti.pc])
 AC_OUTPUT

@@ -28,6 +28,7 @@ typedef enum tutti_status {
     TUTTI_ERR_MISMATCH = 6,  /* ranks disagree about a call */
     TUTTI_ERR_PEER = 7,      /* another rank gave up or left */
     TUTTI_ERR_TIMEOUT = 8,   /* no progress for TUTTI_TIMEOUT seconds */
+    TUTTI_ERR_ABORTED = 9,   /* some rank called tutti_comm_abort */
 } tutti_status;
 
 typedef int tutti_type;
@@ -120,6 +121,10 @@ tutti_status tutti_comm_dup(tutti_comm *comm, tutti_comm **copy);
 /* Releases a communicator other than the world, without waiting for its other ranks. Its requests
  * keep working. */
 tutti_status tutti_comm_free(tutti_comm *comm);
+
+/* Fails the communicator's calls, present and future: here at once, and on other ranks when they
+ * next wait for this one. Any thread may call it at any time. `reason` may be NULL. */
+tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason);
 
 /* The algorithm of the latest collective on `comm`, for people to read. Valid until the next. */
 const char *tutti_last_algorithm(const tutti_comm *comm);
@@ -339,7 +344,10 @@ enum {
 /* Makes a communicator of some of the world's ranks. Only the members of `group` call it. */
 tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutti_comm **comm);
 
-/* Counts a collective, such as "bcast", that the caller left to another library: TUTTI_REPORT. */
+/* Whether TUTTI_LEAVE_TO_HOST lists a collective, such as "bcast". The same on all ranks. */
+int tutti_is_left_to_host(const tutti_comm *world, const char *collective);
+
+/* Counts a collective that the caller left to another library, for TUTTI_REPORT. */
 void tutti_count_passed_on(tutti_comm *world, const char *collective);
 
 #ifdef __GNUC__

@@ -7,7 +7,7 @@ libparts_la_SOURCES = \
 	src/base/text.h src/base/thread.h src/base/util.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h \
-	src/boot/group.c src/boot/pmix.c \
+	src/boot/group.c src/boot/pmi.c src/boot/pmix.c \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
 	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/watch.c \
 	src/mem/watch.h \
@@ -81,14 +81,38 @@ install-exec-hook:
 	  $(OBJCOPY) --localize-hidden libtutti.o && \
 	  rm -f "$$archive" && $(AR) crs "$$archive" libtutti.o && rm -f libtutti.o; }
 
-if WITH_MPI
-lib_LTLIBRARIES += libtutti-mpi.la
-libtutti_mpi_la_SOURCES = \
-	src/mpi/collectives.c src/mpi/datatypes.c src/mpi/interposer.h src/mpi/lifecycle.c
-libtutti_mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
-libtutti_mpi_la_LIBADD = libtutti.la $(MPI_LIBS)
-libtutti_mpi_la_LDFLAGS = -avoid-version -shared
+# The interposer, once for each ABI. libtutti-mpi.so is a link to the default one.
+INTERPOSER = \
+	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/entries.c src/mpi/errors.c \
+	src/mpi/fortran.c src/mpi/host.c src/mpi/host.h src/mpi/interposer.h src/mpi/lifecycle.c \
+	src/mpi/moves.c src/mpi/packing.c src/mpi/reductions.c src/mpi/twins.c src/mpi/types.c \
+	src/mpi/types.h
+INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions
+if WITH_OPENMPI
+lib_LTLIBRARIES += libtutti-mpi-openmpi.la
+libtutti_mpi_openmpi_la_SOURCES = $(INTERPOSER) src/base/names.c
+libtutti_mpi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+libtutti_mpi_openmpi_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif
+if WITH_MPICH
+lib_LTLIBRARIES += libtutti-mpi-mpich.la
+libtutti_mpi_mpich_la_SOURCES = $(INTERPOSER) src/base/names.c
+libtutti_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+libtutti_mpi_mpich_la_LDFLAGS = $(INTERPOSER_FLAGS)
+endif
+if WITH_MPI
+all-local: libtutti-mpi-$(MPI_ABI).la
+	$(AM_V_at)$(LN_S) -f libtutti-mpi-$(MPI_ABI).so .libs/libtutti-mpi.so
+install-exec-local:
+	$(MKDIR_P) '$(DESTDIR)$(libdir)'
+	$(LN_S) -f libtutti-mpi-$(MPI_ABI).so '$(DESTDIR)$(libdir)/libtutti-mpi.so'
+UNINSTALL_FILES += '$(DESTDIR)$(libdir)/libtutti-mpi.so'
+endif
+
+bin_PROGRAMS += tutti-run
+tutti_run_SOURCES = src/tools/run.c src/base/text.c
+tutti_run_CPPFLAGS = $(AM_CPPFLAGS) -DTT_LIBDIR='"$(libdir)"'
+tutti_run_LDADD =
 
 bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \

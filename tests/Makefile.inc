@@ -9,8 +9,8 @@ UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/u
 	tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh
-SYSTEM_TESTS = tests/counts.sh tests/install.sh tests/nics.sh tests/portable.sh tests/proof.sh \
-	tests/rdma.sh tests/simulation.sh
+SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/install.sh tests/launchers.sh \
+	tests/nics.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh tests/slurm.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
@@ -55,14 +55,10 @@ check_PROGRAMS += $(UNIT_TESTS)
 
 if WITH_MPI
 SCRIPT_TESTS += tests/mpi.sh
-check_PROGRAMS += tests/mpi-program
-tests_mpi_program_SOURCES = tests/mpi/program.c
-tests_mpi_program_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
-tests_mpi_program_LDADD = tests/libreference.la $(MPI_LIBS)
 endif
 
-EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/outside tests/portable tests/qualify \
-	tests/stored \
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/mpi tests/outside tests/portable tests/qualify \
+	tests/applications tests/exported-symbols tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/tap.sh
 CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)

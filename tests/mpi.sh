@@ -1,21 +1,97 @@
 #!/bin/bash
-# libtutti-mpi.so under an MPI program.
+# The interposer and tutti-run, under programs that each MPI's own wrappers have built.
 # shellcheck source=tests/support/tap.sh
 . "$(dirname "$0")/support/tap.sh"
 isolate
+# shellcheck source=tests/support/mpis.sh
+. "$tests/support/mpis.sh"
 
-# The host MPI leaks, and is not built with the sanitizers.
-preloaded=(LD_PRELOAD="$build/.libs/libtutti-mpi.so" TUTTI_REPORT=1
-    ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
-served="^tutti: (allreduce served 26 passed-on 1|(bcast served 2|barrier served 1) passed-on 0) "
+# Open MPI's tuned collectives mishandle ranks that use different datatypes, so they are no reference.
+export OMPI_MCA_coll=basic,self,libnbc,inter
+# MPICH 4.0's own choice crashes on a reduce in place at a root other than 0.
+export MPIR_CVAR_DEVICE_COLLECTIVES=none
+reported=(TUTTI_REPORT=1 tutti-run)
+all_served='^tutti: [a-z_]+ served [1-9][0-9]* passed-on 0 '
 
-for ranks in 2 5; do
-    for transport in shm tcp; do
-        check "$ranks ranks on $transport" lines 3 "$served" \
-            launch "$ranks" "${preloaded[@]}" TUTTI_TRANSPORTS=$transport mpi-program
+compile() {
+    "mpicc.$1" -O1 -pthread "$tests/mpi/program.c" -o "$scratch/program-$1" &&
+        "mpicc.$1" -O1 "$tests"/mpi/{differential,random_moves,random_reductions}.c \
+            -o "$scratch/differential-$1"
+}
+
+# agrees REFERENCE-MPI MPI RANKS SEED STEPS [NAME=VALUE...]
+agrees() {
+    local reference=$1 results
+    shift
+    results=$(mktemp -d) && mkdir "$results"/{host,tutti} &&
+        under "$reference" "$2" "${@:5}" "$scratch/differential-$reference" "$3" "$4" "$results/host/rank" &&
+        lines 16 "$all_served" under "$1" "$2" "${@:5}" "${reported[@]}" \
+            "$scratch/differential-$1" "$3" "$4" "$results/tutti/rank" &&
+        [ "$(cat "$results"/host/* | wc -l)" = $(($2 * $4)) ] && diff -r "$results"/{host,tutti}
+}
+
+from_fortran() {
+    "mpif90.$1" -w -fallow-argument-mismatch "-D$2" "$tests/mpi/program.F90" -o "$scratch/fortran" &&
+        lines 16 "$all_served" under "$1" 3 "${reported[@]}" "$scratch/fortran"
+}
+
+from_cxx() {
+    "mpicxx.$1" -DOMPI_SKIP_MPICXX "$tests/mpi/program.cpp" -o "$scratch/cxx" &&
+        lines 1 "$all_served" under "$1" 2 "${reported[@]}" "$scratch/cxx"
+}
+
+for mpi in openmpi mpich; do
+    if ! has_mpi $mpi || [ ! -e "$build/.libs/libtutti-mpi-$mpi.so" ]; then
+        skip "$mpi" "not installed"
+        continue
+    fi
+    program=$scratch/program-$mpi
+    check "$mpi: programs compile" compile $mpi
+    check "$mpi: tutti-run picks its interposer" says 0 "libtutti-mpi-$mpi.so$" tutti-run --which "$program"
+    tame=()
+    [ $mpi = openmpi ] || tame=(TAME_ALLGATHERV=1)
+    check "$mpi: a random program on 2 ranks" agrees $mpi $mpi 2 1 1500 "${tame[@]}"
+    check "$mpi: one on 3 ranks, by TCP" agrees $mpi $mpi 3 2 300 "${tame[@]}" TUTTI_TRANSPORTS=tcp
+    [ ! -e "$scratch/differential-openmpi" ] ||
+        check "$mpi: one on 5 ranks, against Open MPI" agrees openmpi $mpi 5 3 500
+    check "$mpi: the standard's corners" lines 1 '^tutti: allreduce served 604 passed-on 1 ' \
+        under $mpi 3 "${reported[@]}" "$program" extremes padding one_array send_across access_across \
+        intercommunicator threads twins_come_and_go callback_in_finalize
+    check "$mpi: errors go to the handler" under $mpi 3 tutti-run "$program" errors
+    check "$mpi: C++" from_cxx $mpi
+    for binding in MPIF_H USE_MPI USE_MPI_F08; do
+        check "$mpi: Fortran, $binding" from_fortran $mpi $binding
+    done
+    check "$mpi: a script that starts the program" lines 1 "$all_served" \
+        under $mpi 2 "${reported[@]}" sh -c "ls / >/dev/null && $program padding"
+    check "$mpi: TUTTI_LEAVE_TO_HOST" lines 2 '^tutti: (barrier served 0 passed-on 1|allreduce served 1) ' \
+        under $mpi 2 TUTTI_LEAVE_TO_HOST='bcast, MPI_Barrier' "${reported[@]}" "$program" padding send_across
+    for setting in TUTTI_RADIX=none TUTTI_LEAVE_TO_HOST=all; do
+        check "$mpi: all fall back if one rank has $setting" \
+            lines 1 "^tutti: leaving all calls to the host MPI: .*${setting%=*}" \
+            under $mpi 1 $setting tutti-run "$program" send_across : -n 1 tutti-run "$program" send_across
     done
 done
-check "all ranks fall back to the host if Tutti cannot start" \
-    lines 1 '^tutti: leaving all calls to the host MPI: .*TUTTI_RADIX' \
-    launch 3 "${preloaded[@]}" TUTTI_RADIX=none versus-mpi 4096
+
+if [ -e "$scratch/program-openmpi" ] && [ -e "$scratch/program-mpich" ]; then
+    check "the wrong interposer says so" says 1 'try tutti-run --mpi=mpich' \
+        tutti-run --mpi openmpi "$scratch/program-mpich"
+    mkdir -p "$scratch"/partial/{bin,lib}
+    cp "$build/.libs/libtutti-mpi-openmpi.so" "$scratch/partial/lib"
+    check "all fall back if a rank cannot load libtutti" lines 1 '^tutti: leaving all .* rank 1: ' \
+        under openmpi 1 tutti-run "$scratch/program-openmpi" send_across : \
+        -n 1 env LD_PRELOAD="$scratch/partial/lib/libtutti-mpi-openmpi.so" "$scratch/program-openmpi" send_across
+    if [ -z "$SANITIZERS" ] && (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) > 10 << 20)); then
+        check "an element of more than 2 GiB" under openmpi 2 tutti-run "$scratch/program-openmpi" huge_element
+    fi
+fi
+
+echo 'int main(void) { return 0; }' >"$scratch/empty.c"
+cc -shared "$scratch/empty.c" -Wl,-soname,libmpi.so.99 -o "$scratch/libmpi.so.99"
+cc "$scratch/empty.c" -Wl,--no-as-needed,-rpath,"$scratch" "$scratch/libmpi.so.99" -o "$scratch/strange"
+cc -static "$scratch/empty.c" -o "$scratch/static"
+check "tutti-run and an unknown MPI" says 125 'uses libmpi.so.99, for which there is no' tutti-run "$scratch/strange"
+check "tutti-run and a static program" says 125 'linked statically' tutti-run "$scratch/static"
+check "tutti-run and no such program" says 127 'absent is not in PATH' tutti-run absent
+check "tutti-run passes arguments and the status" says 3 '^--help a b$' tutti-run sh -c 'echo "$@"; exit 3' - --help 'a b'
 finish

@@ -100,7 +100,7 @@ check "a bad value on one rank fails on all" says 1 'TUTTI_RADIX is "1"' ranks_d
 check "ranks with different settings find out" says 1 "differ in" ranks_differ TUTTI_RADIX=4
 check "an absent transport fails" says 1 "verbs: no (usable )?RDMA" \
     launch 2 TUTTI_TRANSPORTS=verbs TUTTI_NICS=absent0 job barrier_waits
-check "a launcher without PMIx fails" says 1 "srun --mpi=pmix" \
+check "a launcher without PMIx or PMI fails" says 1 "srun --mpi=pmix" \
     env SLURM_STEP_NUM_TASKS=4 job barrier_waits
 check "TUTTI_REPORT" lines 1 "^tutti: barrier served 2 passed-on 0 " \
     launch 2 TUTTI_REPORT=1 job barrier_waits

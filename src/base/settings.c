@@ -52,6 +52,21 @@ static bool parse_verbs_off(char *value, struct tt_settings *settings)
     return true;
 }
 
+static bool parse_leave_to_host(char *value, struct tt_settings *settings)
+{
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        const char *name = strncasecmp(item, "MPI_", 4) == 0 ? item + 4 : item;
+        int collective = tt_find_name(name, tt_collective_names, TT_COLLECTIVES);
+        if (collective >= 0)
+            settings->left_to_host |= 1U << collective;
+        else if (tt_same_name(item, "all"))
+            settings->left_to_host = (1U << TT_COLLECTIVES) - 1;
+        else if (!tt_same_name(item, "none"))
+            return false;
+    }
+    return true;
+}
+
 static bool parse_rdmacm(char *value, struct tt_settings *settings)
 {
     return tt_parse_flag(value, &settings->verbs.uses_rdmacm);
@@ -165,6 +180,8 @@ const struct tt_setting tt_setting_table[] = {
      "the same bits whatever the placement, transport and algorithm", parse_reproducible},
     {"TUTTI_PROGRESS_THREAD", "0", "0 or 1",
      "a thread moves requests along while the program computes", parse_progress_thread},
+    {"TUTTI_LEAVE_TO_HOST", "none", "none, all, or a list of collectives, such as bcast,alltoallv",
+     "collectives that the MPI interposer passes on", parse_leave_to_host},
     {"TUTTI_TUNING", "", "a path", "the cost model's figures, as tutti-bench --tune writes them",
      parse_tuning},
     {"TUTTI_ALGORITHM", "auto",
@@ -255,6 +272,7 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
     hash = tt_hash(hash, &settings->reproducible, sizeof settings->reproducible);
     hash = tt_hash(hash, &settings->verbs.uses_rdmacm, sizeof settings->verbs.uses_rdmacm);
     hash = tt_hash(hash, &settings->verbs.pkey, sizeof settings->verbs.pkey);
+    hash = tt_hash(hash, &settings->left_to_host, sizeof settings->left_to_host);
     return tt_hash(hash, &settings->forced, sizeof settings->forced);
 }
 

@@ -54,7 +54,8 @@ struct tt_settings {
     int peer_cache;
     struct tt_forced forced;
     enum tt_simd widest_simd;
-    double timeout; /* seconds; 0: none */
+    double timeout;        /* seconds; 0: none */
+    unsigned left_to_host; /* collectives, as bits */
     bool report;
     bool reproducible;
     bool progress_thread;
@@ -85,8 +86,7 @@ const char *tt_settings_nearest(const char *name);
 uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
 #define TT_SHARED_SETTINGS                                                                         \
     "TUTTI_TRANSPORTS, TUTTI_RDMACM, TUTTI_PKEY, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, "            \
-    "TUTTI_RADIX, TUTTI_CHUNK and "                                                                \
-    "TUTTI_HIERARCHY"
+    "TUTTI_RADIX, TUTTI_CHUNK, TUTTI_HIERARCHY and TUTTI_LEAVE_TO_HOST"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
 

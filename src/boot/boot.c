@@ -14,19 +14,20 @@ static int gather_alone(const void *mine, void *all, size_t bytes, void *context
     return 0;
 }
 
-/* Without this, a launcher that lacks PMIx would start many silent jobs of one rank. */
+/* Without this, a launcher that offers neither would start many silent jobs of one rank. */
 static tutti_status check_that_alone(void)
 {
-    static const char *const task_counts[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+    static const char *const task_counts[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_LOCALNRANKS",
                                               "SLURM_STEP_NUM_TASKS"};
     for (size_t i = 0; i < TT_LENGTH(task_counts); i++) {
         const char *value = getenv(task_counts[i]);
         int tasks = 0;
         if (value && tt_parse_int(value, 2, INT32_MAX, &tasks))
-            return TT_FAIL(TUTTI_ERR_LAUNCHER,
-                           "the launcher started %d ranks (%s) but offers no PMIx server; start "
-                           "the job with Open MPI's mpirun or with srun --mpi=pmix",
-                           tasks, task_counts[i]);
+            return TT_FAIL(
+                TUTTI_ERR_LAUNCHER,
+                "the launcher started %d ranks (%s) but offers neither PMIx nor PMI_FD; start "
+                "the job with srun --mpi=pmix, srun --mpi=pmi2, mpirun or mpiexec",
+                tasks, task_counts[i]);
     }
     return TUTTI_OK;
 }
@@ -38,6 +39,8 @@ tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot)
         return tt_boot_open_group(group, boot);
     if (getenv("PMIX_RANK"))
         return tt_boot_open_pmix(boot);
+    if (getenv("PMI_FD"))
+        return tt_boot_open_pmi(boot);
     TT_TRY(check_that_alone());
     return tt_boot_open_group(&alone, boot);
 }

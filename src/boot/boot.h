@@ -23,7 +23,7 @@ struct tt_boot {
     int rounds;
 };
 
-/* Uses `group` if there is one, else the launcher's PMIx server, else makes a job of one rank. */
+/* Uses `group` if there is one, else the launcher's PMIx or PMI, else makes a job of one rank. */
 tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot);
 void tt_boot_close(struct tt_boot *boot);
 
@@ -38,5 +38,6 @@ tutti_status tt_boot_agree(struct tt_boot *boot, tutti_status mine);
 
 tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot);
 tutti_status tt_boot_open_pmix(struct tt_boot **boot);
+tutti_status tt_boot_open_pmi(struct tt_boot **boot);
 
 #endif

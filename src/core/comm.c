@@ -144,6 +144,14 @@ tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutt
     return status;
 }
 
+tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason)
+{
+    if (!comm)
+        return TT_NULL_ARGUMENT("tutti_comm_abort", "comm");
+    tt_engine_abort(&comm->context, reason ? reason : "no reason was given");
+    return TUTTI_OK;
+}
+
 tutti_status tutti_comm_free(tutti_comm *comm)
 {
     if (!comm)

@@ -1,4 +1,4 @@
-/* TUTTI_REPORT. */
+/* What ran, and what was left to another library. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -11,6 +11,12 @@ void tutti_count_passed_on(tutti_comm *world, const char *collective)
     int found = tt_find_name(collective, tt_collective_names, TT_COLLECTIVES);
     if (found >= 0)
         atomic_fetch_add_explicit(&world->job->passed_on[found], 1, memory_order_relaxed);
+}
+
+int tutti_is_left_to_host(const tutti_comm *world, const char *collective)
+{
+    int found = collective ? tt_find_name(collective, tt_collective_names, TT_COLLECTIVES) : -1;
+    return world && found >= 0 && (world->job->settings.left_to_host >> found & 1);
 }
 
 void tt_report_print(struct tt_job *job)

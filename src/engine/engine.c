@@ -55,6 +55,18 @@ void tt_context_fail(struct tt_context *context, tutti_status status)
         finish(TT_CONTAINER(at, struct tt_request, link), context->failure.status);
 }
 
+void tt_engine_abort(struct tt_context *context, const char *reason)
+{
+    struct tt_failure earlier;
+    char me[TT_RANK_TEXT];
+    tt_failure_keep(&earlier, TUTTI_OK);
+    tt_engine_lock(context->engine);
+    tt_context_fail(context, TT_FAIL(TUTTI_ERR_ABORTED, "%s aborted the communicator: %s",
+                                     tt_rank_text(context, context->engine->rank, me), reason));
+    tt_engine_unlock(context->engine);
+    tt_failure_raise(&earlier);
+}
+
 static tutti_status advance_stage(struct tt_request *request, bool *is_over)
 {
     if (!tt_context_is_direct(request->context, request->stage)) {

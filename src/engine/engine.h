@@ -87,6 +87,9 @@ void tt_helper_stop(struct tt_engine *engine);
  * ranks that did make it get an error and not a wait. Returns `status`. */
 tutti_status tt_engine_refuse(struct tt_context *context, tutti_status status);
 
+/* Fails the context from any thread, whose own error message stays as it is. */
+void tt_engine_abort(struct tt_context *context, const char *reason);
+
 /* From now on, ranks that wait for this one in a call it never made are told that it has left. */
 void tt_engine_leave(struct tt_engine *engine);
 /* Waits, for a bounded time, until what this rank has sent no longer needs it. */

@@ -77,7 +77,10 @@ static int64_t do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
     int64_t now = keep_watch(engine, waiter->request);
     if (waiter->idle_since == 0)
         waiter->idle_since = now;
-    if (now - waiter->idle_since >= (waiter->is_helper ? HELPER_SLEEPS_AFTER : SLEEP_AFTER)) {
+    /* Asleep, a rank would hold up the other runtime's transfers. */
+    bool may_sleep = waiter->is_helper || !engine->idle;
+    if (may_sleep &&
+        now - waiter->idle_since >= (waiter->is_helper ? HELPER_SLEEPS_AFTER : SLEEP_AFTER)) {
         doze(engine, waiter->request, now - waiter->idle_since);
         waiter->spins = SPINS_BETWEEN_CHORES - 1;
     }

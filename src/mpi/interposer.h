@@ -1,39 +1,61 @@
-/* libtutti-mpi.so: preloaded under an MPI program, it serves some collectives with Tutti and leaves
- * all else to the host MPI. Whether to serve a call depends only on what MPI requires all its ranks
- * to pass alike. */
+/* libtutti-mpi.so: preloaded under an MPI program, it serves the blocking collectives with Tutti
+ * and leaves all else to the host MPI.
+ *
+ * Whether to serve a call depends only on what MPI requires all its ranks to pass alike. Arguments
+ * that MPI forbids go to the host, for its usual errors. */
 #ifndef TT_MPI_INTERPOSER_H
 #define TT_MPI_INTERPOSER_H
 
-#include <mpi.h>
-#include <stdbool.h>
-#include <tutti.h>
+#include "base/names.h"
+#include "mpi/host.h"
 
 #define TT_EXPORT __attribute__((visibility("default")))
 
-/* NULL while Tutti is not running. */
-extern tutti_comm *tt_mpi_world;
-
-/* Tutti's twin of `comm`, made on first use, or NULL if its calls are the host's. Collective. */
-tutti_comm *tt_mpi_twin(MPI_Comm comm);
-
-/* Turns a status into MPI's return value, by way of the communicator's error handler. */
-int tt_mpi_result(tutti_status status, MPI_Comm comm);
-
-/* False if Tutti has no equal of this reduction. */
-bool tt_mpi_reduction(MPI_Datatype datatype, MPI_Op mpi_op, tutti_type *type, tutti_op *op);
-
-/* The data of a buffer as one run of bytes: the buffer itself if it is one, else a copy. */
-struct tt_mpi_bytes {
-    void *data;
-    size_t size;
-    bool is_copy;
+/* In the place of an MPI error code: the call is the host's. */
+enum {
+    TT_PASS_ON = -1
 };
 
-/* These return MPI error codes. `wants_contents` fills a copy from the buffer. */
-int tt_mpi_bytes_open(void *buffer, int count, MPI_Datatype datatype, bool wants_contents,
-                      struct tt_mpi_bytes *bytes);
-/* `has_changed` writes a copy back to the buffer. */
-int tt_mpi_bytes_close(void *buffer, int count, MPI_Datatype datatype, bool has_changed,
-                       struct tt_mpi_bytes *bytes);
+/* Tutti's communicator for one of MPI's. */
+struct tt_twin {
+    tutti_comm *comm;
+    MPI_Comm original;
+    int rank;
+    int size;
+};
+
+struct tt_interposer {
+    struct tt_twin world;
+    unsigned served; /* the collectives, as bits; none while Tutti is not running */
+    MPI_Comm self;   /* for the interposer's own use */
+};
+
+extern struct tt_interposer tt_interposer;
+
+/* twins.c */
+void tt_twins_open(void);
+void tt_twins_close(void);
+tutti_group tt_group_of(MPI_Comm *comm);
+int tt_never_copy(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copies);
+const struct tt_twin *tt_twin_look_up(MPI_Comm comm);
+
+/* Made on first use, which is collective. NULL if the call is the host's. */
+static inline const struct tt_twin *tt_twin_for(enum tt_collective collective, MPI_Comm comm)
+{
+    if (TT_UNLIKELY(!(tt_interposer.served >> collective & 1)))
+        return NULL;
+    return comm == tt_interposer.world.original ? &tt_interposer.world : tt_twin_look_up(comm);
+}
+
+/* errors.c. These call the communicator's error handler, and return the code that it was given. */
+int tt_mpi_raise(const struct tt_twin *twin, tutti_status status);
+/* For a call that this rank cannot make: the others learn why, and do not wait. */
+int tt_mpi_abandon(const struct tt_twin *twin, int error_class, const char *format, ...)
+    TT_PRINTF(3, 4);
+
+static inline int tt_mpi_result(const struct tt_twin *twin, tutti_status status)
+{
+    return TT_UNLIKELY(status != TUTTI_OK) ? tt_mpi_raise(twin, status) : MPI_SUCCESS;
+}
 
 #endif

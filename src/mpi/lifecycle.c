@@ -1,27 +1,13 @@
-/* Starts and ends Tutti with the host MPI, and keeps a twin for each communicator. */
+/* Starts and ends Tutti with the host MPI. */
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "mpi/interposer.h"
+#include "mpi/types.h"
 
-tutti_comm *tt_mpi_world;
+struct tt_interposer tt_interposer;
 
-static MPI_Comm world_handle;
-static MPI_Comm quiet_comm; /* nothing is ever sent on it */
-static int twin_key = MPI_KEYVAL_INVALID;
-static char left_to_host; /* its address stands in for a twin */
-
-static int allgather(const void *mine, void *all, size_t bytes, void *comm)
-{
-    return PMPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, *(MPI_Comm *)comm);
-}
-
-static tutti_group group_of(MPI_Comm *comm)
-{
-    tutti_group group = {sizeof group, .allgather = allgather, .context = comm};
-    PMPI_Comm_rank(*comm, &group.rank);
-    PMPI_Comm_size(*comm, &group.size);
-    return group;
-}
+/* Nothing is ever sent on it. It is of the world, as MPICH skips progress for a lone rank. */
+static MPI_Comm quiet_comm;
 
 /* A peer may be unable to reach the collective until this rank's MPI has moved a message. A probe
  * that finds nothing is the portable way to let it. */
@@ -29,115 +15,97 @@ static void progress_host(void *unused)
 {
     (void)unused;
     int found = 0;
-    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, quiet_comm, &found, MPI_STATUS_IGNORE);
+    tt_host.Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, quiet_comm, &found, MPI_STATUS_IGNORE);
 }
 
-static int free_twin(MPI_Comm comm, int key, void *twin, void *unused)
+static int stop(MPI_Comm comm, int key, void *value, void *unused)
 {
     (void)comm;
     (void)key;
+    (void)value;
     (void)unused;
-    if (tt_mpi_world && twin != &left_to_host)
-        tutti_comm_free(twin);
+    tutti_comm *world = tt_interposer.world.comm;
+    tt_interposer.served = 0;
+    tt_interposer.world.comm = NULL;
+    if (world && tt_tutti.finalize(world) != TUTTI_OK)
+        fprintf(stderr, "tutti: %s\n", tt_tutti.last_error());
+    tt_twins_close();
+    tt_host.Comm_free(&quiet_comm);
+    tt_host.Comm_free(&tt_interposer.self);
     return MPI_SUCCESS;
 }
 
-static void start_tutti(void)
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the first one last. So Tutti
+ * ends after the callbacks of the program's libraries, which may still communicate. */
+static void stop_with_host(void)
 {
-    world_handle = MPI_COMM_WORLD;
-    PMPI_Comm_dup(MPI_COMM_SELF, &quiet_comm);
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_twin, &twin_key, NULL);
-    tutti_group group = group_of(&world_handle);
+    int key = MPI_KEYVAL_INVALID;
+    tt_host.Comm_create_keyval(tt_never_copy, stop, &key, NULL);
+    tt_host.Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    tt_host.Comm_free_keyval(&key);
+}
+
+static bool all_can_load(const tutti_group *world)
+{
+    const char *problem = tt_library_load();
+    int first_failed = problem ? world->rank : world->size;
+    tt_host.Allreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, tt_host.world);
+    if (first_failed == world->rank)
+        fprintf(stderr, "tutti: leaving all calls to the host MPI: rank %d: %s\n", world->rank,
+                problem);
+    return first_failed == world->size;
+}
+
+/* Without PMI, MPICH makes each task a job by itself. That is the host's to decide, but not to
+ * hide. */
+static void warn_if_alone(const tutti_group *world)
+{
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    if (world->size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
+        fprintf(stderr,
+                "tutti: srun started %.20s tasks, but MPI made this one a job by itself; "
+                "use srun --mpi=pmix or srun --mpi=pmi2\n",
+                tasks);
+}
+
+static void start(void)
+{
+    tutti_group group = tt_group_of(&tt_host.world);
+    warn_if_alone(&group);
+    if (!all_can_load(&group))
+        return;
+    tt_host.Comm_dup(tt_host.world, &quiet_comm);
+    tt_host.Comm_dup(MPI_COMM_SELF, &tt_interposer.self);
+    stop_with_host();
+    tt_twins_open();
+    tt_types_open();
     tutti_options options = {sizeof options, .group = &group, .idle = progress_host};
-    if (tutti_init(&options, &tt_mpi_world) != TUTTI_OK && group.rank == 0)
-        fprintf(stderr, "tutti: leaving all calls to the host MPI: %s\n", tutti_last_error());
+    tutti_comm *world = NULL;
+    if (tt_tutti.init(&options, &world) != TUTTI_OK) {
+        if (group.rank == 0)
+            fprintf(stderr, "tutti: leaving all calls to the host MPI: %s\n",
+                    tt_tutti.last_error());
+        return;
+    }
+    tt_interposer.world = (struct tt_twin){world, tt_host.world, group.rank, group.size};
+    for (unsigned i = 0; i < TT_COLLECTIVES; i++)
+        if (!tt_tutti.is_left_to_host(world, tt_collective_names[i]))
+            tt_interposer.served |= 1U << i;
 }
 
 TT_EXPORT int MPI_Init(int *argc, char ***argv)
 {
-    int result = PMPI_Init(argc, argv);
+    int result = tt_host_load() ? tt_host.Init(argc, argv) : MPI_ERR_OTHER;
     if (result == MPI_SUCCESS)
-        start_tutti();
+        start();
     return result;
 }
 
 TT_EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    int result = PMPI_Init_thread(argc, argv, required, provided);
+    int result =
+        tt_host_load() ? tt_host.Init_thread(argc, argv, required, provided) : MPI_ERR_OTHER;
     if (result == MPI_SUCCESS)
-        start_tutti();
+        start();
     return result;
-}
-
-TT_EXPORT int MPI_Finalize(void)
-{
-    tutti_comm *world = tt_mpi_world;
-    tt_mpi_world = NULL;
-    if (world && tutti_finalize(world) != TUTTI_OK)
-        fprintf(stderr, "tutti: %s\n", tutti_last_error());
-    if (twin_key != MPI_KEYVAL_INVALID) {
-        PMPI_Comm_free_keyval(&twin_key);
-        PMPI_Comm_free(&quiet_comm);
-    }
-    return PMPI_Finalize();
-}
-
-/* Not so for an intercommunicator, or for one that has spawned or connected processes in it. */
-static bool lies_within_world(MPI_Comm comm)
-{
-    int is_inter = 0;
-    PMPI_Comm_test_inter(comm, &is_inter);
-    if (is_inter)
-        return false;
-    MPI_Group members;
-    MPI_Group world;
-    MPI_Group strangers;
-    int count = 0;
-    PMPI_Comm_group(comm, &members);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Group_difference(members, world, &strangers);
-    PMPI_Group_size(strangers, &count);
-    PMPI_Group_free(&members);
-    PMPI_Group_free(&world);
-    if (strangers != MPI_GROUP_EMPTY)
-        PMPI_Group_free(&strangers);
-    return count == 0;
-}
-
-static void *make_twin(MPI_Comm comm)
-{
-    if (!lies_within_world(comm))
-        return &left_to_host;
-    tutti_group group = group_of(&comm);
-    tutti_comm *twin = NULL;
-    if (tutti_comm_create(tt_mpi_world, &group, &twin) == TUTTI_OK)
-        return twin;
-    if (group.rank == 0)
-        fprintf(stderr, "tutti: leaving a communicator to the host MPI: %s\n", tutti_last_error());
-    return &left_to_host;
-}
-
-tutti_comm *tt_mpi_twin(MPI_Comm comm)
-{
-    if (comm == MPI_COMM_WORLD || !tt_mpi_world)
-        return tt_mpi_world;
-    void *twin = NULL;
-    int found = 0;
-    if (comm == MPI_COMM_NULL || PMPI_Comm_get_attr(comm, twin_key, &twin, &found) != MPI_SUCCESS)
-        return NULL;
-    if (!found) {
-        twin = make_twin(comm);
-        PMPI_Comm_set_attr(comm, twin_key, twin);
-    }
-    return twin == &left_to_host ? NULL : twin;
-}
-
-int tt_mpi_result(tutti_status status, MPI_Comm comm)
-{
-    if (status == TUTTI_OK)
-        return MPI_SUCCESS;
-    int code = status == TUTTI_ERR_ARGUMENT ? MPI_ERR_ARG : MPI_ERR_OTHER;
-    fprintf(stderr, "tutti: %s\n", tutti_last_error());
-    PMPI_Comm_call_errhandler(comm, code);
-    return code;
 }

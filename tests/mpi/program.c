@@ -1,44 +1,17 @@
-/* Run with libtutti-mpi.so preloaded: the host's PMPI calls are the reference for the MPI calls. */
+/* usage: program CASE...
+ * What the standard asks of an MPI, and the random program cannot show. */
 #include <limits.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "../support/expect.h"
-#include "../support/reference.h"
 
-enum {
-    COUNT = 1000
-};
+static int rank;
+static int size;
 
-static void compare_allreduce(MPI_Datatype datatype, tutti_type type, MPI_Op op, MPI_Comm comm)
-{
-    static char in[COUNT * WIDEST_ELEMENT];
-    static char ours[sizeof in];
-    static char theirs[sizeof in];
-    int rank = 0;
-    MPI_Comm_rank(comm, &rank);
-    for (size_t i = 0; i < COUNT; i++)
-        reference_input(&(struct inputs){type, TUTTI_SUM, 1}, rank, i,
-                        in + i * reference_size(type));
-    PMPI_Allreduce(in, theirs, COUNT, datatype, op, comm);
-    MPI_Allreduce(in, ours, COUNT, datatype, op, comm);
-    EXPECT(memcmp(ours, theirs, COUNT * reference_size(type)) == 0, "type %d", type);
-    MPI_Allreduce(MPI_IN_PLACE, in, COUNT, datatype, op, comm);
-    EXPECT(memcmp(in, theirs, COUNT * reference_size(type)) == 0, "type %d in place", type);
-}
-
-static void reductions(MPI_Comm comm)
-{
-    compare_allreduce(MPI_DOUBLE, TUTTI_F64, MPI_SUM, comm);
-    compare_allreduce(MPI_FLOAT, TUTTI_F32, MPI_MIN, comm);
-    compare_allreduce(MPI_INT, TUTTI_I32, MPI_MAX, comm);
-    compare_allreduce(MPI_UNSIGNED, TUTTI_U32, MPI_MIN, comm);
-    compare_allreduce(MPI_LONG, TUTTI_I64, MPI_BXOR, comm);
-    compare_allreduce(MPI_BYTE, TUTTI_U8, MPI_BOR, comm);
-}
-
-/* Some MPIs get these two wrong, so here the standard is the reference. */
-static void extremes(int rank, int size)
+/* Some MPIs get these two wrong. */
+static void extremes(void)
 {
     unsigned long largest = rank == 0 ? ULONG_MAX : 0;
     MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_UNSIGNED_LONG, MPI_MAX, MPI_COMM_WORLD);
@@ -49,64 +22,233 @@ static void extremes(int rank, int size)
         EXPECT(sums[i] == (short)(16384 * size), "got %d", sums[i]);
 }
 
-/* The root sends plain ints, and the others receive them in tens, `stride` apart. */
-static void bcast_with_other_types(int rank, int stride)
+static void padding(void)
 {
-    static int data[2 * COUNT];
-    MPI_Datatype spaced;
-    MPI_Datatype ten;
-    MPI_Type_create_resized(MPI_INT, 0, stride * (MPI_Aint)sizeof(int), &spaced);
-    MPI_Type_contiguous(10, stride == 1 ? MPI_INT : spaced, &ten);
-    MPI_Type_commit(&ten);
-    for (int i = 0; i < 2 * COUNT; i++)
-        data[i] = rank == 0 ? i : -1;
-    MPI_Bcast(data, rank == 0 ? COUNT : COUNT / 10, rank == 0 ? MPI_INT : ten, 0, MPI_COMM_WORLD);
-    for (int i = 0; i < 2 * COUNT && rank != 0; i++)
-        EXPECT(data[i] == (i % stride == 0 && i / stride < COUNT ? i / stride : -1), "at %d", i);
-    MPI_Type_free(&ten);
-    MPI_Type_free(&spaced);
+    struct {
+        double value;
+        int index;
+        int own;
+    } pair = {-rank, rank, 100 + rank};
+    MPI_Allreduce(MPI_IN_PLACE, &pair, 1, MPI_DOUBLE_INT, MPI_MINLOC, MPI_COMM_WORLD);
+    EXPECT(pair.index == size - 1 && pair.own == 100 + rank, "got %d, %d", pair.index, pair.own);
 }
 
-static void passed_on(int rank, int size)
+/* The root sends from the start of the array that it gathers into. */
+static void one_array(void)
 {
-    long double sum = rank;
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    EXPECT(2 * sum == size * (size - 1), "got %Lg", sum);
+    int data[65] = {rank};
+    int counts[64];
+    int places[64];
+    for (int i = 0; i < size; i++) {
+        counts[i] = 1;
+        places[i] = i + 1;
+    }
+    data[0] += 10;
+    MPI_Gatherv(data, 1, MPI_INT, data, counts, places, MPI_INT, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < size && rank == 0; i++)
+        EXPECT(data[i + 1] == i + 10, "got %d from rank %d", data[i + 1], i);
 }
 
 /* Rank 1 reaches the barrier only if rank 0's MPI moves while rank 0 is in it. */
-static void send_across_barrier(int rank)
+static void send_across(void)
 {
     static char large[1 << 22];
-    if (rank == 0) {
-        MPI_Request request;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0)
         MPI_Irecv(large, sizeof large, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        EXPECT(large[sizeof large - 1] == 7, "the message is wrong");
-        return;
-    }
-    if (rank == 1)
+    if (rank == 1) {
+        usleep(50000);
         MPI_Ssend(memset(large, 7, sizeof large), sizeof large, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+    }
     MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(rank > 1 || large[sizeof large - 1] == 7, "the message is wrong");
 }
+
+static void access_across(void)
+{
+    static int sum;
+    MPI_Win window;
+    MPI_Win_create(&sum, sizeof sum, sizeof sum, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    if (rank > 0) {
+        usleep(50000);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Accumulate(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, window);
+        MPI_Win_unlock(0, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_free(&window);
+    EXPECT(rank > 0 || sum == size * (size - 1) / 2, "got %d", sum);
+}
+
+static void intercommunicator(void)
+{
+    MPI_Comm half;
+    MPI_Comm between;
+    MPI_Comm merged;
+    int others = 0;
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank % 2, 0, &between);
+    MPI_Allreduce(&(int){1}, &others, 1, MPI_INT, MPI_SUM, between);
+    EXPECT(others == (size + rank % 2) / 2, "got %d", others);
+    MPI_Intercomm_merge(between, rank % 2, &merged);
+    MPI_Allreduce(&(int){1}, &others, 1, MPI_INT, MPI_SUM, merged);
+    EXPECT(others == size, "got %d", others);
+    MPI_Comm_free(&merged);
+    MPI_Comm_free(&between);
+    MPI_Comm_free(&half);
+}
+
+static void *sum_often(void *argument)
+{
+    MPI_Comm comm = *(MPI_Comm *)argument;
+    for (int i = 0; i < 200; i++) {
+        long double sum = i + rank;
+        MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_LONG_DOUBLE, MPI_SUM, comm);
+        EXPECT(2 * sum == size * (2 * i + size - 1), "got %Lg", sum);
+        int value = i + rank;
+        MPI_Bcast(&value, 1, MPI_INT, i % size, comm);
+        EXPECT(value == i + i % size, "got %d", value);
+    }
+    return NULL;
+}
+
+static void threads(void)
+{
+    pthread_t workers[3];
+    MPI_Comm comms[LENGTH(workers)];
+    for (size_t i = 0; i < LENGTH(workers); i++)
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+    for (size_t i = 0; i < LENGTH(workers); i++)
+        pthread_create(&workers[i], NULL, sum_often, &comms[i]);
+    for (size_t i = 0; i < LENGTH(workers); i++) {
+        pthread_join(workers[i], NULL);
+        MPI_Comm_free(&comms[i]);
+    }
+}
+
+static int count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int count = 0;
+    for (char line[4096]; fgets(line, sizeof line, maps);)
+        count += strstr(line, "memfd:tutti") != NULL;
+    fclose(maps);
+    return count;
+}
+
+static void twins_come_and_go(void)
+{
+    MPI_Comm comm;
+    int before = count_mappings();
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    EXPECT(count_mappings() == before, "none before its first use");
+    MPI_Barrier(comm);
+    EXPECT(count_mappings() == before + 1, "one while it is used");
+    MPI_Comm_free(&comm);
+    EXPECT(count_mappings() == before, "none once it is freed");
+}
+
+static int handled;
+
+static void note_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    handled = *code;
+}
+
+static int class_of(int code)
+{
+    EXPECT(code == handled, "the handler got %d, and the call returned %d", handled, code);
+    MPI_Error_class(code, &code);
+    return code;
+}
+
+static void errors(void)
+{
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    float data[100] = {0};
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_create_errhandler(note_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    EXPECT(class_of(MPI_Bcast(data, 1, MPI_FLOAT, size, comm)) == MPI_ERR_ROOT, "a bad root");
+    EXPECT(class_of(MPI_Bcast(data, -1, MPI_FLOAT, 0, comm)) == MPI_ERR_COUNT, "a bad count");
+    EXPECT(class_of(MPI_Allreduce(data, data + 1, 1, MPI_FLOAT, MPI_BOR, comm)) == MPI_ERR_OP,
+           "a bad op");
+    EXPECT(MPI_Barrier(comm) == MPI_SUCCESS, "it still works");
+
+    int code = MPI_Allreduce(MPI_IN_PLACE, data, 100 - (rank == 1), MPI_FLOAT, MPI_SUM, comm);
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Error_string(code, text, &(int){0});
+    EXPECT(class_of(code) != MPI_SUCCESS && strstr(text, "allreduce of 99 f32"), "%s", text);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_free(&comm);
+}
+
+static int say_farewell(MPI_Comm comm, int key, void *value, void *unused)
+{
+    (void)comm;
+    (void)key;
+    (void)value;
+    (void)unused;
+    return MPI_Ssend(NULL, 0, MPI_INT, 1, 9, MPI_COMM_WORLD);
+}
+
+/* Last: rank 1 gets to MPI_Finalize only once rank 0 has sent from within its own. */
+static void callback_in_finalize(void)
+{
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, say_farewell, &key, NULL);
+    if (rank == 0)
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    if (rank == 1)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* One element of more than 2 GiB, as programs make to get round an int count. */
+static void huge_element(void)
+{
+    size_t block = ((size_t)1 << 30) + 8;
+    char *data = allocate(2 * block);
+    MPI_Datatype type;
+    MPI_Type_vector(2, (int)block, (int)block, MPI_CHAR, &type);
+    MPI_Type_commit(&type);
+    data[0] = data[2 * block - 1] = (char)(rank + 1);
+    MPI_Bcast(data, 1, type, 0, MPI_COMM_WORLD);
+    EXPECT(data[0] == 1 && data[2 * block - 1] == 1, "both ends arrive");
+    MPI_Type_free(&type);
+    free(data);
+}
+
+#define CASE(name)                                                                                 \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 
 int main(int argc, char **argv)
 {
-    int rank = 0;
-    int size = 0;
-    MPI_Init(&argc, &argv);
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {
+        CASE(extremes),      CASE(padding),
+        CASE(one_array),     CASE(send_across),
+        CASE(access_across), CASE(intercommunicator),
+        CASE(threads),       CASE(twins_come_and_go),
+        CASE(errors),        CASE(callback_in_finalize),
+        CASE(huge_element),
+    };
+    int level = 0;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    reductions(MPI_COMM_WORLD);
-    MPI_Comm half;
-    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &half);
-    reductions(half);
-    MPI_Comm_free(&half);
-    extremes(rank, size);
-    bcast_with_other_types(rank, 1);
-    bcast_with_other_types(rank, 2);
-    passed_on(rank, size);
-    send_across_barrier(rank);
+    for (int i = 1; i < argc; i++) {
+        size_t which = 0;
+        while (which < LENGTH(cases) && strcmp(cases[which].name, argv[i]) != 0)
+            which++;
+        EXPECT(which < LENGTH(cases), "%s is no case", argv[i]);
+        cases[which].run();
+    }
     return MPI_Finalize();
 }

@@ -1,0 +1,161 @@
+/* MPI's names for the collectives, in C. */
+#include "base/shape.h"
+#include "mpi/calls.h"
+
+#define FOLDED static inline __attribute__((always_inline))
+
+/* Most calls have one predefined type and even counts, and need nothing translated but handles. */
+FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_twin *twin)
+{
+    const struct tt_shape *shape = &tt_shapes[call.collective];
+    const struct tt_mpi_type *type = tt_type_bucket(call.out.datatype);
+    bool is_in_place = call.in.base == MPI_IN_PLACE;
+    if (!type->is_plain || call.out.count < 0 || call.out.base == MPI_IN_PLACE ||
+        (is_in_place ? shape->has_root
+                     : call.in.datatype != call.out.datatype || call.in.count != call.out.count))
+        return TT_PASS_ON;
+    const struct tt_mpi_op *op = shape->reduces ? tt_op_find(call.op) : NULL;
+    if (shape->reduces && (!op || !type->equal || !(op->op_class & type->ops)))
+        return TT_PASS_ON;
+    size_t count = (size_t)call.out.count;
+    return tt_mpi_result(twin,
+                         tt_call_evenly(call.collective, is_in_place ? call.out.base : call.in.base,
+                                        (void *)call.out.base, op ? count : count * type->size,
+                                        op ? type->equal : TUTTI_U8, op ? op->equal : 0, call.root,
+                                        twin->comm));
+}
+
+static void count_as_passed_on(enum tt_collective collective)
+{
+    if (tt_interposer.world.comm)
+        tt_tutti.count_passed_on(tt_interposer.world.comm, tt_collective_names[collective]);
+}
+
+FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
+{
+    const struct tt_shape *shape = &tt_shapes[call.collective];
+    const struct tt_twin *twin = tt_twin_for(call.collective, comm);
+    if (!twin || call.root < 0 || call.root >= twin->size)
+        return TT_PASS_ON;
+    int result = shape->counts == TT_EVEN_COUNTS ? take_short_way(call, twin) : TT_PASS_ON;
+    if (result != TT_PASS_ON)
+        return result;
+    /* Only now does the description need an address, and so a place in memory. */
+    struct tt_mpi_call whole = call;
+    return shape->reduces ? tt_mpi_reduce(&whole, twin) : tt_mpi_move(&whole, twin);
+}
+
+TT_EXPORT int MPI_Barrier(MPI_Comm comm)
+{
+    const struct tt_twin *twin = tt_twin_for(TT_BARRIER, comm);
+    if (twin)
+        return tt_mpi_result(twin, tt_tutti.barrier(twin->comm));
+    count_as_passed_on(TT_BARRIER);
+    return tt_host_load() ? tt_host.Barrier(comm) : MPI_ERR_OTHER;
+}
+
+/* Defines MPI_`name`. Its `parameters` and `arguments` are lists in brackets. */
+#define ENTRY(name, parameters, arguments, ...)                                                    \
+    TT_EXPORT int MPI_##name parameters                                                            \
+    {                                                                                              \
+        struct tt_mpi_call call = {__VA_ARGS__};                                                   \
+        int result = serve(call, comm);                                                            \
+        if (result != TT_PASS_ON)                                                                  \
+            return result;                                                                         \
+        count_as_passed_on(call.collective);                                                       \
+        return tt_host_load() && tt_host.name ? tt_host.name arguments : MPI_ERR_OTHER;            \
+    }
+
+#define EVEN(buffer, type, elements)                                                               \
+    {                                                                                              \
+        buffer, type, .count = (elements)                                                          \
+    }
+#define NUMBERS(array)                                                                             \
+    {                                                                                              \
+        array, sizeof *(array) > sizeof(int)                                                       \
+    }
+#define UNEVEN(buffer, type, sizes, places)                                                        \
+    {                                                                                              \
+        buffer, type, .counts = NUMBERS(sizes), .displacements = NUMBERS(places)                   \
+    }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+/* clang-format off */
+#define REDUCTION(name, collective, Count) \
+    ENTRY(name, (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, \
+                 MPI_Op op, MPI_Comm comm), \
+          (sendbuf, recvbuf, count, datatype, op, comm), \
+          collective, EVEN(sendbuf, datatype, count), EVEN(recvbuf, datatype, count), .op = op)
+
+#define EXCHANGE(name, collective, Count) \
+    ENTRY(name, (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, \
+                 void *recvbuf, Count recvcount, MPI_Datatype recvtype, MPI_Comm comm), \
+          (sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm), \
+          collective, EVEN(sendbuf, sendtype, sendcount), .out = EVEN(recvbuf, recvtype, recvcount))
+
+#define ROOTED(name, collective, Count) \
+    ENTRY(name, (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, \
+                 void *recvbuf, Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm), \
+          (sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm), \
+          collective, EVEN(sendbuf, sendtype, sendcount), EVEN(recvbuf, recvtype, recvcount), \
+          .root = root)
+
+#define ALL_ENTRIES(form, Count, Place) \
+    REDUCTION(Allreduce##form, TT_ALLREDUCE, Count) \
+    REDUCTION(Scan##form, TT_SCAN, Count) \
+    REDUCTION(Exscan##form, TT_EXSCAN, Count) \
+    REDUCTION(Reduce_scatter_block##form, TT_REDUCE_SCATTER_BLOCK, Count) \
+    EXCHANGE(Allgather##form, TT_ALLGATHER, Count) \
+    EXCHANGE(Alltoall##form, TT_ALLTOALL, Count) \
+    ROOTED(Gather##form, TT_GATHER, Count) \
+    ROOTED(Scatter##form, TT_SCATTER, Count) \
+    \
+    ENTRY(Bcast##form, \
+          (void *buffer, Count count, MPI_Datatype datatype, int root, MPI_Comm comm), \
+          (buffer, count, datatype, root, comm), \
+          TT_BCAST, EVEN(buffer, datatype, count), EVEN(buffer, datatype, count), .root = root) \
+    ENTRY(Reduce##form, \
+          (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op, \
+           int root, MPI_Comm comm), \
+          (sendbuf, recvbuf, count, datatype, op, root, comm), \
+          TT_REDUCE, EVEN(sendbuf, datatype, count), EVEN(recvbuf, datatype, count), root, op) \
+    ENTRY(Reduce_scatter##form, \
+          (const void *sendbuf, void *recvbuf, const Count recvcounts[], MPI_Datatype datatype, \
+           MPI_Op op, MPI_Comm comm), \
+          (sendbuf, recvbuf, recvcounts, datatype, op, comm), \
+          TT_REDUCE_SCATTER, {sendbuf, datatype, .counts = NUMBERS(recvcounts)}, \
+          EVEN(recvbuf, datatype, 0), .op = op) \
+    ENTRY(Allgatherv##form, \
+          (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, void *recvbuf, \
+           const Count recvcounts[], const Place displs[], MPI_Datatype recvtype, MPI_Comm comm), \
+          (sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype, comm), \
+          TT_ALLGATHERV, EVEN(sendbuf, sendtype, sendcount), \
+          .out = UNEVEN(recvbuf, recvtype, recvcounts, displs)) \
+    ENTRY(Gatherv##form, \
+          (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, void *recvbuf, \
+           const Count recvcounts[], const Place displs[], MPI_Datatype recvtype, int root, \
+           MPI_Comm comm), \
+          (sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype, root, comm), \
+          TT_GATHERV, EVEN(sendbuf, sendtype, sendcount), \
+          UNEVEN(recvbuf, recvtype, recvcounts, displs), .root = root) \
+    ENTRY(Scatterv##form, \
+          (const void *sendbuf, const Count sendcounts[], const Place displs[], \
+           MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype, int root, \
+           MPI_Comm comm), \
+          (sendbuf, sendcounts, displs, sendtype, recvbuf, recvcount, recvtype, root, comm), \
+          TT_SCATTERV, UNEVEN(sendbuf, sendtype, sendcounts, displs), \
+          EVEN(recvbuf, recvtype, recvcount), .root = root) \
+    ENTRY(Alltoallv##form, \
+          (const void *sendbuf, const Count sendcounts[], const Place sdispls[], \
+           MPI_Datatype sendtype, void *recvbuf, const Count recvcounts[], const Place rdispls[], \
+           MPI_Datatype recvtype, MPI_Comm comm), \
+          (sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype, comm), \
+          TT_ALLTOALLV, UNEVEN(sendbuf, sendtype, sendcounts, sdispls), \
+          .out = UNEVEN(recvbuf, recvtype, recvcounts, rdispls))
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+ALL_ENTRIES(, int, int)
+#if MPI_VERSION >= 4
+ALL_ENTRIES(_c, MPI_Count, MPI_Aint)
+#endif

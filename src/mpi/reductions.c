@@ -1,0 +1,144 @@
+/* The reductions, with any datatype and op. Where Tutti has no kernel of its own, as for a user's
+ * op or a long double, it moves the data and the host's MPI_Reduce_local combines it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/shape.h"
+#include "mpi/calls.h"
+
+/* The most that a type with gaps is unpacked at a time, unless one element is wider. */
+#define SCRATCH_BYTES (16 * TT_KIB)
+
+struct reduction {
+    const struct tt_mpi_call *call;
+    const struct tt_twin *twin;
+    struct tt_mpi_type type;
+    tutti_type element;
+    tutti_op op;
+    struct tt_mpi_buffer in;
+    struct tt_mpi_buffer out;
+
+    /* For the host's op on a type that is not plain: two buffers of `batch` elements. */
+    size_t batch;
+    void *scratch;
+    void *operands[2];
+};
+
+static void combine_by_host(void *out, const void *a, const void *b, size_t count, void *context)
+{
+    const struct reduction *reduction = context;
+    const struct tt_mpi_type *type = &reduction->type;
+    MPI_Op op = reduction->call->op;
+    if (type->is_plain) {
+        tt_host.Reduce_local(a, memcpy(out, b, count * type->size), (int)count, type->handle, op);
+        return;
+    }
+    void *const *operands = reduction->operands;
+    for (size_t done = 0; done < count; done += reduction->batch) {
+        size_t batch = tt_min(reduction->batch, count - done);
+        size_t offset = done * type->size;
+        tt_unpack(type, operands[0], (char *)a + offset, batch, type->size);
+        tt_unpack(type, operands[1], (char *)b + offset, batch, type->size);
+        tt_host.Reduce_local(operands[0], operands[1], (int)batch, type->handle, op);
+        tt_pack(type, operands[1], (char *)out + offset, batch, type->size);
+    }
+}
+
+/* A type's data may start anywhere from its address, and its extent may be negative. */
+static bool make_scratch(struct reduction *reduction)
+{
+    MPI_Count lowest = 0;
+    MPI_Count span = 0;
+    tt_host.Type_get_true_extent_x(reduction->type.handle, &lowest, &span);
+    size_t stride = (size_t)labs(reduction->type.extent);
+    reduction->batch = stride > 0 ? tt_max(SCRATCH_BYTES / stride, 1) : 1;
+    size_t others = (reduction->batch - 1) * stride;
+    size_t start = (size_t)lowest - (reduction->type.extent < 0 ? others : 0);
+    size_t room = tt_round_up((size_t)span + others + TT_CACHE_LINE, TT_CACHE_LINE);
+    reduction->scratch = aligned_alloc(TT_CACHE_LINE, 2 * room);
+    for (size_t i = 0; i < 2; i++)
+        reduction->operands[i] =
+            tt_pointer((uintptr_t)reduction->scratch + i * room - (start - start % TT_CACHE_LINE));
+    return reduction->scratch != NULL;
+}
+
+static bool borrow_hosts_op(struct reduction *reduction)
+{
+    int commutes = 0;
+    tt_host.Op_commutative(reduction->call->op, &commutes);
+    reduction->element = tt_tutti.opaque_type(reduction->type.size);
+    return (reduction->type.is_plain || make_scratch(reduction)) &&
+           tt_tutti.op_create(combine_by_host, reduction, commutes, &reduction->op) == TUTTI_OK;
+}
+
+static bool describe(struct reduction *reduction, struct tt_mpi_data *in, struct tt_mpi_data *out)
+{
+    const struct tt_mpi_call *call = reduction->call;
+    const struct tt_twin *twin = reduction->twin;
+    const struct tt_mpi_type *type = &reduction->type;
+    const struct tt_mpi_op *known = tt_op_find(call->op);
+    if (type->size == 0 || type->size > TT_WIDEST_ELEMENT ||
+        (known && !(known->op_class & type->ops)))
+        return false;
+    reduction->element = known ? type->equal : 0;
+    reduction->op = reduction->element ? known->equal : 0;
+
+    bool has_output = call->collective != TT_REDUCE || call->root == twin->rank;
+    if (call->collective == TT_REDUCE_SCATTER && !in->counts.values)
+        return false;
+    if (call->collective == TT_REDUCE_SCATTER)
+        out->count = tt_number(in->counts, twin->rank);
+    if (in->base == MPI_IN_PLACE && has_output)
+        in->base = out->base;
+    has_output &= call->collective != TT_EXSCAN || twin->rank > 0;
+    if (!tt_buffer_describe(&reduction->in, in, tt_has_blocks(call->collective) ? twin->size : 1) ||
+        !tt_buffer_describe(&reduction->out, out, has_output))
+        return false;
+    if (reduction->element)
+        reduction->in.pitch = reduction->out.pitch = (size_t)type->extent;
+    return true;
+}
+
+static tutti_status call_tutti(struct reduction *reduction)
+{
+    const struct tt_mpi_call *call = reduction->call;
+    struct tt_mpi_buffer *in = &reduction->in;
+    if (call->collective != TT_REDUCE_SCATTER)
+        return tt_call_evenly(call->collective, in->bytes, reduction->out.bytes,
+                              (size_t)call->in.count, reduction->element, reduction->op, call->root,
+                              reduction->twin->comm);
+    for (int block = 0; block < in->blocks; block++)
+        in->sizes[block] /= in->pitch;
+    return tt_tutti.reduce_scatter(in->bytes, reduction->out.bytes, in->sizes, reduction->element,
+                                   reduction->op, reduction->twin->comm);
+}
+
+static int run(struct reduction *reduction)
+{
+    bool is_hosts = !reduction->element;
+    if (!tt_buffer_open(&reduction->in) || !tt_buffer_open(&reduction->out) ||
+        (is_hosts && !borrow_hosts_op(reduction)))
+        return tt_mpi_abandon(reduction->twin, MPI_ERR_NO_MEM, "%s: out of memory for packed data",
+                              tt_collective_names[reduction->call->collective]);
+    tt_buffer_fill(&reduction->in, 0, reduction->in.blocks);
+    tutti_status status = call_tutti(reduction);
+    if (status == TUTTI_OK)
+        tt_buffer_drain(&reduction->out, 0, reduction->out.blocks);
+    if (is_hosts)
+        tt_tutti.op_free(reduction->op);
+    return tt_mpi_result(reduction->twin, status);
+}
+
+int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_twin *twin)
+{
+    struct reduction reduction = {call, twin, .type = tt_type_read(call->in.datatype)};
+    struct tt_mpi_data in = call->in;
+    struct tt_mpi_data out = call->out;
+    if (!describe(&reduction, &in, &out))
+        return TT_PASS_ON;
+    int result = run(&reduction);
+    tt_buffer_close(&reduction.in);
+    tt_buffer_close(&reduction.out);
+    free(reduction.scratch);
+    return result;
+}

@@ -1,0 +1,169 @@
+#include "mpi/types.h"
+
+#include <string.h>
+
+struct tt_mpi_type tt_known_types[TT_TYPE_BUCKETS];
+struct tt_mpi_op tt_known_ops[TT_KNOWN_OPS];
+
+/* Sizes come from the host, since those of Fortran's types depend on how it was built. */
+enum family {
+    SIGNED,
+    UNSIGNED,
+    REAL,
+    COMPLEX,
+    INTEGER_PAIR,
+    REAL_PAIR,
+    HOSTS_OWN,
+};
+
+static tutti_type equal_of(enum family family, size_t size)
+{
+    static const tutti_type by_size[HOSTS_OWN + 1][17] = {
+        [SIGNED] = {[1] = TUTTI_I8, [2] = TUTTI_I16, [4] = TUTTI_I32, [8] = TUTTI_I64},
+        [UNSIGNED] = {[1] = TUTTI_U8, [2] = TUTTI_U16, [4] = TUTTI_U32, [8] = TUTTI_U64},
+        [REAL] = {[4] = TUTTI_F32, [8] = TUTTI_F64},
+        [COMPLEX] = {[8] = TUTTI_COMPLEX_F32, [16] = TUTTI_COMPLEX_F64},
+        [INTEGER_PAIR] = {[6] = TUTTI_I16_INT, [8] = TUTTI_I32_INT, [12] = TUTTI_I64_INT},
+        [REAL_PAIR] = {[8] = TUTTI_F32_INT, [12] = TUTTI_F64_INT},
+    };
+    return size < TT_LENGTH(by_size[0]) ? by_size[family][size] : 0;
+}
+
+static struct tt_mpi_type measure(MPI_Datatype handle)
+{
+    MPI_Count size = 0;
+    MPI_Count lower = 0;
+    MPI_Count extent = 0;
+    if (handle && handle != tt_host.null_type) {
+        tt_host.Type_size_x(handle, &size);
+        tt_host.Type_get_extent_x(handle, &lower, &extent);
+    }
+    return (struct tt_mpi_type){handle, (size_t)size, extent, .is_plain = size == extent && !lower};
+}
+
+static void learn(enum family family, unsigned ops, const MPI_Datatype *handles, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct tt_mpi_type type = measure(handles[i]);
+        type.ops = ops;
+        type.equal = equal_of(family, type.size);
+        if (type.size > 0)
+            *tt_type_bucket(type.handle) = type;
+    }
+}
+
+#define LEARN(family, ops, ...)                                                                    \
+    learn(family, ops, (MPI_Datatype[]){__VA_ARGS__}, TT_LENGTH(((MPI_Datatype[]){__VA_ARGS__})))
+
+static void learn_fortran_types(void)
+{
+    LEARN(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER);
+    LEARN(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL, MPI_DOUBLE_PRECISION);
+    LEARN(COMPLEX, TT_SUMS, MPI_COMPLEX, MPI_DOUBLE_COMPLEX);
+    LEARN(INTEGER_PAIR, TT_LOCATIONS, MPI_2INTEGER);
+    /* Compilers differ on the bits of .true., and these pairs have a real for an index. */
+    LEARN(HOSTS_OWN, TT_LOGIC, MPI_LOGICAL);
+    LEARN(HOSTS_OWN, TT_LOCATIONS, MPI_2REAL, MPI_2DOUBLE_PRECISION);
+    LEARN(HOSTS_OWN, 0, MPI_CHARACTER);
+#ifdef MPI_REAL8
+    LEARN(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4,
+          MPI_INTEGER8);
+    LEARN(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL4, MPI_REAL8);
+    LEARN(COMPLEX, TT_SUMS, MPI_COMPLEX8, MPI_COMPLEX16);
+#endif
+}
+
+void tt_types_open(void)
+{
+    unsigned arithmetic = TT_SUMS | TT_EXTREMES;
+    LEARN(REAL, arithmetic, MPI_DOUBLE, MPI_FLOAT, MPI_LONG_DOUBLE);
+    LEARN(SIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_SHORT,
+          MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T);
+    LEARN(UNSIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
+          MPI_UNSIGNED_LONG_LONG, MPI_UNSIGNED_SHORT, MPI_UNSIGNED_CHAR, MPI_UINT8_T, MPI_UINT16_T,
+          MPI_UINT32_T, MPI_UINT64_T);
+    LEARN(SIGNED, arithmetic | TT_BITS, MPI_AINT, MPI_OFFSET, MPI_COUNT);
+    LEARN(UNSIGNED, TT_BITS, MPI_BYTE);
+    LEARN(UNSIGNED, TT_LOGIC, MPI_C_BOOL, MPI_CXX_BOOL);
+    LEARN(COMPLEX, TT_SUMS, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_C_LONG_DOUBLE_COMPLEX,
+          MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX);
+    LEARN(INTEGER_PAIR, TT_LOCATIONS, MPI_2INT, MPI_SHORT_INT, MPI_LONG_INT);
+    LEARN(REAL_PAIR, TT_LOCATIONS, MPI_DOUBLE_INT, MPI_FLOAT_INT, MPI_LONG_DOUBLE_INT);
+    LEARN(HOSTS_OWN, 0, MPI_CHAR, MPI_WCHAR, MPI_PACKED);
+    learn_fortran_types();
+
+    const struct tt_mpi_op ops[TT_KNOWN_OPS] = {
+        {MPI_SUM, TUTTI_SUM, TT_SUMS},
+        {MPI_MAX, TUTTI_MAX, TT_EXTREMES},
+        {MPI_MIN, TUTTI_MIN, TT_EXTREMES},
+        {MPI_PROD, TUTTI_PROD, TT_SUMS},
+        {MPI_LAND, TUTTI_LAND, TT_LOGIC},
+        {MPI_LOR, TUTTI_LOR, TT_LOGIC},
+        {MPI_LXOR, TUTTI_LXOR, TT_LOGIC},
+        {MPI_BAND, TUTTI_BAND, TT_BITS},
+        {MPI_BOR, TUTTI_BOR, TT_BITS},
+        {MPI_BXOR, TUTTI_BXOR, TT_BITS},
+        {MPI_MINLOC, TUTTI_MINLOC, TT_LOCATIONS},
+        {MPI_MAXLOC, TUTTI_MAXLOC, TT_LOCATIONS},
+        {MPI_REPLACE, 0, 0},
+        {MPI_NO_OP, 0, 0},
+        {MPI_OP_NULL, 0, 0},
+    };
+    memcpy(tt_known_ops, ops, sizeof ops);
+}
+
+/* A type that was made with large counts answers only the large-count calls. */
+static int combiner_of(MPI_Datatype handle)
+{
+    int combiner = MPI_COMBINER_NAMED;
+#if MPI_VERSION >= 4
+    MPI_Count counts[4];
+    if (tt_host.Type_get_envelope_c) {
+        tt_host.Type_get_envelope_c(handle, counts, counts + 1, counts + 2, counts + 3, &combiner);
+        return combiner;
+    }
+#endif
+    int numbers[3];
+    tt_host.Type_get_envelope(handle, numbers, numbers + 1, numbers + 2, &combiner);
+    return combiner;
+}
+
+/* Of a copy, or of a contiguous type. */
+static MPI_Datatype inner_type(MPI_Datatype handle)
+{
+    int count = 0;
+    MPI_Aint unused = 0;
+    MPI_Datatype inner = tt_host.null_type;
+#if MPI_VERSION >= 4
+    MPI_Count large_count = 0;
+    if (tt_host.Type_get_contents_c) {
+        tt_host.Type_get_contents_c(handle, 1, 1, 1, 1, &count, &unused, &large_count, &inner);
+        return inner;
+    }
+#endif
+    tt_host.Type_get_contents(handle, 1, 1, 1, &count, &unused, &inner);
+    return inner;
+}
+
+/* Extents alone cannot tell: a type may list the bytes of a gapless run in another order. */
+static bool is_in_order(MPI_Datatype handle)
+{
+    int combiner = combiner_of(handle);
+    if (combiner != MPI_COMBINER_CONTIGUOUS && combiner != MPI_COMBINER_DUP)
+        return combiner == MPI_COMBINER_NAMED;
+    MPI_Datatype inner = inner_type(handle);
+    bool result = is_in_order(inner);
+    if (combiner_of(inner) != MPI_COMBINER_NAMED)
+        tt_host.Type_free(&inner);
+    return result;
+}
+
+struct tt_mpi_type tt_type_read(MPI_Datatype handle)
+{
+    const struct tt_mpi_type *known = tt_type_bucket(handle);
+    if (known->size > 0)
+        return *known;
+    struct tt_mpi_type type = measure(handle);
+    type.is_plain = type.size == 0 || (type.is_plain && is_in_order(handle));
+    return type;
+}

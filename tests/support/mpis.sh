@@ -1,0 +1,26 @@
+# The MPIs that the tests know: Debian's two, and those that scripts/test gets from conda-forge.
+# shellcheck shell=bash disable=SC2154 # tap.sh sets $scratch
+
+conda=${CONDA_MPIS:-${XDG_CACHE_HOME:-$HOME/.cache}/tutti-mpis}
+
+# The hosts leak, and are not built with the sanitizers.
+export ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0
+
+has_mpi() {
+    case $1 in
+    openmpi | mpich) command -v "mpicc.$1" >/dev/null ;;
+    *) [ -e "$conda/$1/bin/mpiexec" ] ;;
+    esac
+}
+
+# under openmpi|mpich|openmpi5|intel RANKS [NAME=VALUE...] PROGRAM...
+under() {
+    local launcher
+    case $1 in
+    openmpi) launcher=(mpirun.openmpi --oversubscribe) ;;
+    mpich) launcher=(mpiexec.mpich) ;;
+    openmpi5) launcher=("$conda/$1/bin/mpiexec" --oversubscribe) ;;
+    intel) launcher=(env I_MPI_FABRICS=shm PATH="$conda/$1/bin:$PATH" mpiexec) ;;
+    esac
+    timeout -k 5 "${PATIENCE:-300}" "${launcher[@]}" -n "$2" env "${@:3}"
+}
