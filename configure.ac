@@ -24,7 +24,7 @@ AC_DEFUN([TUTTI_MISSING], [missing="$missing
 
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install pkg-config])])
-PKG_CHECK_MODULES([PMIX], [pmix >= 3], [], [TUTTI_MISSING([PMIx], [libpmix-dev], [pmix-devel])])
+PKG_CHECK_MODULES([PMIX], [pmix >= 4], [], [TUTTI_MISSING([PMIx], [libpmix-dev], [pmix-devel])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [], [TUTTI_MISSING([hwloc], [libhwloc-dev], [hwloc-devel])])
 # Only their headers: the libraries are loaded at run time.
 AC_CHECK_DECL([mlx5dv_wr_set_dc_addr_stream], [],

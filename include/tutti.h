@@ -23,12 +23,13 @@ typedef enum tutti_status {
     TUTTI_ERR_ARGUMENT = 1,  /* the call was refused, and wrote nothing */
     TUTTI_ERR_SETTING = 2,   /* a TUTTI_* variable is wrong */
     TUTTI_ERR_LAUNCHER = 3,  /* the ranks could not find each other */
-    TUTTI_ERR_TRANSPORT = 4, /* a transport is absent, or a link failed */
+    TUTTI_ERR_TRANSPORT = 4, /* no transport reaches all ranks */
     TUTTI_ERR_RESOURCE = 5,  /* no memory, no descriptors */
     TUTTI_ERR_MISMATCH = 6,  /* ranks disagree about a call */
     TUTTI_ERR_PEER = 7,      /* another rank gave up or left */
     TUTTI_ERR_TIMEOUT = 8,   /* no progress for TUTTI_TIMEOUT seconds */
-    TUTTI_ERR_ABORTED = 9,   /* some rank called tutti_comm_abort */
+    TUTTI_ERR_ABORTED = 9,   /* some rank called tutti_comm_abort or tutti_comm_shrink */
+    TUTTI_ERR_LOST = 10,     /* a rank has died, or cannot be reached */
 } tutti_status;
 
 typedef int tutti_type;
@@ -125,6 +126,11 @@ tutti_status tutti_comm_free(tutti_comm *comm);
 /* Fails the communicator's calls, present and future: here at once, and on other ranks when they
  * next wait for this one. Any thread may call it at any time. `reason` may be NULL. */
 tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason);
+
+/* All living ranks of a communicator call it, once, usually after TUTTI_ERR_LOST. It ends `comm` as
+ * an abort does, and gives a new one of the ranks that they agree are left, in the same order.
+ * `is_gone`, if not NULL, gets a 0 or 1 for each rank of `comm`. */
+tutti_status tutti_comm_shrink(tutti_comm *comm, unsigned char *is_gone, tutti_comm **survivors);
 
 /* The algorithm of the latest collective on `comm`, for people to read. Valid until the next. */
 const char *tutti_last_algorithm(const tutti_comm *comm);

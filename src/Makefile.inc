@@ -13,10 +13,11 @@ libparts_la_SOURCES = \
 	src/mem/watch.h \
 	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/peer.h \
 	src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
-	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/socket.h \
-	src/net/tcp/tcp.c src/net/tcp/tcp.h src/net/transport.h src/net/verbs/cm.c \
-	src/net/verbs/connection.c src/net/verbs/dc.c src/net/verbs/direct.c src/net/verbs/gid.c \
-	src/net/verbs/gid.h src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
+	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/lifeline.c \
+	src/net/tcp/lifeline.h src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
+	src/net/transport.h src/net/verbs/cm.c src/net/verbs/connection.c src/net/verbs/dc.c \
+	src/net/verbs/direct.c src/net/verbs/failover.c src/net/verbs/gid.c src/net/verbs/gid.h \
+	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
 	src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c src/net/verbs/pool.c \
 	src/net/verbs/pool.h src/net/verbs/port.c src/net/verbs/port.h src/net/verbs/queue.c \
 	src/net/verbs/queue.h src/net/verbs/rail.c src/net/verbs/rail.h src/net/verbs/registry.c \
@@ -33,18 +34,22 @@ libparts_la_SOURCES = \
 	src/algo/predict.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
 	src/algo/scan.c src/algo/scatter_allgather.c src/algo/schedule.h src/algo/splitting.c \
 	src/algo/team.c src/algo/team.h src/algo/tree.c src/algo/tuning.c \
-	src/engine/access.c src/engine/arrivals.c src/engine/arrivals.h src/engine/blame.c \
+	src/engine/access.c src/engine/agreement.c src/engine/agreement.h src/engine/arrivals.c \
+	src/engine/arrivals.h src/engine/awaited.c src/engine/awaited.h src/engine/blame.c \
 	src/engine/blame.h src/engine/cache.c src/engine/cache.h src/engine/call.h \
-	src/engine/context.c src/engine/context.h src/engine/direct.c src/engine/engine.c \
-	src/engine/engine.h src/engine/errands.c src/engine/helper.c src/engine/lane.c \
-	src/engine/lane.h src/engine/message.c src/engine/message.h src/engine/padding.c \
-	src/engine/padding.h src/engine/run.c src/engine/run.h src/engine/wait.c \
-	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h src/engine/window.c \
-	src/engine/window.h \
+	src/engine/census.c src/engine/census.h src/engine/context.c src/engine/context.h \
+	src/engine/direct.c src/engine/engine.c src/engine/engine.h src/engine/errands.c \
+	src/engine/findings.c src/engine/findings.h src/engine/helper.c src/engine/history.c \
+	src/engine/history.h src/engine/lane.c src/engine/lane.h src/engine/message.c \
+	src/engine/message.h src/engine/notices.c src/engine/notices.h src/engine/padding.c \
+	src/engine/padding.h src/engine/run.c src/engine/run.h src/engine/suspects.c \
+	src/engine/suspects.h src/engine/wait.c src/engine/wait.h src/engine/watchdog.c \
+	src/engine/watchdog.h src/engine/window.c src/engine/window.h \
 	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
-	src/core/comm.c src/core/job.c src/core/job.h src/core/messages.c src/core/ops.c \
-	src/core/report.c src/core/request.c src/core/request.h src/core/split.c \
-	src/core/transports.c src/core/windows.c
+	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/messages.c \
+	src/core/ops.c src/core/report.c src/core/request.c src/core/request.h src/core/shrink.c \
+	src/core/split.c src/core/trace.c src/core/trace.h src/core/transports.c \
+	src/core/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -117,5 +122,5 @@ tutti_run_LDADD =
 bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \
 	src/tools/devices.h src/tools/explain.c src/tools/explain.h src/tools/info.c \
-	src/tools/saved_node.c src/tools/this_host.c
+	src/tools/check.c src/tools/check.h src/tools/measure_ports.c src/tools/saved_node.c src/tools/this_host.c
 tutti_info_LDADD = libparts.la

@@ -8,8 +8,8 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANIT
 UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/unit/node \
 	tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
-	tests/tools.sh
-SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/install.sh tests/launchers.sh \
+	tests/tools.sh tests/trouble.sh tests/faults.sh
+SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/fuzz.sh tests/install.sh tests/launchers.sh \
 	tests/nics.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh tests/slurm.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
@@ -22,7 +22,8 @@ tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
 	tests/scenarios/forms.c tests/scenarios/job.h tests/scenarios/main.c \
 	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
-	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/windows.c
+	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/strangers.c \
+	tests/scenarios/trouble.c tests/scenarios/windows.c
 tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -41,7 +42,7 @@ tests_simulate_SOURCES = \
 	tests/simulation/simulator.h
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
-tests_libreference_la_SOURCES = tests/support/expect.h tests/support/reference.c \
+tests_libreference_la_SOURCES = tests/support/expect.h tests/support/holdings.h tests/support/reference.c \
 	tests/support/reference.h
 tests_saboteur_la_SOURCES = tests/support/saboteur.c
 tests_saboteur_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
@@ -58,7 +59,7 @@ SCRIPT_TESTS += tests/mpi.sh
 endif
 
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/mpi tests/outside tests/portable tests/qualify \
-	tests/applications tests/exported-symbols tests/stored tests/support/mpis.sh \
+	tests/applications tests/fuzz tests/exported-symbols tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/tap.sh
 CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
@@ -78,3 +79,17 @@ tests_counts_LDADD = libtutti.la
 tests_counts_LDFLAGS = -no-install -export-dynamic
 tests_conformance_SOURCES = tests/verbs/conformance.c
 tests_conformance_LDADD = -libverbs
+
+check_PROGRAMS += tests/campaign tests/scarcity tests/soak
+CREW = tests/faults/crew.c tests/faults/crew.h tests/faults/steps.c tests/faults/steps.h
+tests_campaign_SOURCES = tests/faults/campaign.c $(CREW)
+tests_soak_SOURCES = tests/faults/soak.c
+tests_scarcity_SOURCES = tests/faults/scarcity.c tests/faults/sabotage.c tests/faults/sabotage.h \
+	$(CREW)
+tests_scarcity_LDFLAGS = \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free \
+	-Wl,--wrap=mmap,--wrap=madvise,--wrap=memfd_create,--wrap=fallocate,--wrap=fcntl,--wrap=fopen \
+	-Wl,--wrap=socket,--wrap=bind,--wrap=connect,--wrap=listen,--wrap=accept4,--wrap=getsockname \
+	-Wl,--wrap=setsockopt,--wrap=getsockopt,--wrap=send,--wrap=recv,--wrap=sendmsg,--wrap=recvmsg \
+	-Wl,--wrap=epoll_create1,--wrap=epoll_ctl,--wrap=epoll_wait,--wrap=pthread_create \
+	-Wl,--wrap=getrandom,--wrap=getifaddrs,--wrap=gethostname,--wrap=sched_getaffinity

@@ -52,6 +52,7 @@ const char *const tt_feature_names[TT_FEATURES] = {
     [TT_FEATURE_CACHE] = "cache",
     [TT_FEATURE_EXTENDED] = "extended",
     [TT_FEATURE_THREAD_DOMAIN] = "thread-domain",
+    [TT_FEATURE_FAILOVER] = "failover",
 };
 
 const char *const tt_simd_names[TT_SIMD_LEVELS] = {

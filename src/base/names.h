@@ -61,6 +61,7 @@ enum tt_feature {
     TT_FEATURE_CACHE,
     TT_FEATURE_EXTENDED,
     TT_FEATURE_THREAD_DOMAIN,
+    TT_FEATURE_FAILOVER,
     TT_FEATURES,
 };
 
@@ -78,7 +79,7 @@ enum {
     TT_OPAQUE_TYPE = 0x1000,
     TT_WIDEST_ELEMENT = 4096,
     /* Ranks number their own ops differently, so a signature tells only these two apart. */
-    TT_COMMUTING_USER_OP = 0x100,
+    TT_COMMUTING_USER_OP = 0x80,
     TT_ORDERED_USER_OP,
 };
 

@@ -100,6 +100,17 @@ static bool parse_timeout(char *value, struct tt_settings *settings)
     return tt_parse_real(value, &settings->timeout);
 }
 
+static bool parse_late_after(char *value, struct tt_settings *settings)
+{
+    return tt_parse_real(value, &settings->late_after);
+}
+
+static bool parse_trace(char *value, struct tt_settings *settings)
+{
+    snprintf(settings->trace_file, sizeof settings->trace_file, "%s", value);
+    return true;
+}
+
 static bool parse_report(char *value, struct tt_settings *settings)
 {
     return tt_parse_flag(value, &settings->report);
@@ -174,6 +185,9 @@ const struct tt_setting tt_setting_table[] = {
      "the RDMA devices to use or to avoid", parse_nics},
     {"TUTTI_TIMEOUT", "", "a number of seconds",
      "fail a call that makes no progress for this long; unset or 0, only report it", parse_timeout},
+    {"TUTTI_LATE_AFTER", "60", "a number of seconds",
+     "report who holds up a call that has stood still this long; 0, never", parse_late_after},
+    {"TUTTI_TRACE", "", "a path", "rank 0 ends by writing a trace for Perfetto there", parse_trace},
     {"TUTTI_REPORT", "0", "0 or 1", "rank 0 ends with a table of what ran, on stderr",
      parse_report},
     {"TUTTI_REPRODUCIBLE", "0", "0 or 1",
@@ -195,8 +209,8 @@ const struct tt_setting tt_setting_table[] = {
      "force or forbid a node level beneath the network level", parse_hierarchy},
     {"TUTTI_RAILS", "4", "1 to 4", "the most RDMA ports that a rank opens", parse_rails},
     {"TUTTI_VERBS_OFF", "none",
-     "none, or a list of dc, streams, srq, rings, atomics, device-memory, odp, cache, extended "
-     "and thread-domain",
+     "none, or a list of dc, streams, srq, rings, atomics, device-memory, odp, cache, extended, "
+     "thread-domain and failover",
      "features to do without", parse_verbs_off},
     {"TUTTI_RDMACM", "0", "0 or 1", "connect through librdmacm, as iWARP always does",
      parse_rdmacm},
@@ -273,6 +287,7 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
     hash = tt_hash(hash, &settings->verbs.uses_rdmacm, sizeof settings->verbs.uses_rdmacm);
     hash = tt_hash(hash, &settings->verbs.pkey, sizeof settings->verbs.pkey);
     hash = tt_hash(hash, &settings->left_to_host, sizeof settings->left_to_host);
+    hash = tt_hash(hash, &(bool){*settings->trace_file}, sizeof(bool));
     return tt_hash(hash, &settings->forced, sizeof settings->forced);
 }
 

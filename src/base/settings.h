@@ -54,12 +54,14 @@ struct tt_settings {
     int peer_cache;
     struct tt_forced forced;
     enum tt_simd widest_simd;
-    double timeout;        /* seconds; 0: none */
+    double timeout; /* these two are seconds; 0: never */
+    double late_after;
     unsigned left_to_host; /* collectives, as bits */
     bool report;
     bool reproducible;
     bool progress_thread;
-    char tuning_file[TT_SETTING_MAX]; /* "" if there is none */
+    char tuning_file[TT_SETTING_MAX]; /* these two are "" if there is none */
+    char trace_file[TT_SETTING_MAX];
 };
 
 struct tt_setting {
@@ -86,7 +88,7 @@ const char *tt_settings_nearest(const char *name);
 uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
 #define TT_SHARED_SETTINGS                                                                         \
     "TUTTI_TRANSPORTS, TUTTI_RDMACM, TUTTI_PKEY, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, "            \
-    "TUTTI_RADIX, TUTTI_CHUNK, TUTTI_HIERARCHY and TUTTI_LEAVE_TO_HOST"
+    "TUTTI_RADIX, TUTTI_CHUNK, TUTTI_HIERARCHY, TUTTI_TRACE and TUTTI_LEAVE_TO_HOST"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
 

@@ -12,9 +12,12 @@ struct tt_signature {
     uint64_t count; /* bytes, if the call only moves data; of shared uneven counts, a hash */
     uint32_t call;  /* counts the communicator's collectives from 1, and wraps */
     int32_t root;   /* -1 if there is none */
-    uint16_t collective;
+    uint8_t collective;
+    uint8_t op;
     uint16_t type; /* 0 if the call only moves data */
-    uint32_t op;
+    /* A hash of all earlier calls. Ranks can disagree on one and never hear from each other, as
+     * when each takes itself for the root, and then this differs from the next call on. */
+    uint32_t past;
 };
 
 enum {
@@ -24,6 +27,17 @@ enum {
 static inline bool tt_signature_equal(const struct tt_signature *a, const struct tt_signature *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
+}
+
+static inline bool tt_is_same_call(const struct tt_signature *a, const struct tt_signature *b)
+{
+    return memcmp(a, b, offsetof(struct tt_signature, past)) == 0;
+}
+
+/* Whether call `a` comes after call `b`, across the wrap. */
+static inline bool tt_is_later(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) > 0;
 }
 
 /* Such as "allreduce of 99 f32 with sum". Safe on a signature from the wire. Returns `text`. */

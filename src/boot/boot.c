@@ -51,10 +51,25 @@ void tt_boot_close(struct tt_boot *boot)
         boot->ops->close(boot);
 }
 
+static tutti_status keep_failure(struct tt_boot *boot, tutti_status status)
+{
+    if (status != TUTTI_OK)
+        tt_failure_keep(&boot->failure, status);
+    return status;
+}
+
+tutti_status tt_boot_check(struct tt_boot *boot)
+{
+    if (boot->failure.status != TUTTI_OK)
+        return tt_failure_raise(&boot->failure);
+    return boot->ops->check ? keep_failure(boot, boot->ops->check(boot)) : TUTTI_OK;
+}
+
 tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round)
 {
     *round = boot->rounds++;
-    return boot->ops->publish(boot, *round, record, bytes);
+    TT_TRY(tt_boot_check(boot));
+    return keep_failure(boot, boot->ops->publish(boot, *round, record, bytes));
 }
 
 tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)

@@ -14,6 +14,8 @@ struct tt_boot_ops {
     /* Optional: the round will not be fetched from again. */
     void (*forget)(struct tt_boot *boot, int round);
     void (*close)(struct tt_boot *boot);
+    /* Optional: fails if the launcher has told of a rank's death. */
+    tutti_status (*check)(struct tt_boot *boot);
 };
 
 struct tt_boot {
@@ -21,6 +23,9 @@ struct tt_boot {
     int rank;
     int size;
     int rounds;
+    double timeout; /* these two are the settings, for a launcher that can be waited for in steps */
+    double late_after;
+    struct tt_failure failure; /* once ranks are out of step, every later round fails with it */
 };
 
 /* Uses `group` if there is one, else the launcher's PMIx or PMI, else makes a job of one rank. */
@@ -31,6 +36,9 @@ void tt_boot_close(struct tt_boot *boot);
 tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round);
 tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
 void tt_boot_forget(struct tt_boot *boot, int round);
+
+/* For a wait between two rounds. */
+tutti_status tt_boot_check(struct tt_boot *boot);
 
 /* Succeeds on all ranks if `mine` is TUTTI_OK on all. Otherwise each fails, with its own message
  * if it has one and else with the lowest failed rank's, so that none is left waiting. */

@@ -40,5 +40,13 @@ struct tt_host tt_directory_host(const struct tt_directory *directory, int rank)
 {
     struct tt_host host = {.name = "?"};
     tt_boot_fetch(directory->boot, directory->round, rank, &host, sizeof host);
+    host.name[sizeof host.name - 1] = '\0';
     return host;
+}
+
+bool tt_shares_loopback(const struct tt_directory *directory, int rank)
+{
+    return directory->has_one_loopback ||
+           tt_directory_host(directory, rank).loopback ==
+               tt_directory_host(directory, directory->boot->rank).loopback;
 }

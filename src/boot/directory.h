@@ -21,6 +21,8 @@ void tt_directory_close(struct tt_directory *directory);
 /* Slow. If the launcher cannot say, the name is "?". */
 struct tt_host tt_directory_host(const struct tt_directory *directory, int rank);
 
+bool tt_shares_loopback(const struct tt_directory *directory, int rank);
+
 static inline bool tt_is_neighbour(const struct tt_directory *directory, int rank)
 {
     return directory->nodes[rank] == directory->nodes[directory->boot->rank];

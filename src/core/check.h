@@ -62,7 +62,7 @@ static inline tutti_status tt_check_op(tutti_type type, tutti_op op, const tutti
     const struct tt_job *job = comm->job;
     bool is_built_in = op > 0 && op < TT_OPS;
     call->signature.type = (uint16_t)type;
-    call->signature.op = (uint32_t)op;
+    call->signature.op = (uint8_t)op;
     if (TT_UNLIKELY(!is_built_in))
         TT_TRY(tt_check_user_op(type, op, call));
     else if (TT_UNLIKELY(type >= TT_TYPES ||

@@ -1,5 +1,6 @@
 /* The collective calls: each checks its arguments, describes itself, and goes to the engine. */
 #include "core/request.h"
+#include "core/trace.h"
 
 /* Inlined into each blocking call, where the collective is known and most branches fall away. */
 #define FOLDED static inline __attribute__((always_inline))
@@ -34,7 +35,7 @@ FOLDED tutti_status describe(const struct tt_arguments *arguments, const tutti_c
     struct tt_call *call = &request->call;
     request->is_message = false;
     call->signature = (struct tt_signature){.root = shape->has_root ? arguments->root : -1,
-                                            .collective = (uint16_t)collective};
+                                            .collective = (uint8_t)collective};
     call->problem = (struct tt_problem){.collective = collective};
     call->in_place = false;
     size_t bytes = 0;
@@ -67,7 +68,10 @@ FOLDED tutti_status run_and_count(const struct tt_arguments *arguments, tutti_co
     if (counts)
         tt_count_served(comm, &request.call);
     request.context = &comm->context;
-    TT_TRY(tt_engine_run(&request));
+    int64_t began = tt_trace_begin(comm->job);
+    status = tt_engine_run(&request);
+    tt_trace_end(comm->job, &request, began, false);
+    TT_TRY(status);
     tt_epilogue_run(&epilogue, &request.call);
     return TUTTI_OK;
 }

@@ -2,15 +2,21 @@
 #include "core/job.h"
 
 #include <errno.h>
+
 #include <stdlib.h>
 #include <sys/random.h>
 
 #include "core/request.h"
+#include "core/trace.h"
 #include "engine/window.h"
+
+/* The first record of every release has just this size, so that any two can refuse each other. */
+struct version {
+    char text[32];
+};
 
 /* What every rank learns of every other at the start. */
 struct introduction {
-    uint64_t version;
     uint64_t settings;
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
@@ -41,6 +47,24 @@ static tutti_status read_options(const tutti_options *given, tutti_options *opti
     return TUTTI_OK;
 }
 
+static tutti_status compare_versions(struct tt_boot *boot)
+{
+    struct version mine = {PACKAGE_VERSION};
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
+    for (int rank = 0; rank < boot->size; rank++) {
+        struct version theirs;
+        TT_TRY(tt_boot_fetch(boot, round, rank, &theirs, sizeof theirs));
+        if (memcmp(&theirs, &mine, sizeof mine) != 0)
+            return TT_FAIL(
+                TUTTI_ERR_LAUNCHER,
+                "rank %d runs Tutti %.32s and rank %d runs %s; all must load the same libtutti",
+                rank, theirs.text, boot->rank, mine.text);
+    }
+    tt_boot_forget(boot, round);
+    return TUTTI_OK;
+}
+
 static tutti_status prepare(struct tt_job *job, struct introduction *mine)
 {
     int size = job->boot->size;
@@ -58,7 +82,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     if (!job->engine.has_left)
         return TT_NO_MEMORY("the table of ranks");
     TT_TRY(tt_net_create(job->boot->rank, size, job->settings.peer_cache, &job->engine.net));
-    mine->version = tt_hash(TT_HASH_SEED, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
+    TT_TRY(tt_trace_open(job));
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
@@ -70,9 +94,7 @@ static tutti_status compare(const struct tt_job *job, int rank, const struct int
                             const struct introduction *first)
 {
     const char *difference = NULL;
-    if (theirs->version != first->version)
-        difference = "run different versions of Tutti";
-    else if (theirs->settings != first->settings)
+    if (theirs->settings != first->settings)
         difference = "differ in one of " TT_SHARED_SETTINGS
                      "; mpirun passes a variable to other nodes only with -x";
     else if (theirs->tuning != first->tuning)
@@ -80,8 +102,7 @@ static tutti_status compare(const struct tt_job *job, int rank, const struct int
             "read different figures from the file in TUTTI_TUNING, or only one has that variable";
     else
         return TUTTI_OK;
-    return TT_FAIL(theirs->version != first->version ? TUTTI_ERR_LAUNCHER : TUTTI_ERR_SETTING,
-                   "rank %d (%s) and rank 0 (%s) %s", rank,
+    return TT_FAIL(TUTTI_ERR_SETTING, "rank %d (%s) and rank 0 (%s) %s", rank,
                    tt_directory_host(&job->directory, rank).name,
                    tt_directory_host(&job->directory, 0).name, difference);
 }
@@ -108,6 +129,12 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
 {
     struct tt_boot *boot = job->boot;
     struct introduction mine = {0};
+    /* A bad setting is reported later, to all ranks. These two are wanted before that can be done.
+     */
+    tt_settings_load(&job->settings);
+    boot->timeout = job->settings.timeout;
+    boot->late_after = job->settings.late_after;
+    TT_TRY(compare_versions(boot));
     tutti_status status = tt_directory_open(&job->directory, boot);
     TT_TRY(tt_boot_agree(boot, status == TUTTI_OK ? prepare(job, &mine) : status));
     TT_TRY(meet(job, &mine));
@@ -123,9 +150,12 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     TT_TRY(tt_comm_open(job, boot, &job->world));
     TT_TRY(tt_comm_open(job, boot, &job->farewell));
     tt_context_make_twin(&job->farewell->context, &job->world->context);
-    bool wants_helper =
+    job->world->context.name = "world";
+    job->farewell->context.name = "the way out";
+    bool moves_requests =
         job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
-    return tt_boot_agree(boot, wants_helper ? tt_helper_start(engine) : TUTTI_OK);
+    bool wants_helper = boot->size > 1 || moves_requests;
+    return tt_boot_agree(boot, wants_helper ? tt_helper_start(engine, moves_requests) : TUTTI_OK);
 }
 
 static void close_comms(struct tt_job *job)
@@ -143,6 +173,7 @@ static void destroy(struct tt_job *job)
     tt_arena_close(&job->arena);
     tt_boot_close(job->boot);
     tt_directory_close(&job->directory);
+    free(job->trace);
     free(job);
 }
 
@@ -163,11 +194,17 @@ tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
     tutti_status status = tt_boot_open(complete.group, &job->boot);
     if (status == TUTTI_OK)
         status = start(job, &complete);
-    if (status == TUTTI_OK)
+    if (status == TUTTI_OK) {
         *world = job->world;
-    else
-        destroy(job);
-    return status;
+        return TUTTI_OK;
+    }
+    struct tt_failure failure;
+    tt_failure_keep(&failure, status);
+    /* Whatever else failed after the bootstrap did, failed because of that. */
+    if (job->boot && job->boot->failure.status != TUTTI_OK)
+        failure = job->boot->failure;
+    destroy(job);
+    return tt_failure_raise(&failure);
 }
 
 tutti_status tutti_finalize(tutti_comm *world)
@@ -181,9 +218,10 @@ tutti_status tutti_finalize(tutti_comm *world)
     tt_helper_stop(&job->engine);
     tt_engine_leave(&job->engine);
     struct tt_failure outcome;
-    tt_failure_keep(
-        &outcome, tt_collective_run_uncounted(&(struct tt_arguments){TT_BARRIER, .type = TUTTI_U8},
-                                              job->farewell));
+    tt_failure_keep(&outcome, tt_job_say_farewell(job));
+    tutti_status traced = tt_trace_write(job);
+    if (outcome.status == TUTTI_OK)
+        tt_failure_keep(&outcome, traced);
     if (tt_requests_close(job) != TUTTI_OK && outcome.status == TUTTI_OK)
         tt_failure_keep(&outcome, TUTTI_ERR_ARGUMENT);
     tt_engine_drain(&job->engine);

@@ -34,8 +34,11 @@ struct tt_job {
     struct tt_transport_context transport_context;
     struct tt_engine engine;
     tutti_comm *world;
-    /* For the barrier in tutti_finalize, which must work after the world has failed. */
+    /* For the meeting in tutti_finalize, which must work after the world has failed. */
     tutti_comm *farewell;
+    bool has_met; /* there */
+    atomic_bool has_shrunk;
+    struct tt_trace *trace; /* NULL unless one is wanted */
 
     /* Under the engine's lock. */
     struct tt_link requests;
@@ -60,6 +63,9 @@ tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *want
 /* Closes it, if this was the last hold. */
 void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);
+
+/* farewell.c. Waits for all ranks that are alive. */
+tutti_status tt_job_say_farewell(struct tt_job *job);
 
 /* report.c */
 void tt_report_print(struct tt_job *job);

@@ -1,5 +1,6 @@
 /* Sends and receives, in their three forms. */
 #include "core/request.h"
+#include "core/trace.h"
 
 struct arguments {
     bool is_send;
@@ -45,8 +46,11 @@ static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
     if (status != TUTTI_OK)
         return refuse(arguments, status);
     request.context = &comm->context;
+    int64_t began = tt_trace_begin(comm->job);
     tt_engine_start(&request);
-    return tt_engine_wait(&request);
+    status = tt_engine_wait(&request);
+    tt_trace_end(comm->job, &request, began, false);
+    return status;
 }
 
 static tutti_status make(const struct arguments *arguments, tutti_comm *comm, enum tt_form form,

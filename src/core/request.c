@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/trace.h"
 #include "engine/blame.h"
 
 static tutti_request *take_spare(struct tt_job *job)
@@ -91,7 +92,11 @@ tutti_status tutti_wait(tutti_request **request)
         return TT_NULL_ARGUMENT("tutti_wait", "the place of the request");
     if (!*request || !(*request)->is_active)
         return TUTTI_OK;
-    return conclude(request, tt_engine_wait(&(*request)->base));
+    struct tt_job *job = (*request)->comm->job;
+    int64_t began = tt_trace_begin(job);
+    tutti_status status = tt_engine_wait(&(*request)->base);
+    tt_trace_end(job, &(*request)->base, began, true);
+    return conclude(request, status);
 }
 
 tutti_status tutti_test(tutti_request **request, int *finished)

@@ -118,6 +118,9 @@ tutti_status tutti_window_free(tutti_window *window)
         return TT_NULL_ARGUMENT("tutti_window_free", "the window");
     tutti_comm *comm = window->comm;
     tutti_status status = tt_comm_agree(comm, tt_window_flush(&window->base), NULL);
+    /* Others may still be reaching for it, and a NIC would end the link over that. So it stays. */
+    if (status != TUTTI_OK && window->base.nic)
+        return status;
     tt_window_close(&window->base);
     tt_comm_release(comm);
     return status;

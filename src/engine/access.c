@@ -1,5 +1,4 @@
 /* Starting accesses to a window, and waiting for them. */
-
 #include "engine/blame.h"
 #include "engine/wait.h"
 #include "engine/watchdog.h"
@@ -24,20 +23,27 @@ static tutti_status judge(struct tt_window *window, struct patience *patience, i
     struct tt_context *context = window->context;
     const char *loss = tt_net_loss(context->engine->net, peer);
     char them[TT_RANK_TEXT];
-    if (loss || window->tracker.has_failed)
-        return TT_FAIL(TUTTI_ERR_PEER, "an access to a window: lost %s: %s",
-                       tt_rank_text(context, peer, them),
-                       loss ? loss : "its NIC did not carry it out");
+    if (loss)
+        tt_context_lose(context, peer,
+                        TT_FAIL(TUTTI_ERR_LOST, "an access to a window: lost %s: %s",
+                                tt_rank_text(context, peer, them), loss));
+    else if (window->tracker.has_failed)
+        return TT_FAIL(TUTTI_ERR_LOST, "an access to a window: the NIC of %s did not carry it out",
+                       tt_rank_text(context, peer, them));
     if (context->failure.status != TUTTI_OK)
         return tt_failure_raise(&context->failure);
-    return tt_watchdog_watch_access(context, peer, &patience->stall,
-                                    patience->progress + ((uint64_t)window->tracker.pending << 40));
+    uint64_t progress = patience->progress + ((uint64_t)window->tracker.pending << 40);
+    return tt_watchdog_watch_peer(context, peer, &patience->stall, progress,
+                                  "an access to a window")
+               ? TUTTI_ERR_TIMEOUT
+               : TUTTI_OK;
 }
 
 static tutti_status fail(struct tt_window *window, tutti_status status)
 {
     window->tracker.is_abandoned = true;
     tt_failure_keep(&window->failure, status);
+    tt_linger_if_failed(window->context);
     return status;
 }
 

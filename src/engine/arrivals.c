@@ -14,7 +14,7 @@ static int shift_of(int counter)
 }
 
 bool tt_arrivals_begin(struct tt_arrivals *arrivals, const struct tt_schedule *schedule,
-                       uint32_t call)
+                       const struct tt_signature *signature)
 {
     int sends = 0;
     for (int i = 0; arrivals->sets && i < schedule->length; i++)
@@ -22,7 +22,8 @@ bool tt_arrivals_begin(struct tt_arrivals *arrivals, const struct tt_schedule *s
     if (sends == 0 || sends > TT_COUNTERS_IN_SET)
         return false;
     arrivals->previous_value = arrivals->value;
-    arrivals->value = (uint8_t)(call << COUNT_BITS | ((arrivals->value + 1U) & COUNT_MASK));
+    arrivals->value = (uint8_t)((signature->call ^ signature->past) << COUNT_BITS |
+                                ((arrivals->value + 1U) & COUNT_MASK));
     arrivals->announced = arrivals->expected = arrivals->seen = 0;
     arrivals->unreached = -1;
     return true;

@@ -3,7 +3,7 @@
  *
  * All ranks of a dissemination have the same steps, so one's n-th send is the other's n-th receive,
  * and has counter n. A counter is a byte: two bits count barriers, since a partner can be one
- * ahead, and six hold the number of the call, so that ranks which disagree on it do not pass. */
+ * ahead, and six are a hash of the calls so far, so that ranks which disagree do not pass. */
 #ifndef TT_ENGINE_ARRIVALS_H
 #define TT_ENGINE_ARRIVALS_H
 
@@ -33,7 +33,7 @@ struct tt_arrivals {
 
 /* Whether this barrier uses the counters. All ranks that have transfers in it decide alike. */
 bool tt_arrivals_begin(struct tt_arrivals *arrivals, const struct tt_schedule *schedule,
-                       uint32_t call);
+                       const struct tt_signature *signature);
 /* False if it must be tried again. */
 bool tt_arrivals_announce(struct tt_arrivals *arrivals, int rank, int job_rank);
 void tt_arrivals_expect(struct tt_arrivals *arrivals, int job_rank);

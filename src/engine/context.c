@@ -87,9 +87,8 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
     context->rank = rank;
     tt_list_init(&context->active_link);
     tt_list_init(&context->queue);
-    tt_engine_lock(engine);
-    tt_list_append(&engine->contexts, &context->link);
-    tt_engine_unlock(engine);
+    tt_list_init(&context->link);
+    context->dead_rank = -1;
 
     TT_TRY(lay_out(context, members, size));
     choose_speakers(context);
@@ -103,7 +102,11 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
         TT_TRY(tt_channel_open(&context->channel, engine->arena,
                                members[tt_layout_rank(layout, node, 0)].channel,
                                layout->local_of[rank], tt_layout_node_size(layout, node)));
-    return adopt_counters(context, members);
+    TT_TRY(adopt_counters(context, members));
+    tt_engine_lock(engine);
+    tt_list_append(&engine->contexts, &context->link);
+    tt_engine_unlock(engine);
+    return TUTTI_OK;
 }
 
 static void drop_tables(struct tt_context *context)
@@ -144,6 +147,24 @@ tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *c
     bool has_root = tt_shapes[call->problem.collective].has_root;
     struct tt_role role = {context->rank, has_root ? call->signature.root : -1, call->in_place};
     return tt_cache_get(&context->cache, &context->planner, call->problem, role, cached);
+}
+
+int tt_context_rank_of(const struct tt_context *context, int job_rank)
+{
+    int rank = context->layout.size - 1;
+    while (rank >= 0 && context->job_ranks[rank] != job_rank)
+        rank--;
+    return rank;
+}
+
+uint64_t tt_context_room_for_heir(struct tt_context *context)
+{
+    struct tt_channel *channel = &context->channel;
+    if (!channel->bell)
+        return 0;
+    uint64_t first = 0;
+    uint64_t own = tt_arena_reserve(context->engine->arena, tt_channel_bytes(channel->size));
+    return atomic_compare_exchange_strong(&channel->bell->heir, &first, own) ? own : first;
 }
 
 const char *tt_context_last_algorithm(const struct tt_context *context, char text[TT_PLAN_TEXT])

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "engine/arrivals.h"
 #include "engine/cache.h"
+#include "engine/history.h"
 #include "engine/padding.h"
 #include "node/node.h"
 
@@ -15,7 +16,7 @@ struct tt_stall {
     uint64_t progress; /* a number that changes whenever it moves */
     int64_t since;
     int64_t next_question;
-    bool reported;
+    unsigned questions; /* rounds of them */
 };
 
 /* The latest run of calls whose arguments this rank refused. */
@@ -25,18 +26,26 @@ struct tt_refusals {
     char *reason; /* of the first; NULL if there has been none */
 };
 
+/* A peer's signature has shown that the two disagreed on an earlier call. Before this one fails,
+ * the peer is asked which. */
+struct tt_inquiry {
+    int64_t deadline; /* 0 if there is none */
+    int peer;
+};
+
 struct tt_context {
     /* What a call on one node touches. */
     bool is_direct[TT_COLLECTIVES];
     atomic_bool is_busy; /* its queue is not empty, or it has failed */
-    uint32_t calls;
     _Atomic uint32_t finished;
     struct tt_channel channel;
     const char *last_pattern; /* NULL if the latest call ran `last_plan` */
     struct tt_engine *engine;
+    struct tt_history history;
 
     /* Fixed once it is open. */
     uint64_t id;
+    const char *name; /* NULL if it goes by its number */
     int rank;
     int *job_ranks;
     struct tt_layout layout;
@@ -54,7 +63,12 @@ struct tt_context {
     uint64_t moves;
     struct tt_stall stall;
     struct tt_refusals refusals;
+    struct tt_inquiry inquiry;
     struct tt_failure failure; /* once set, every call fails with it */
+    uint32_t failed_call;
+    int dead_rank; /* of the job, if a death was the cause; else -1 */
+    bool has_lingered;
+    bool is_shrunk;
 };
 
 /* What each member tells the others when a communicator is made. */
@@ -90,6 +104,13 @@ static inline bool tt_context_is_direct(const struct tt_context *context,
 {
     return context->is_direct[call->problem.collective] && !call->problem.is_wide;
 }
+
+/* The rank in the communicator of a rank of the job, or -1. Slow. */
+int tt_context_rank_of(const struct tt_context *context, int job_rank);
+
+/* Room for the channel of the communicator that it is shrunk to, the same on all of a node's ranks.
+ */
+uint64_t tt_context_room_for_heir(struct tt_context *context);
 
 /* The name of the latest call's algorithm. Returns `text`. */
 const char *tt_context_last_algorithm(const struct tt_context *context, char text[TT_PLAN_TEXT]);

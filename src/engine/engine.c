@@ -3,19 +3,28 @@
 
 #include <stdlib.h>
 
+#include "engine/agreement.h"
 #include "engine/blame.h"
+#include "engine/notices.h"
 #include "engine/run.h"
-#include "engine/watchdog.h"
+#include "engine/suspects.h"
 #include "engine/window.h"
 
 void tt_engine_init(struct tt_engine *engine)
 {
     pthread_mutex_init(&engine->lock, NULL);
-    pthread_cond_init(&engine->helper_is_needed, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&engine->helper_is_needed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
     tt_list_init(&engine->contexts);
     tt_list_init(&engine->active);
     tt_list_init(&engine->spare_runs);
     tt_list_init(&engine->windows);
+    tt_list_init(&engine->suspects);
+    tt_list_init(&engine->agreements);
+    engine->lifeline.listener = -1;
 }
 
 void tt_engine_destroy(struct tt_engine *engine)
@@ -23,6 +32,10 @@ void tt_engine_destroy(struct tt_engine *engine)
     tt_run_free_spares(engine);
     tt_net_destroy(engine->net);
     tt_windows_free(engine);
+    tt_suspects_free(engine);
+    tt_agreements_free(engine);
+    tt_lifeline_close(&engine->lifeline);
+    free(engine->census);
     free(engine->has_left);
     pthread_cond_destroy(&engine->helper_is_needed);
     pthread_mutex_destroy(&engine->lock);
@@ -48,21 +61,43 @@ static void finish(struct tt_request *request, tutti_status status)
 
 void tt_context_fail(struct tt_context *context, tutti_status status)
 {
-    if (context->failure.status == TUTTI_OK)
+    if (context->failure.status == TUTTI_OK) {
         tt_failure_keep(&context->failure, status);
+        context->failed_call = atomic_load_explicit(&context->finished, memory_order_acquire) + 1;
+        tt_spread_failure(context);
+    }
     atomic_store_explicit(&context->is_busy, true, memory_order_release);
     TT_FOR_EACH (at, &context->queue)
         finish(TT_CONTAINER(at, struct tt_request, link), context->failure.status);
 }
 
+void tt_context_lose(struct tt_context *context, int peer, tutti_status status)
+{
+    if (context->failure.status == TUTTI_OK && tt_net_has_died(context->engine->net, peer))
+        context->dead_rank = peer;
+    tt_context_fail(context, status);
+}
+
+struct tt_context *tt_context_find(struct tt_engine *engine, uint64_t id)
+{
+    TT_FOR_EACH (at, &engine->contexts) {
+        struct tt_context *context = TT_CONTAINER(at, struct tt_context, link);
+        if (context->id == id)
+            return context;
+    }
+    return NULL;
+}
+
 void tt_engine_abort(struct tt_context *context, const char *reason)
 {
     struct tt_failure earlier;
+    char comm[TT_COMM_TEXT];
     char me[TT_RANK_TEXT];
     tt_failure_keep(&earlier, TUTTI_OK);
     tt_engine_lock(context->engine);
-    tt_context_fail(context, TT_FAIL(TUTTI_ERR_ABORTED, "%s aborted the communicator: %s",
-                                     tt_rank_text(context, context->engine->rank, me), reason));
+    tt_context_fail(context, TT_FAIL(TUTTI_ERR_ABORTED, "%s aborted %s: %s",
+                                     tt_rank_text(context, context->engine->rank, me),
+                                     tt_comm_text(context, comm), reason));
     tt_engine_unlock(context->engine);
     tt_failure_raise(&earlier);
 }
@@ -100,9 +135,14 @@ static void advance_queue(struct tt_context *context)
 {
     for (struct tt_request *request = NULL; (request = tt_context_current(context));) {
         bool is_over = false;
-        tutti_status status = advance_request(request, &is_over);
+        tutti_status status =
+            context->inquiry.deadline ? TUTTI_OK : advance_request(request, &is_over);
+        if (context->inquiry.deadline)
+            return;
         if (status != TUTTI_OK)
-            tt_context_fail(context, status);
+            tt_context_lose(context,
+                            status == TUTTI_ERR_LOST ? request->lost_peer : context->engine->rank,
+                            status);
         else if (is_over)
             finish(request, TUTTI_OK);
         else
@@ -138,6 +178,40 @@ bool tt_engine_progress(struct tt_engine *engine)
     if (engine->open_windows > 0)
         moved |= tt_errands_serve(engine);
     /* Last, so that a notice is judged only after all that came before it has been used. */
-    tt_watchdog_read_notices(engine);
+    tt_notices_read(engine, true);
     return moved;
+}
+
+bool tt_engine_answer(struct tt_engine *engine)
+{
+    bool moved = tt_net_progress(engine->net);
+    moved |= tt_errands_serve(engine);
+    return tt_notices_read(engine, false) || moved;
+}
+
+tutti_status tt_engine_refuse(struct tt_context *context, tutti_status status)
+{
+    struct tt_refusals *refusals = &context->refusals;
+    tt_engine_lock(context->engine);
+    uint32_t call = ++context->history.calls;
+    if (!refusals->reason || refusals->last + 1 != call) {
+        free(refusals->reason);
+        refusals->reason = strdup(tutti_last_error());
+        refusals->first = call;
+    }
+    refusals->last = call;
+    if (!tt_context_current(context))
+        atomic_store_explicit(&context->finished, call, memory_order_release);
+    tt_engine_unlock(context->engine);
+    return status;
+}
+
+void tt_engine_leave(struct tt_engine *engine)
+{
+    tt_engine_lock(engine);
+    engine->is_leaving = true;
+    struct tt_transport *remote = tt_net_remote(engine->net);
+    if (remote && remote->ops->leave)
+        remote->ops->leave(remote);
+    tt_engine_unlock(engine);
 }

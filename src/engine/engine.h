@@ -8,6 +8,7 @@
 #include "engine/context.h"
 #include "engine/message.h"
 #include "net/net.h"
+#include "net/tcp/lifeline.h"
 
 struct tt_engine {
     /* Fixed once the job has started. */
@@ -29,14 +30,26 @@ struct tt_engine {
     struct tt_link active;
     struct tt_link spare_runs;
     struct tt_link windows;
+    /* Nanoseconds for which this process has been seen to run. It leaps over no stop, so that a job
+     * which is suspended as a whole blames nobody when it wakes. */
+    int64_t clock;
+    int64_t clock_read_at;
     int64_t next_watch;
+    int64_t next_chores;
+    int64_t warned_at; /* 0 if never */
+    struct tt_lifeline lifeline;
+    struct tt_link suspects;
+    struct tt_link agreements;
+    struct tt_census *census; /* the latest, or NULL */
     bool is_leaving;
     bool *has_left;    /* by job rank: it has said that it is in tutti_finalize */
     int open_messages; /* started and not yet ended */
     int open_windows;
-    int waiters; /* threads of the program that drive progress just now */
+    int shrinkings; /* under way */
+    int waiters;    /* threads of the program that drive progress just now */
 
-    bool has_helper; /* the progress thread */
+    bool has_helper;
+    bool helper_moves_requests;
     pthread_t helper;
     pthread_cond_t helper_is_needed;
 };
@@ -49,6 +62,7 @@ struct tt_request {
     bool is_done;
     bool in_node;
     tutti_status status;
+    int lost_peer; /* once it has met TUTTI_ERR_LOST */
     struct tt_call call;
     const struct tt_call *stage; /* what runs just now: `call`, unless that takes several */
     struct tt_node_op node;      /* its step within the node, while `in_node` */
@@ -79,8 +93,9 @@ tutti_status tt_engine_run(struct tt_request *request);
 /* Ends a request whether it has finished or not. */
 void tt_engine_abandon(struct tt_request *request);
 
-/* The progress thread. Stopping one that was never started does nothing. */
-tutti_status tt_helper_start(struct tt_engine *engine);
+/* The thread that answers for this rank while the program computes. Stopping one that was never
+ * started does nothing. */
+tutti_status tt_helper_start(struct tt_engine *engine, bool moves_requests);
 void tt_helper_stop(struct tt_engine *engine);
 
 /* Counts a call that this rank refused, for the reason in this thread's error message, so that
@@ -99,11 +114,17 @@ void tt_engine_drain(struct tt_engine *engine);
 
 /* One round of everything. True if anything moved. */
 bool tt_engine_progress(struct tt_engine *engine);
-/* Wakes the progress thread, if there is one and it has something to do. */
+/* The same without the collectives, whose reductions would run the program's ops. */
+bool tt_engine_answer(struct tt_engine *engine);
+/* Wakes the helper, if it has requests to move. */
 void tt_helper_wake(struct tt_engine *engine);
 void tt_engine_enqueue(struct tt_request *request);
-/* Fails the context's calls, present and future, with this thread's error message. */
+/* Fails the context's calls, present and future, with this thread's error message, and tells the
+ * other ranks. */
 void tt_context_fail(struct tt_context *context, tutti_status status);
+/* The same because of the loss of `peer`, a rank of the job. */
+void tt_context_lose(struct tt_context *context, int peer, tutti_status status);
+struct tt_context *tt_context_find(struct tt_engine *engine, uint64_t id);
 
 static inline struct tt_request *tt_context_current(const struct tt_context *context)
 {

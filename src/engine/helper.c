@@ -1,26 +1,48 @@
-/* The progress thread. It runs only while requests or windows are open, and no other thread drives
- * them. */
+/* The rank's own thread. Ten times a second it answers other ranks' questions, so that a rank which
+ * computes is not taken for a stopped one. As a progress thread, it also moves requests and serves
+ * windows while any are open and no thread of the program does. */
+#include "base/clock.h"
 #include "base/thread.h"
 #include "engine/wait.h"
+#include "engine/watchdog.h"
 
-static bool is_needed(const struct tt_engine *engine)
+#define LONGEST_REST (100 * TT_MILLISECOND)
+/* One notice often leads to the next, and a new connection takes several. */
+#define SHORTEST_REST TT_MILLISECOND
+
+static bool has_requests_to_move(const struct tt_engine *engine)
 {
-    return engine->waiters == 0 && (engine->open_messages > 0 || engine->open_windows > 0 ||
-                                    !tt_list_is_empty(&engine->active));
+    return engine->helper_moves_requests && engine->waiters == 0 &&
+           (engine->open_messages > 0 || engine->open_windows > 0 ||
+            !tt_list_is_empty(&engine->active));
+}
+
+/* Returns whether anything happened. */
+static bool look_around(struct tt_engine *engine)
+{
+    if (engine->waiters > 0 && tt_now() - engine->clock_read_at < LONGEST_REST)
+        return false;
+    tt_watchdog_watch(engine, tt_now(), false);
+    bool moved = engine->waiters == 0 && tt_engine_answer(engine);
+    return (engine->waiters == 0 && tt_net_progress(engine->net)) || moved;
 }
 
 static void *help(void *argument)
 {
     struct tt_engine *engine = argument;
     struct tt_waiter waiter = {.is_helper = true};
+    int64_t rest = LONGEST_REST;
     tt_engine_lock(engine);
     while (engine->has_helper) {
-        if (is_needed(engine)) {
+        if (has_requests_to_move(engine)) {
             tt_wait_a_little(engine, &waiter);
-        } else {
-            pthread_cond_wait(&engine->helper_is_needed, &engine->lock);
-            waiter.idle_since = 0;
+            continue;
         }
+        struct timespec until = tt_timespec(tt_now() + rest);
+        if (pthread_cond_timedwait(&engine->helper_is_needed, &engine->lock, &until) != 0)
+            rest = look_around(engine) ? SHORTEST_REST : 2 * rest;
+        rest = rest < LONGEST_REST ? rest : LONGEST_REST;
+        waiter.idle_since = 0;
     }
     tt_engine_unlock(engine);
     return NULL;
@@ -28,19 +50,19 @@ static void *help(void *argument)
 
 void tt_helper_wake(struct tt_engine *engine)
 {
-    if (engine->has_helper && is_needed(engine))
+    if (has_requests_to_move(engine))
         pthread_cond_signal(&engine->helper_is_needed);
 }
 
-tutti_status tt_helper_start(struct tt_engine *engine)
+tutti_status tt_helper_start(struct tt_engine *engine, bool moves_requests)
 {
     engine->has_helper = true;
-    int error = tt_thread_start(&engine->helper, help, engine, "tutti-progress");
+    engine->helper_moves_requests = moves_requests;
+    int error = tt_thread_start(&engine->helper, help, engine, "tutti");
     if (error == 0)
         return TUTTI_OK;
     engine->has_helper = false;
-    return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot start the progress thread: %s",
-                   tt_errno_text(error));
+    return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot start a thread: %s", tt_errno_text(error));
 }
 
 void tt_helper_stop(struct tt_engine *engine)

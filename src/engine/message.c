@@ -26,7 +26,7 @@ void tt_message_start(struct tt_message *message, struct tt_context *context)
 
 static bool peer_has_left(const struct tt_message *message, const struct tt_context *context)
 {
-    return context->engine->has_left[message->transfer.peer] &&
+    return !context->is_twin && context->engine->has_left[message->transfer.peer] &&
            tt_transfer_is_unmatched(&message->transfer);
 }
 
@@ -55,12 +55,16 @@ static tutti_status judge(const struct tt_message *message, const struct tt_cont
         return TT_FAIL(TUTTI_ERR_MISMATCH, "%s: the message has %zu bytes", text,
                        transfer->sent_bytes);
     const char *loss = tt_net_loss(context->engine->net, transfer->peer);
-    return TT_FAIL(transfer->status, "%s: %s", text, loss ? loss : "out of memory");
+    char them[TT_RANK_TEXT];
+    return TT_FAIL(transfer->status, "%s: lost %s: %s", text,
+                   tt_rank_text(context, transfer->peer, them), loss ? loss : "out of memory");
 }
 
 tutti_status tt_message_end(struct tt_message *message, struct tt_context *context)
 {
     tutti_status status = judge(message, context);
+    if (status == TUTTI_ERR_LOST)
+        tt_context_lose(context, message->transfer.peer, status);
     if (!message->transfer.done)
         tt_net_cancel(context->engine->net, &message->transfer);
     if (status == TUTTI_OK && message->received)

@@ -1,5 +1,5 @@
 /* A send or receive of the program's own. It goes straight to the net, past the queue of
- * collectives, and its failure is its own: the communicator stays usable. */
+ * collectives, and its failure is its own: the communicator stays usable, unless a rank is lost. */
 #ifndef TT_ENGINE_MESSAGE_H
 #define TT_ENGINE_MESSAGE_H
 

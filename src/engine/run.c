@@ -74,7 +74,7 @@ tutti_status tt_run_begin(struct tt_request *request)
     bool is_between_nodes = cached->plan.columns > 0 || context->layout.most == 1;
     run->is_counted =
         call->problem.collective == TT_BARRIER && is_between_nodes &&
-        tt_arrivals_begin(&context->arrivals, run->schedule, request->call.signature.call);
+        tt_arrivals_begin(&context->arrivals, run->schedule, &request->call.signature);
     size_t elements = call->blocks.each;
     if (call->problem.collective == TT_ALLTOALLV)
         elements = tt_max(elements, call->in_blocks.each);
@@ -131,8 +131,7 @@ static void start_transfer(const struct tt_request *request, struct tt_lane *lan
         tt_net_receive(context->engine->net, transfer);
 }
 
-static tutti_status await_transfers(const struct tt_request *request, struct tt_lane *lane,
-                                    bool *is_over)
+static tutti_status await_transfers(struct tt_request *request, struct tt_lane *lane, bool *is_over)
 {
     *is_over = true;
     /* A failure counts at once, even behind a transfer that will now never end. */
@@ -195,8 +194,8 @@ tutti_status tt_advance_node_op(struct tt_request *request)
     enum tt_node_state state = tt_node_advance(&request->node);
     context->moves += context->channel.step - before;
     if (state == TT_NODE_MISMATCH)
-        return tt_blame_mismatch(context, tt_awaited_in_node(request), &request->call.signature,
-                                 tt_node_their_signature(&request->node));
+        return tt_blame_signature(request, tt_awaited_in_node(request),
+                                  tt_node_their_signature(&request->node));
     request->in_node = state == TT_NODE_WAITING;
     return TUTTI_OK;
 }
@@ -221,7 +220,7 @@ static tutti_status take_node_step(struct tt_request *request, struct tt_lane *l
     return TUTTI_OK;
 }
 
-static tutti_status take_counted_step(const struct tt_request *request, const struct tt_step *step,
+static tutti_status take_counted_step(struct tt_request *request, const struct tt_step *step,
                                       bool *is_over)
 {
     struct tt_context *context = request->context;
@@ -234,7 +233,7 @@ static tutti_status take_counted_step(const struct tt_request *request, const st
         *is_over = tt_arrivals_poll(arrivals);
     int peer = *is_over ? -1 : tt_arrivals_awaited(arrivals);
     if (peer >= 0 && TT_UNLIKELY(tt_net_loss(context->engine->net, peer) != NULL))
-        return tt_blame_transfer(request, &(struct tt_transfer){peer, .status = TUTTI_ERR_PEER});
+        return tt_blame_loss(request, peer);
     return TUTTI_OK;
 }
 

@@ -17,6 +17,10 @@
 #define LONGEST_SLEEP TT_MILLISECOND
 #define SLEEP_FRACTION 32
 #define DRAIN_LIMIT (10 * TT_SECOND)
+#define BACKLOG_LIMIT (200 * TT_MILLISECOND)
+/* A program may exit on an error. The news must get round first, or others would blame that exit.
+ */
+#define LINGER (30 * TT_MILLISECOND)
 
 enum {
     /* Polls of one step that a direct call makes before it turns to the engine's other work. */
@@ -65,9 +69,9 @@ static void doze(struct tt_engine *engine, struct tt_request *request, int64_t w
 static int64_t keep_watch(struct tt_engine *engine, struct tt_request *request)
 {
     int64_t now = tt_now();
-    tt_watchdog_watch(engine, now);
-    if (request && request->is_message)
-        tt_watchdog_watch_message(&request->message, request->context, now);
+    tt_watchdog_watch(engine, now, true);
+    if (request && request->is_message && !is_over(request))
+        tt_watchdog_watch_message(&request->message, request->context);
     return now;
 }
 
@@ -108,11 +112,40 @@ void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
     tt_engine_lock(engine);
 }
 
-static tutti_status end(struct tt_request *request)
+void tt_wait_for_backlog(struct tt_engine *engine, int64_t at_least)
+{
+    struct tt_failure kept;
+    struct tt_waiter waiter = {0};
+    tt_failure_keep(&kept, TUTTI_OK);
+    engine->waiters++;
+    for (int64_t start = tt_now();
+         tt_now() - start < (tt_net_has_backlog(engine->net) ? BACKLOG_LIMIT : at_least);)
+        tt_wait_a_little(engine, &waiter);
+    engine->waiters--;
+    tt_failure_raise(&kept);
+}
+
+void tt_linger_if_failed(struct tt_context *context)
+{
+    if (context->failure.status == TUTTI_OK || context->has_lingered || context->layout.size == 1)
+        return;
+    context->has_lingered = true;
+    tt_wait_for_backlog(context->engine, LINGER);
+}
+
+static tutti_status outcome(struct tt_request *request)
 {
     if (request->is_message)
         return tt_message_end(&request->message, request->context);
     return request->status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&request->context->failure);
+}
+
+static tutti_status end(struct tt_request *request)
+{
+    tutti_status status = outcome(request);
+    if (TT_UNLIKELY(status != TUTTI_OK))
+        tt_linger_if_failed(request->context);
+    return status;
 }
 
 /* Called with the lock, which it gives up. */
@@ -131,7 +164,7 @@ static tutti_status wait_and_end(struct tt_engine *engine, struct tt_request *re
 
 static void number_call(struct tt_request *request)
 {
-    request->call.signature.call = ++request->context->calls;
+    tt_history_add(&request->context->history, &request->call.signature);
     request->stage = NULL;
 }
 
@@ -214,7 +247,8 @@ tutti_status tt_engine_run(struct tt_request *request)
     request->in_node = false;
     if (tt_context_is_direct(context, &request->call) &&
         !atomic_load_explicit(&context->is_busy, memory_order_acquire) && run_directly(request)) {
-        atomic_store_explicit(&context->finished, context->calls, memory_order_release);
+        atomic_store_explicit(&context->finished, request->call.signature.call,
+                              memory_order_release);
         return TUTTI_OK;
     }
     tt_engine_lock(context->engine);

@@ -15,4 +15,9 @@ struct tt_waiter {
  * of in between. */
 void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter);
 
+/* The same until notices have left, within a limit. This thread's error message stays. */
+void tt_wait_for_backlog(struct tt_engine *engine, int64_t at_least);
+/* For a call that is about to return an error. */
+void tt_linger_if_failed(struct tt_context *context);
+
 #endif

@@ -42,8 +42,10 @@ tutti_status tt_window_open(struct tt_window *window, struct tt_context *context
 {
     struct tt_engine *engine = context->engine;
     /* The ranks have just made a call together, so its number names the window. */
-    *window = (struct tt_window){
-        .context = context, .context_id = context->id, .serial = context->calls, .bytes = bytes};
+    *window = (struct tt_window){.context = context,
+                                 .context_id = context->id,
+                                 .serial = tt_history_calls(&context->history),
+                                 .bytes = bytes};
     tutti_status status = map(window, room);
     tt_engine_lock(engine);
     tt_list_append(&engine->windows, &window->link);

@@ -1,8 +1,13 @@
 /* Peers, routes and progress. */
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "net/peer.h"
+
+#define WRITER_PATIENCE (400 * TT_MILLISECOND)
 
 size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2])
 {
@@ -130,7 +135,8 @@ struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transf
     transfer->sent_bytes = 0;
     transfer->frame.kind = TT_FRAME_NONE;
     transfer->region.handle = NULL;
-    transfer->last_write = 0;
+    transfer->first_write = transfer->last_write = 0;
+    transfer->has_lost_a_write = false;
     transfer->disposable = false;
     return peer;
 }
@@ -164,10 +170,9 @@ static void fail_transfers(struct tt_net *net, struct tt_peer *peer)
                                &peer->granted};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         TT_FOR_EACH (at, lists[i])
-            tt_transfer_finish(peer, TT_CONTAINER(at, struct tt_transfer, link),
-                               TUTTI_ERR_TRANSPORT);
+            tt_transfer_finish(peer, TT_CONTAINER(at, struct tt_transfer, link), TUTTI_ERR_LOST);
     if (peer->inbound.transfer)
-        tt_transfer_finish(peer, peer->inbound.transfer, TUTTI_ERR_TRANSPORT);
+        tt_transfer_finish(peer, peer->inbound.transfer, TUTTI_ERR_LOST);
     if (peer->inbound.arrival)
         tt_arrival_release(net, peer->inbound.arrival);
     peer->inbound = (struct tt_inbound){0};
@@ -189,6 +194,60 @@ void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why)
     tt_stream_lost(net, peer->rank);
 }
 
+void tt_net_give_up(struct tt_net *net, int rank, bool has_died)
+{
+    struct tt_peer *peer = tt_peer_get(net, rank);
+    if (!peer)
+        return;
+    if (!peer->lost && peer->transport->ops->give_up)
+        peer->transport->ops->give_up(peer->transport, rank);
+    tt_stream_lost(net, rank);
+    peer->has_died |= has_died;
+}
+
+bool tt_net_has_died(const struct tt_net *net, int rank)
+{
+    return net->peers[rank] && net->peers[rank]->has_died;
+}
+
+bool tt_net_check_pulse(struct tt_net *net, int rank)
+{
+    struct tt_transport *transport = route(net, rank);
+    if (transport->ops->check_pulse)
+        transport->ops->check_pulse(transport, rank);
+    return transport->ops->check_pulse || rank == net->rank;
+}
+
+bool tt_net_will_give_up(struct tt_net *net, int rank)
+{
+    struct tt_transport *transport = route(net, rank);
+    return transport->ops->will_give_up && transport->ops->will_give_up(transport, rank);
+}
+
+void tt_stream_warn(struct tt_net *net)
+{
+    if (!net)
+        return;
+    snprintf(net->warning, sizeof net->warning, "%s", tutti_last_error());
+    net->has_warning = true;
+}
+
+const char *tt_net_do_chores(struct tt_net *net)
+{
+    struct tt_transport *transports[] = {net->local, net->remote};
+    for (size_t i = 0; i < TT_LENGTH(transports); i++)
+        if (transports[i] && transports[i]->ops->do_chores)
+            transports[i]->ops->do_chores(transports[i]);
+    bool has_warning = net->has_warning;
+    net->has_warning = false;
+    return has_warning ? net->warning : NULL;
+}
+
+bool tt_net_has_backlog(const struct tt_net *net)
+{
+    return !tt_list_is_empty(&net->busy);
+}
+
 uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank)
 {
     return net->peers[rank] ? net->peers[rank]->bytes_moved : 0;
@@ -203,16 +262,33 @@ const char *tt_net_loss(const struct tt_net *net, int rank)
 {
     const struct tt_peer *peer = net->peers[rank];
     if (!peer || !peer->lost)
-        return NULL;
+        return !peer && net->starved ? "out of memory" : NULL;
     return peer->loss ? peer->loss : "out of memory";
+}
+
+/* A write into memory that has been concealed would break the link, which survivors still need. */
+static void let_peer_finish_writing(struct tt_net *net, const struct tt_transfer *transfer)
+{
+    int64_t deadline = tt_now() + WRITER_PATIENCE;
+    while (transfer->frame.kind == TT_FRAME_GRANT && transfer->region.handle &&
+           transfer->streamed > 0 && tt_now() < deadline)
+        if (!tt_net_progress(net))
+            sched_yield();
 }
 
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
 {
+    if (transfer->done)
+        return;
     struct tt_peer *peer = net->peers[transfer->peer];
+    let_peer_finish_writing(net, transfer);
     /* The NIC cannot be stopped, but it finishes or fails within its retry time. */
     while (!transfer->done && transfer->last_write > peer->writes_done)
         peer->transport->ops->poll(peer->transport);
+    bool was_granted =
+        transfer->frame.kind == TT_FRAME_WRITTEN || transfer->frame.kind == TT_FRAME_DATA;
+    if (!transfer->done && was_granted && transfer->streamed == 0)
+        tt_outbox_withdraw(net, peer, transfer->frame.offer);
     if (!transfer->done && peer->outbox.next == &transfer->link && transfer->streamed > 0)
         tt_outbox_hand_over(net, peer, transfer);
     if (transfer->done)

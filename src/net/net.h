@@ -49,15 +49,10 @@ struct tt_transfer {
     struct tt_region region;
     struct tt_target target;
     size_t written;
+    uint64_t first_write; /* these two count the peer's writes from 1 */
     uint64_t last_write;
+    bool has_lost_a_write;
     bool disposable;
-};
-
-/* A word from one rank's watchdog to another's, which needs no receive. */
-struct tt_notice {
-    int peer;
-    struct tt_envelope envelope;
-    char text[TT_ERROR_MAX];
 };
 
 /* It keeps the state of up to `peer_cache` idle peers. */
@@ -77,11 +72,7 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
 /* Whether the peer has yet to make the send or receive that goes with it. */
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
 
-/* Best effort. */
-void tt_net_notify(struct tt_net *net, const struct tt_notice *notice);
-bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice);
-
-/* A reliable message that needs no receive, of up to TT_LETTER_MAX bytes. */
+/* A message that needs no receive, of up to TT_LETTER_MAX bytes. Its data is copied. */
 #define TT_LETTER_MAX (16 * TT_KIB)
 struct tt_letter {
     int peer;
@@ -89,11 +80,29 @@ struct tt_letter {
     struct iovec data;
 };
 
-/* The data is copied. If it cannot be, the link is lost. */
+typedef void tt_letter_reader(const struct tt_letter *letter, void *reader);
+
+/* Reliable: if it cannot be sent, the link is lost. */
 void tt_net_post(struct tt_net *net, const struct tt_letter *letter);
-/* Shows `read` those that have come, in order. True if there were any. */
-bool tt_net_read_letters(struct tt_net *net,
-                         void (*read)(const struct tt_letter *letter, void *reader), void *reader);
+/* A notice is a letter between watchdogs: it may be dropped, and is no sign of progress. */
+void tt_net_notify(struct tt_net *net, const struct tt_letter *notice);
+/* These show `read` those that have come, in order. True if there were any. */
+bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reader);
+bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader);
+/* Whether any frame has yet to be handed to its transport. */
+bool tt_net_has_backlog(const struct tt_net *net);
+
+/* Work that takes system calls, and can wait a tenth of a second. Returns a warning from a
+ * transport, once, or NULL. */
+const char *tt_net_do_chores(struct tt_net *net);
+/* Counts `rank` as lost if its transport can see that it has died. False if it cannot tell. */
+bool tt_net_check_pulse(struct tt_net *net, int rank);
+/* Whether the transport is sure to end the link by itself, should `rank` stay silent. */
+bool tt_net_will_give_up(struct tt_net *net, int rank);
+/* Ends the link for good, for the reason in this thread's error message. */
+void tt_net_give_up(struct tt_net *net, int rank, bool has_died);
+/* Whether the link ended because the process did, so that it is lost to all. */
+bool tt_net_has_died(const struct tt_net *net, int rank);
 
 /* The transport between nodes, or NULL. */
 struct tt_transport *tt_net_remote(const struct tt_net *net);

@@ -6,13 +6,14 @@
 
 enum tt_frame_kind {
     TT_FRAME_NONE,
-    TT_FRAME_EAGER,   /* a whole message; `bytes` follow */
-    TT_FRAME_OFFER,   /* a message of `bytes` waits for its receive */
-    TT_FRAME_GRANT,   /* the receiver takes `bytes` of it: all, or after a mismatch none */
-    TT_FRAME_DATA,    /* the granted `bytes` follow */
-    TT_FRAME_WRITTEN, /* the granted bytes have been written to the target */
-    TT_FRAME_NOTICE,  /* `bytes` of text follow */
-    TT_FRAME_LETTER,  /* `bytes` follow */
+    TT_FRAME_EAGER,     /* a whole message; `bytes` follow */
+    TT_FRAME_OFFER,     /* a message of `bytes` waits for its receive */
+    TT_FRAME_GRANT,     /* the receiver takes `bytes` of it: all, or after a mismatch none */
+    TT_FRAME_DATA,      /* the granted `bytes` follow */
+    TT_FRAME_WRITTEN,   /* the granted bytes have been written to the target */
+    TT_FRAME_WITHDRAWN, /* the send was cancelled, and nothing will be written */
+    TT_FRAME_NOTICE,    /* `bytes` follow */
+    TT_FRAME_LETTER,    /* `bytes` follow */
 };
 
 /* No transport's eager limit is higher. */
@@ -56,6 +57,7 @@ struct tt_peer {
     uint64_t writes_done;
     uint64_t bytes_moved;
     bool lost;
+    bool has_died;
     char *loss;
 };
 
@@ -76,6 +78,8 @@ struct tt_net {
     struct tt_link letters;
     struct tt_link spare_arrivals;
     size_t spare_count;
+    char warning[TT_ERROR_MAX];
+    bool has_warning;
     bool starved; /* some new peer's bytes were dropped for want of memory */
 };
 
@@ -100,6 +104,7 @@ static inline size_t tt_frame_payload(const struct tt_frame *frame)
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 bool tt_outbox_flush(struct tt_peer *peer);
 void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant);
+void tt_outbox_withdraw(struct tt_net *net, struct tt_peer *peer, uint32_t offer);
 /* Lets a copy finish a frame that is partly sent, so that the stream stays whole. */
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 

@@ -84,7 +84,7 @@ static void grant(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *
 {
     size_t bytes = accept_message(transfer, offer) ? offer->bytes : 0;
     if (peer->lost) {
-        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
     }
     struct tt_transport *transport = peer->transport;
@@ -122,29 +122,17 @@ void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
         }
     }
     if (peer->lost)
-        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
     else
         tt_list_append(&peer->posted, &transfer->link);
 }
 
-bool tt_net_next_notice(struct tt_net *net, struct tt_notice *notice)
+static bool read_all(struct tt_net *net, struct tt_link *letters, tt_letter_reader *read,
+                     void *reader)
 {
-    if (tt_list_is_empty(&net->notices))
-        return false;
-    struct tt_arrival *arrival = TT_CONTAINER(net->notices.next, struct tt_arrival, link);
-    *notice = (struct tt_notice){.peer = arrival->peer, .envelope = arrival->frame.envelope};
-    memcpy(notice->text, arrival->data, tt_min(arrival->frame.bytes, sizeof notice->text - 1));
-    tt_arrival_release(net, arrival);
-    return true;
-}
-
-bool tt_net_read_letters(struct tt_net *net,
-                         void (*read)(const struct tt_letter *letter, void *reader), void *reader)
-{
-    bool has_any = !tt_list_is_empty(&net->letters);
-    while (!tt_list_is_empty(&net->letters)) {
-        struct tt_arrival *arrival =
-            TT_CONTAINER(tt_list_pop(&net->letters), struct tt_arrival, link);
+    bool has_any = !tt_list_is_empty(letters);
+    while (!tt_list_is_empty(letters)) {
+        struct tt_arrival *arrival = TT_CONTAINER(tt_list_pop(letters), struct tt_arrival, link);
         read(&(struct tt_letter){arrival->peer,
                                  arrival->frame.envelope,
                                  {arrival->data, arrival->frame.bytes}},
@@ -152,6 +140,16 @@ bool tt_net_read_letters(struct tt_net *net,
         tt_arrival_release(net, arrival);
     }
     return has_any;
+}
+
+bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reader)
+{
+    return read_all(net, &net->letters, read, reader);
+}
+
+bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader)
+{
+    return read_all(net, &net->notices, read, reader);
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -191,13 +189,21 @@ static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
     struct tt_transfer *transfer = tt_find_offer(&peer->granted, inbound->frame.offer);
     if (!transfer)
         return; /* it was cancelled */
-    if (inbound->frame.bytes != transfer->frame.bytes) {
-        tt_peer_drop(net, peer, "it sent a size that was not granted");
+    if (inbound->frame.bytes != transfer->frame.bytes ||
+        (inbound->frame.kind == TT_FRAME_WRITTEN && !transfer->region.handle)) {
+        tt_peer_drop(net, peer, "it sent what was not granted");
         return;
     }
     tt_list_remove(&transfer->link);
     inbound->transfer = transfer;
     inbound->into = transfer->data;
+}
+
+static void take_back_grant(struct tt_peer *peer)
+{
+    struct tt_transfer *transfer = tt_find_offer(&peer->granted, peer->inbound.frame.offer);
+    if (transfer && transfer->region.handle)
+        peer->transport->ops->conceal(peer->transport, &transfer->region, false);
 }
 
 static void begin_frame(struct tt_net *net, struct tt_peer *peer)
@@ -214,6 +220,9 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
     case TT_FRAME_DATA:
     case TT_FRAME_WRITTEN:
         begin_granted_data(net, peer);
+        break;
+    case TT_FRAME_WITHDRAWN:
+        take_back_grant(peer);
         break;
     case TT_FRAME_NOTICE:
     case TT_FRAME_LETTER:

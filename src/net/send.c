@@ -22,8 +22,29 @@ static bool write_some(struct tt_peer *peer, struct tt_transfer *transfer)
     size_t started = peer->transport->ops->write(peer->transport, &transfer->region, rest, target);
     if (started == 0)
         return false;
+    if (started == TT_CANNOT_WRITE) {
+        transfer->has_lost_a_write = true;
+        transfer->written = transfer->bytes;
+        return true;
+    }
     transfer->written += started;
     transfer->last_write = ++peer->writes_started;
+    if (transfer->first_write == 0)
+        transfer->first_write = transfer->last_write;
+    return true;
+}
+
+/* Returns whether the frame that ends a transfer's writes can go now. If not, it is set aside. */
+static bool conclude_writes(struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    bool must_know = transfer->region.may_lose_writes || transfer->has_lost_a_write;
+    if (must_know && transfer->last_write > peer->writes_done) {
+        tt_list_remove(&transfer->link);
+        tt_list_append(&peer->writing, &transfer->link);
+        return false;
+    }
+    if (transfer->has_lost_a_write)
+        transfer->frame.kind = TT_FRAME_DATA;
     return true;
 }
 
@@ -70,6 +91,8 @@ bool tt_outbox_flush(struct tt_peer *peer)
     while (!tt_list_is_empty(&peer->outbox)) {
         struct tt_transfer *first = TT_CONTAINER(peer->outbox.next, struct tt_transfer, link);
         bool must_write = first->frame.kind == TT_FRAME_WRITTEN && first->written < first->bytes;
+        if (first->frame.kind == TT_FRAME_WRITTEN && !must_write && !conclude_writes(peer, first))
+            continue;
         if (!(must_write ? write_some(peer, first) : stream_some(peer, first)))
             return moved;
         moved = true;
@@ -84,7 +107,7 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
     if (!peer)
         return;
     if (peer->lost) {
-        tt_transfer_finish(peer, transfer, TUTTI_ERR_TRANSPORT);
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
     }
     bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
@@ -101,8 +124,12 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
 void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant)
 {
     struct tt_transfer *transfer = tt_find_offer(&peer->offered, grant->offer);
-    if (!transfer)
-        return; /* it was cancelled */
+    if (!transfer) {
+        /* It was cancelled. */
+        if (grant->target.rails)
+            tt_outbox_withdraw(net, peer, grant->offer);
+        return;
+    }
     if (grant->bytes != 0 && grant->bytes != transfer->bytes) {
         tt_peer_drop(net, peer, "it granted a size that was not offered");
         return;
@@ -119,16 +146,32 @@ void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct t
     tt_outbox_add(net, peer, transfer);
 }
 
-void tt_stream_written(struct tt_net *net, int rank)
+static void note_lost_write(struct tt_link *transfers, uint64_t write)
+{
+    TT_FOR_EACH (at, transfers) {
+        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
+        transfer->has_lost_a_write |=
+            transfer->first_write <= write && write <= transfer->last_write;
+    }
+}
+
+void tt_stream_written(struct tt_net *net, int rank, bool has_landed)
 {
     struct tt_peer *peer = net->peers[rank];
     peer->writes_done++;
     peer->bytes_moved++;
+    if (TT_UNLIKELY(!has_landed)) {
+        note_lost_write(&peer->writing, peer->writes_done);
+        note_lost_write(&peer->outbox, peer->writes_done);
+    }
     TT_FOR_EACH (at, &peer->writing) {
         struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
         if (transfer->last_write > peer->writes_done)
             break;
-        tt_transfer_finish(peer, transfer, TUTTI_OK);
+        if (transfer->streamed == 0)
+            tt_outbox_add(net, peer, transfer);
+        else
+            tt_transfer_finish(peer, transfer, TUTTI_OK);
     }
 }
 
@@ -158,6 +201,14 @@ void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_tra
     tt_list_append(&transfer->link, &heir->link); /* just before it */
 }
 
+void tt_outbox_withdraw(struct tt_net *net, struct tt_peer *peer, uint32_t offer)
+{
+    struct tt_transfer *transfer =
+        make_disposable(&(struct tt_frame){TT_FRAME_WITHDRAWN, .offer = offer}, "");
+    if (transfer)
+        tt_outbox_add(net, peer, transfer);
+}
+
 /* Notices are repeated, so there is no point in piling them up for a peer that takes none. */
 static bool is_clogged(const struct tt_peer *peer)
 {
@@ -170,17 +221,19 @@ static bool is_clogged(const struct tt_peer *peer)
     return notices >= MAX_NOTICES;
 }
 
-void tt_net_notify(struct tt_net *net, const struct tt_notice *notice)
+static struct tt_transfer *copy_letter(const struct tt_letter *letter, enum tt_frame_kind kind)
+{
+    struct tt_frame frame = {
+        .kind = kind, .bytes = letter->data.iov_len, .envelope = letter->envelope};
+    return make_disposable(&frame, letter->data.iov_base);
+}
+
+void tt_net_notify(struct tt_net *net, const struct tt_letter *notice)
 {
     struct tt_peer *peer = tt_peer_get(net, notice->peer);
     if (!peer || peer->lost || is_clogged(peer))
         return;
-    struct tt_frame frame = {
-        .kind = TT_FRAME_NOTICE,
-        .bytes = strnlen(notice->text, sizeof notice->text - 1),
-        .envelope = notice->envelope,
-    };
-    struct tt_transfer *transfer = make_disposable(&frame, notice->text);
+    struct tt_transfer *transfer = copy_letter(notice, TT_FRAME_NOTICE);
     if (transfer)
         tt_outbox_add(net, peer, transfer);
 }
@@ -190,9 +243,7 @@ void tt_net_post(struct tt_net *net, const struct tt_letter *letter)
     struct tt_peer *peer = tt_peer_get(net, letter->peer);
     if (!peer || peer->lost)
         return;
-    struct tt_frame frame = {
-        .kind = TT_FRAME_LETTER, .bytes = letter->data.iov_len, .envelope = letter->envelope};
-    struct tt_transfer *transfer = make_disposable(&frame, letter->data.iov_base);
+    struct tt_transfer *transfer = copy_letter(letter, TT_FRAME_LETTER);
     if (!transfer) {
         tt_peer_drop(net, peer, "out of memory for a message");
         return;

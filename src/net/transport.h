@@ -18,7 +18,13 @@ struct tt_transport;
 struct tt_region {
     void *handle; /* NULL if there is none */
     int peer;
+    /* A write from it may be lost while the link stands. So its end is announced only once it is
+     * known, and if it failed the data goes down the stream. */
+    bool may_lose_writes;
 };
+
+/* In the place of a write's bytes: no more can be written, so use the stream. */
+#define TT_CANNOT_WRITE SIZE_MAX
 
 /* Where a peer wants its data written. */
 struct tt_target {
@@ -44,6 +50,12 @@ struct tt_transport_ops {
 
     /* Optional: a descriptor that becomes readable when polling is worth while again. */
     int (*arm)(struct tt_transport *self);
+
+    /* Optional, for the tt_net functions of these names. */
+    void (*do_chores)(struct tt_transport *self);
+    void (*check_pulse)(struct tt_transport *self, int peer);
+    bool (*will_give_up)(struct tt_transport *self, int peer);
+    void (*give_up)(struct tt_transport *self, int peer);
 
     /* Optional: the job is ending, so from now on sends must be seen through. */
     void (*leave)(struct tt_transport *self);
@@ -86,9 +98,11 @@ void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t by
 struct iovec tt_stream_window(struct tt_net *net, int rank);
 void tt_stream_filled(struct tt_net *net, int rank, size_t bytes);
 /* The oldest `write` to the peer is done with its source. */
-void tt_stream_written(struct tt_net *net, int rank);
+void tt_stream_written(struct tt_net *net, int rank, bool has_landed);
 /* The link is gone for good; this thread's error message says why. `net` may be NULL. */
 void tt_stream_lost(struct tt_net *net, int rank);
+/* Something went wrong that the transport has got round; the same message says what. */
+void tt_stream_warn(struct tt_net *net);
 
 /* Copies up to `room` bytes of the two parts to `out`, and returns how many. */
 size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2]);

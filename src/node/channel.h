@@ -25,9 +25,9 @@ struct tt_slot {
     char payload[TT_SLOT_PAYLOAD];
 };
 
-/* A futex word: 1 while some rank may be asleep. */
 struct tt_bell {
-    _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed;
+    _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed; /* a futex word: 1 while a rank may sleep */
+    _Atomic uint64_t heir; /* where the survivors' channel lies, once one of them has chosen */
 };
 
 struct tt_channel {

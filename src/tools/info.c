@@ -5,6 +5,7 @@
 
 #include "algo/algorithm.h"
 #include "base/text.h"
+#include "tools/check.h"
 #include "tools/devices.h"
 #include "tools/explain.h"
 
@@ -12,6 +13,8 @@ static const char usage[] =
     "usage: tutti-info [OPTION...]\n"
     "Shows this host's kernels and RDMA ports, and which Tutti would use, and why.\n"
     "\n"
+    "  --check       under mpirun or srun: tests each node's limits and ports, and says what to "
+    "fix\n"
     "  --config      the TUTTI_* settings, with their values\n"
     "  --algorithms  the algorithms of each collective\n"
     "  --explain COLLECTIVE\n"
@@ -52,6 +55,7 @@ struct command {
 };
 
 static const struct option options[] = {
+    {"check", no_argument, NULL, 'k'},
     {"config", no_argument, NULL, 'c'},
     {"algorithms", no_argument, NULL, 'a'},
     {"explain", required_argument, NULL, 'e'},
@@ -154,6 +158,8 @@ static tutti_status obey(const struct command *command)
     tt_settings_warn_of_unknown();
     TT_TRY(tt_settings_load(&settings));
     TT_TRY(tt_plan_check_forced(&settings.forced));
+    if (command->wanted == 'k')
+        return tt_check(&settings);
     if (command->wanted == 'e')
         return tt_explain(&command->question, &settings);
     if (command->wanted == 'T')

@@ -21,6 +21,7 @@ static size_t pinned_by(int entries)
 
 EXPORT struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
+    MAY_FAIL(NULL);
     struct ibv_comp_channel *channel = allocate(sizeof *channel);
     *channel = (struct ibv_comp_channel){context, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
     EXPECT(bind(channel->fd, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) == 0, "%m");
@@ -107,6 +108,7 @@ static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 
 static int request_notice(struct ibv_cq *cq, int solicited_only)
 {
+    MAY_FAIL(EIO);
     if (solicited_only || !cq->channel)
         return refuse(EINVAL, "the queue has no channel");
     model_enter();
@@ -118,6 +120,7 @@ static int request_notice(struct ibv_cq *cq, int solicited_only)
 EXPORT struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *cq_context,
                                     struct ibv_comp_channel *channel, int vector)
 {
+    MAY_FAIL(NULL);
     if (entries < 1 || entries > MAX_DEPTH || vector != 0) {
         refuse(EINVAL, "a completion queue has a bad size or vector");
         return NULL;
@@ -170,6 +173,7 @@ static int next_poll(struct ibv_cq_ex *cq)
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attributes)
 {
+    MAY_FAIL(EIO);
     (void)attributes;
     EXPECT(!local_cq(cq)->is_polling, "ibv_start_poll without ibv_end_poll");
     local_cq(cq)->is_polling = true;
@@ -200,6 +204,7 @@ READER(uint32_t, qp_num)
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context,
                                       struct ibv_cq_init_attr_ex *attributes)
 {
+    MAY_FAIL(NULL);
     struct ibv_cq_ex *cq =
         (void *)ibv_create_cq(context, (int)attributes->cqe, attributes->cq_context,
                               attributes->channel, (int)attributes->comp_vector);

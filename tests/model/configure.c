@@ -60,6 +60,8 @@ static void apply(struct port *port, struct local_device *device, char *value)
         port->speed = (int)number;
     else if (strcmp(word, "fail-after") == 0)
         device->fail_after = number;
+    else if (strcmp(word, "down-after") == 0)
+        device->down_after = number;
     else if (strcmp(word, "down") == 0)
         port->is_down = true;
     else
@@ -86,7 +88,8 @@ static void add_device(char *words)
     *device = (struct local_device){
         .device = {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB},
         .index = model.device_count++,
-        .fail_after = -1};
+        .fail_after = -1,
+        .down_after = -1};
     struct port port = {
         .features = ~0U, .mtu = IBV_MTU_4096, .speed = 32, .memory_size = 128 * 1024};
     port.gids[0].gid.global.subnet_prefix = htobe64(UINT64_C(0xfe80) << 48);

@@ -2,6 +2,7 @@
 #ifndef TESTS_MODEL_COUNTERS_H
 #define TESTS_MODEL_COUNTERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -34,5 +35,8 @@ struct model_counters verbs_model_counters(void);
 /* The model clears this byte while this thread is inside it, so that a test which counts system
  * calls by PR_SET_SYSCALL_USER_DISPATCH leaves the model's out. */
 void verbs_model_set_selector(volatile char *selector);
+
+/* It is asked at the start of each call that can fail. */
+void verbs_model_set_saboteur(bool (*must_fail)(const char *call));
 
 #endif

@@ -1,10 +1,12 @@
 /* Devices, what they say of themselves, and their domains and addresses. */
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "model.h"
 
 EXPORT struct ibv_device **ibv_get_device_list(int *count)
 {
+    MAY_FAIL(NULL);
     model_start();
     struct ibv_device **list = allocate((MODEL_DEVICES + 1) * sizeof(struct ibv_device *));
     for (int i = 0; i < model.device_count; i++)
@@ -26,6 +28,7 @@ EXPORT const char *ibv_get_device_name(struct ibv_device *device)
 
 EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
 {
+    MAY_FAIL(EIO);
     unsigned features = port_of(context)->features;
     *attributes = (struct ibv_device_attr){
         .vendor_id = 0x2c9,
@@ -59,10 +62,12 @@ static int query_device_ex(struct ibv_context *context,
                            const struct ibv_query_device_ex_input *input,
                            struct ibv_device_attr_ex *attributes, size_t bytes)
 {
+    MAY_FAIL(EIO);
     (void)input;
     const struct port *port = port_of(context);
     struct ibv_device_attr_ex all = {.max_dm_size = port->memory_size};
-    ibv_query_device(context, &all.orig_attr);
+    if (ibv_query_device(context, &all.orig_attr) != 0)
+        return errno;
     all.odp_caps.general_caps = port->features & HAS_ODP ? IBV_ODP_SUPPORT : 0;
     all.odp_caps.per_transport_caps.rc_odp_caps = on_demand_operations(port);
     memcpy(attributes, &all, bytes < sizeof all ? bytes : sizeof all);
@@ -72,6 +77,7 @@ static int query_device_ex(struct ibv_context *context,
 static int query_port(struct ibv_context *context, uint8_t number, struct ibv_port_attr *attributes,
                       size_t bytes)
 {
+    MAY_FAIL(EIO);
     const struct port *port = port_of(context);
     struct ibv_port_attr all = {
         .state = port->is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
@@ -105,6 +111,7 @@ static bool has_gid(const struct port *port, uint32_t index)
 EXPORT int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index,
                              struct ibv_gid_entry *entry, uint32_t flags, size_t bytes)
 {
+    MAY_FAIL(EIO);
     if (port != 1 || flags || bytes < sizeof *entry || !has_gid(port_of(context), index))
         return index < GIDS ? ENODATA : EINVAL;
     *entry = port_of(context)->gids[index];
@@ -123,6 +130,7 @@ EXPORT int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, u
 
 EXPORT int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
 {
+    MAY_FAIL(EIO);
     (void)context;
     *pkey = htobe16(index == 0 ? 0xffff : SECOND_PKEY);
     return port == 1 && index >= 0 && index < 2 ? 0 : -1;
@@ -135,6 +143,7 @@ EXPORT enum ibv_fork_status ibv_is_fork_initialized(void)
 
 EXPORT struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+    MAY_FAIL(NULL);
     struct local_pd *pd = allocate(sizeof *pd);
     model_enter();
     pd->pd = (struct ibv_pd){context, ++model.fabric->serials};
@@ -151,6 +160,7 @@ EXPORT int ibv_dealloc_pd(struct ibv_pd *pd)
 
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attributes)
 {
+    MAY_FAIL(NULL);
     (void)attributes;
     struct ibv_td *td = allocate(sizeof *td);
     td->context = context;
@@ -166,6 +176,7 @@ static int dealloc_td(struct ibv_td *td)
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
                                           struct ibv_parent_domain_init_attr *attributes)
 {
+    MAY_FAIL(NULL);
     struct local_pd *pd = allocate(sizeof *pd);
     pd->pd = (struct ibv_pd){context, attributes->pd->handle};
     return &pd->pd;
@@ -186,6 +197,7 @@ int check_path(const struct ibv_context *context, const struct ibv_ah_attr *path
 
 EXPORT struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attributes)
 {
+    MAY_FAIL(NULL);
     if (check_path(pd->context, attributes) != 0)
         return NULL;
     struct local_ah *ah = allocate(sizeof *ah);
@@ -207,10 +219,11 @@ EXPORT int ibv_destroy_ah(struct ibv_ah *ah)
 
 EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
+    MAY_FAIL(NULL);
     struct verbs_context *context = allocate(sizeof *context);
     context->sz = sizeof *context;
-    context->context =
-        (struct ibv_context){device, .cmd_fd = -1, .async_fd = -1, .num_comp_vectors = 1};
+    context->context = (struct ibv_context){
+        device, .cmd_fd = -1, .async_fd = eventfd(0, EFD_CLOEXEC), .num_comp_vectors = 1};
     context->context.abi_compat = __VERBS_ABI_IS_EXTENDED; // NOLINT(performance-no-int-to-ptr)
     context->query_port = query_port;
     context->query_device_ex = query_device_ex;
@@ -228,8 +241,32 @@ EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
 
 EXPORT int ibv_close_device(struct ibv_context *context)
 {
+    close(context->async_fd);
     free(OUTER(context, struct verbs_context, context));
     return 0;
+}
+
+/* The one event that it has. It never blocks. */
+EXPORT int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    struct local_device *device = device_of(context);
+    model_enter();
+    bool is_news = port_of(context)->is_down && !device->has_told_of_down;
+    device->has_told_of_down |= is_news;
+    model_leave();
+    *event = (struct ibv_async_event){{.port_num = 1}, IBV_EVENT_PORT_ERR};
+    errno = EAGAIN;
+    return is_news ? 0 : -1;
+}
+
+EXPORT void ibv_ack_async_event(struct ibv_async_event *event)
+{
+    (void)event;
+}
+
+EXPORT const char *ibv_event_type_str(enum ibv_event_type type)
+{
+    return type == IBV_EVENT_PORT_ERR ? "the port is down" : "unknown";
 }
 
 EXPORT bool mlx5dv_is_supported(struct ibv_device *device)
@@ -239,6 +276,7 @@ EXPORT bool mlx5dv_is_supported(struct ibv_device *device)
 
 EXPORT int mlx5dv_query_device(struct ibv_context *context, struct mlx5dv_context *attributes)
 {
+    MAY_FAIL(EIO);
     const struct port *port = port_of(context);
     attributes->comp_mask &= MLX5DV_CONTEXT_MASK_DC_ODP_CAPS | MLX5DV_CONTEXT_MASK_DCI_STREAMS;
     attributes->dc_odp_caps = on_demand_operations(port);

@@ -105,3 +105,13 @@ EXPORT void verbs_model_set_selector(volatile char *byte)
 {
     selector = byte;
 }
+
+EXPORT void verbs_model_set_saboteur(bool (*must_fail)(const char *call))
+{
+    model.must_fail = must_fail;
+}
+
+bool is_sabotaged(const char *call)
+{
+    return depth == 0 && model.must_fail && model.must_fail(call) && (errno = EIO);
+}

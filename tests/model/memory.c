@@ -56,6 +56,7 @@ static int check_access(const struct ibv_pd *pd, unsigned access)
 EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
                                        uint64_t start, unsigned access)
 {
+    MAY_FAIL(NULL);
     size_t lead = (uintptr_t)address % PAGE;
     size_t pages = access & IBV_ACCESS_ON_DEMAND ? 0 : (lead + length + PAGE - 1) / PAGE * PAGE;
     if (check_access(pd, access) != 0)
@@ -156,6 +157,7 @@ static int copy_dm(struct ibv_dm *given, uint64_t offset, void *host, size_t byt
 
 static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t bytes)
 {
+    MAY_FAIL(EIO);
     return copy_dm(dm, offset, (void *)from, bytes, true);
 }
 
@@ -166,6 +168,7 @@ static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t byt
 
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attributes)
 {
+    MAY_FAIL(NULL);
     struct port *port = port_of(context);
     struct local_dm *dm = NULL;
     model_enter();
@@ -199,6 +202,7 @@ static int free_dm(struct ibv_dm *given)
 static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *given, uint64_t offset,
                                 size_t length, unsigned access)
 {
+    MAY_FAIL(NULL);
     struct local_dm *dm = OUTER(given, struct local_dm, dm);
     if (check_access(pd, access) != 0)
         return NULL;

@@ -138,6 +138,8 @@ struct local_device {
     int index;
     int port;
     long fail_after; /* reliable requests until one times out; negative for never */
+    long down_after; /* the same, until its port goes down */
+    bool has_told_of_down;
 };
 
 struct local_pd {
@@ -212,6 +214,7 @@ extern struct model {
     uint64_t random;
     size_t pinned;
     struct model_counters counters;
+    bool (*must_fail)(const char *call);
 } model;
 
 /* fabric.c */
@@ -221,6 +224,13 @@ void model_leave(void);
 size_t fabric_allocate(size_t bytes);
 /* Says why the caller's request is wrong, sets errno, and returns it. */
 int refuse(int cause, const char *why);
+/* Whether a test wants this call to fail. Then errno is set. */
+bool is_sabotaged(const char *call);
+#define MAY_FAIL(result)                                                                           \
+    do {                                                                                           \
+        if (is_sabotaged(__func__))                                                                \
+            return result;                                                                         \
+    } while (0)
 /* Counts memory against VERBS_MODEL_MEMLOCK. */
 bool pin(size_t bytes);
 

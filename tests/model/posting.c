@@ -95,6 +95,7 @@ static int end_batch(struct local_qp *qp)
 
 static int post_send(struct ibv_qp *given, struct ibv_send_wr *first, struct ibv_send_wr **refused)
 {
+    MAY_FAIL(EIO);
     struct local_qp *qp = local_qp(given);
     EXPECT(!qp->is_building, "ibv_post_send within a batch");
     for (const struct ibv_send_wr *wr = first; wr; wr = wr->next) {
@@ -234,6 +235,8 @@ static void wr_start(struct ibv_qp_ex *qp)
 
 static int wr_complete(struct ibv_qp_ex *qp)
 {
+    if (builder(qp)->build_error == 0 && is_sabotaged(__func__))
+        builder(qp)->build_error = EIO;
     builder(qp)->is_building = false;
     return end_batch(local_qp(&qp->qp_base));
 }
@@ -281,6 +284,7 @@ static int post_receives(size_t offset, struct ibv_recv_wr *wr, struct ibv_recv_
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
 {
+    MAY_FAIL(EIO);
     *refused = wr;
     if (qp->srq || qp->state == IBV_QPS_RESET)
         return refuse(EINVAL, "the queue pair takes no receives");
@@ -289,6 +293,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
 {
+    MAY_FAIL(EIO);
     return post_receives(OUTER(srq, struct local_srq, srq)->shared, wr, refused);
 }
 

@@ -18,6 +18,7 @@ static size_t make_receive_queue(const struct ibv_pd *pd, uint32_t capacity)
 
 EXPORT struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attributes)
 {
+    MAY_FAIL(NULL);
     if (!(port_of(pd->context)->features & HAS_SRQ) || attributes->attr.max_wr > MAX_DEPTH ||
         attributes->attr.max_sge > 1) {
         refuse(EINVAL, "the device has no such shared receive queue");
@@ -134,6 +135,7 @@ static struct ibv_qp *create(const struct ibv_qp_init_attr_ex *wanted, enum qp_k
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *wanted)
 {
+    MAY_FAIL(NULL);
     (void)context;
     if (wanted->qp_type == IBV_QPT_RC || wanted->qp_type == IBV_QPT_UD)
         return create(wanted, wanted->qp_type == IBV_QPT_RC ? QP_RC : QP_UD);
@@ -143,6 +145,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 EXPORT struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted)
 {
+    MAY_FAIL(NULL);
     return create_qp_ex(pd->context, &(struct ibv_qp_init_attr_ex){
                                          wanted->qp_context, wanted->send_cq, wanted->recv_cq,
                                          wanted->srq, wanted->cap, wanted->qp_type,
@@ -153,6 +156,7 @@ EXPORT struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context,
                                        struct ibv_qp_init_attr_ex *wanted,
                                        struct mlx5dv_qp_init_attr *vendor)
 {
+    MAY_FAIL(NULL);
     if (wanted->qp_type != IBV_QPT_DRIVER || !(vendor->comp_mask & MLX5DV_QP_INIT_ATTR_MASK_DC))
         return create_qp_ex(context, wanted);
     const struct mlx5dv_dc_init_attr *dc = &vendor->dc_init_attr;

@@ -93,6 +93,7 @@ void fail_queue_pair(struct queue_pair *qp)
 
 EXPORT int ibv_modify_qp(struct ibv_qp *given, struct ibv_qp_attr *wanted, int mask)
 {
+    MAY_FAIL(EIO);
     struct local_qp *qp = local_qp(given);
     model_enter();
     int cause = check_step(qp->shared, wanted->qp_state, mask);

@@ -240,6 +240,8 @@ bool carry_out(struct local_qp *qp, struct request *request)
     static char data[MAX_MESSAGE];
     struct local_device *device = device_of(qp->qp.qp_base.context);
     bool is_datagram = qp->shared->kind == QP_UD;
+    if (!is_datagram && device->down_after-- == 0)
+        model.fabric->ports[device->port].is_down = true;
     bool is_lost = is_datagram ? random_below(&model.random, 100) < model.datagram_loss
                                : device->fail_after-- == 0;
     struct journey journey = {qp, request, is_lost ? NULL : find_target(qp, request), data};

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "../support/expect.h"
+#include "../support/holdings.h"
 
 static int rank;
 static int size;
@@ -127,26 +127,16 @@ static void threads(void)
     }
 }
 
-static int count_mappings(void)
-{
-    FILE *maps = fopen("/proc/self/maps", "r");
-    int count = 0;
-    for (char line[4096]; fgets(line, sizeof line, maps);)
-        count += strstr(line, "memfd:tutti") != NULL;
-    fclose(maps);
-    return count;
-}
-
 static void twins_come_and_go(void)
 {
     MPI_Comm comm;
-    int before = count_mappings();
+    int before = count_shared_mappings();
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    EXPECT(count_mappings() == before, "none before its first use");
+    EXPECT(count_shared_mappings() == before, "none before its first use");
     MPI_Barrier(comm);
-    EXPECT(count_mappings() == before + 1, "one while it is used");
+    EXPECT(count_shared_mappings() == before + 1, "one while it is used");
     MPI_Comm_free(&comm);
-    EXPECT(count_mappings() == before, "none once it is freed");
+    EXPECT(count_shared_mappings() == before, "none once it is freed");
 }
 
 static int handled;

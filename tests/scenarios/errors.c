@@ -184,6 +184,7 @@ void forgotten_request(tutti_comm *world)
 {
     tutti_request *request = NULL;
     EXPECT_OK(tutti_irecv(NULL, 0, TUTTI_U8, 0, 3, world, NULL, &request));
+    finalize_must_return = TUTTI_ERR_ARGUMENT;
     finalize_must_say = "a request was never waited for: a receive";
 }
 

@@ -20,7 +20,8 @@
 
 #define EXPECT_REFUSED(call, words) EXPECT_ERROR(call, TUTTI_ERR_ARGUMENT, words)
 
-/* A scenario sets it if it expects tutti_finalize to fail. */
+/* A scenario sets these if it expects tutti_finalize to fail. */
+extern tutti_status finalize_must_return;
 extern const char *finalize_must_say;
 
 typedef void scenario_fn(tutti_comm *world);
@@ -39,6 +40,13 @@ scenario_fn windows, absent_owner;
 scenario_fn remapped_buffers;
 /* random.c */
 scenario_fn random_program, random_threads;
+/* trouble.c */
+scenario_fn two_roots, two_roots_at_the_end, mismatch_while_computing, freed_too_early,
+    abort_from_thread, stragglers, outlive, carry_on;
+/* Stops this process, as a debugger would. */
+void freeze(int milliseconds);
+/* strangers.c */
+scenario_fn strangers, other_version;
 /* pitfalls.c */
 scenario_fn pitfalls;
 

@@ -39,8 +39,19 @@ static const struct {
     SCENARIO(windows),
     SCENARIO(absent_owner),
     SCENARIO(remapped_buffers),
+    SCENARIO(two_roots),
+    SCENARIO(two_roots_at_the_end),
+    SCENARIO(mismatch_while_computing),
+    SCENARIO(freed_too_early),
+    SCENARIO(abort_from_thread),
+    SCENARIO(stragglers),
+    SCENARIO(outlive),
+    SCENARIO(carry_on),
+    SCENARIO(strangers),
+    SCENARIO(other_version),
 };
 
+tutti_status finalize_must_return;
 const char *finalize_must_say;
 
 static scenario_fn *find(const char *name)
@@ -65,10 +76,10 @@ int main(int argc, char **argv)
         tutti_comm *world = NULL;
         EXPECT_OK(tutti_init(NULL, &world));
         find(argv[i])(world);
+        EXPECT(tutti_finalize(world) == finalize_must_return, "%s", tutti_last_error());
         if (finalize_must_say)
-            EXPECT_REFUSED(tutti_finalize(world), finalize_must_say);
-        else
-            EXPECT_OK(tutti_finalize(world));
+            EXPECT_MESSAGE(finalize_must_say);
+        finalize_must_return = TUTTI_OK;
         finalize_must_say = NULL;
     }
     if (holds_pmix)

@@ -151,7 +151,7 @@ void absent_owner(tutti_comm *world)
         EXPECT_ERROR(tutti_flush(window), TUTTI_ERR_TIMEOUT, "s for rank 1 (");
     }
     if (tutti_rank(world) == 1)
-        nanosleep(&(struct timespec){1, 300000000}, NULL);
+        freeze(1300);
     EXPECT_OK(tutti_barrier(world));
     EXPECT_OK(tutti_barrier(world));
     EXPECT(old == 7, "a result came after its flush had failed");

@@ -161,7 +161,7 @@ TEST(a_senseless_frame_ends_the_link)
     tt_net_receive(net_of(1), &receive);
     struct tt_frame frame = {.kind = TT_FRAME_EAGER, .bytes = UINT64_MAX};
     tt_stream_deliver(net_of(1), 0, &frame, sizeof frame);
-    assert_int_equal(receive.status, TUTTI_ERR_TRANSPORT);
+    assert_int_equal(receive.status, TUTTI_ERR_LOST);
     assert_string_equal(tt_net_loss(net_of(1), 0), "it sent too long a message unasked");
 }
 

@@ -2,8 +2,12 @@
  * polling it grows with their number. */
 #include "net/shm/shm.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+
+#include "net/net.h"
 
 enum {
     CELLS = 32,
@@ -20,6 +24,8 @@ struct cell {
 struct inbox {
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t claimed;
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t emptied;
+    /* The cell that this rank is filling in another's inbox, in case it dies there; or 0. */
+    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t filling;
     struct cell cells[CELLS];
 };
 
@@ -33,6 +39,7 @@ struct shm {
     struct tt_extent extent;
     struct inbox *inboxes;
     struct inbox *own;
+    int arena;
     int rank;
     int count;
     struct neighbour neighbours[]; /* by rank */
@@ -54,16 +61,26 @@ static struct neighbour *find_neighbour(struct shm *shm, int rank)
                    compare_ranks);
 }
 
-static bool claim_cell(struct inbox *inbox, struct neighbour *owner, uint64_t *ticket)
+static uint64_t name_of_cell(const struct shm *shm, const struct inbox *inbox, uint64_t ticket)
+{
+    return (ticket + 1) * (uint64_t)shm->count + (uint64_t)(inbox - shm->inboxes);
+}
+
+static bool claim_cell(struct shm *shm, struct inbox *inbox, struct neighbour *owner,
+                       uint64_t *ticket)
 {
     *ticket = atomic_load_explicit(&inbox->claimed, memory_order_relaxed);
     do {
         if (*ticket >= owner->emptied + CELLS)
             owner->emptied = atomic_load_explicit(&inbox->emptied, memory_order_acquire);
-        if (*ticket >= owner->emptied + CELLS)
+        if (*ticket >= owner->emptied + CELLS) {
+            atomic_store_explicit(&shm->own->filling, 0, memory_order_release);
             return false;
+        }
+        atomic_store_explicit(&shm->own->filling, name_of_cell(shm, inbox, *ticket),
+                              memory_order_release);
     } while (!atomic_compare_exchange_weak_explicit(&inbox->claimed, ticket, *ticket + 1,
-                                                    memory_order_relaxed, memory_order_relaxed));
+                                                    memory_order_release, memory_order_relaxed));
     return true;
 }
 
@@ -73,7 +90,7 @@ static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec
     struct neighbour *owner = find_neighbour(shm, peer);
     struct inbox *inbox = &shm->inboxes[owner - shm->neighbours];
     uint64_t ticket = 0;
-    if (!claim_cell(inbox, owner, &ticket))
+    if (!claim_cell(shm, inbox, owner, &ticket))
         return 0;
     struct cell *cell = &inbox->cells[ticket % CELLS];
     size_t bytes = tt_copy_parts(cell->data, sizeof cell->data, parts);
@@ -92,10 +109,56 @@ static bool poll_inbox(struct tt_transport *self)
         struct cell *cell = &inbox->cells[ticket % CELLS];
         if (atomic_load_explicit(&cell->filled, memory_order_acquire) != ticket + 1)
             break;
-        tt_stream_deliver(self->net, cell->sender, cell->data, cell->bytes);
+        if (cell->bytes <= sizeof cell->data && find_neighbour(from_base(self), cell->sender))
+            tt_stream_deliver(self->net, cell->sender, cell->data, cell->bytes);
         atomic_store_explicit(&inbox->emptied, ticket + 1, memory_order_release);
     }
     return ticket != first;
+}
+
+/* Each rank holds a lock on one byte of the arena. The kernel drops it when the process ends, and
+ * neither a stop nor a forked child keeps up or hides that. */
+static struct flock pulse_of(ptrdiff_t neighbour)
+{
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = neighbour, .l_len = 1};
+}
+
+static bool has_died(const struct shm *shm, ptrdiff_t neighbour)
+{
+    struct flock pulse = pulse_of(neighbour);
+    return fcntl(shm->arena, F_GETLK, &pulse) == 0 && pulse.l_type == F_UNLCK;
+}
+
+/* A cell that a dead rank claimed would hold up all that come after it. */
+static void skip_orphan(struct tt_transport *self)
+{
+    struct shm *shm = from_base(self);
+    struct inbox *inbox = shm->own;
+    uint64_t ticket = atomic_load(&inbox->emptied);
+    if (atomic_load(&inbox->claimed) == ticket)
+        return;
+    uint64_t name = name_of_cell(shm, inbox, ticket);
+    for (int i = 0; i < shm->count; i++)
+        if (atomic_load(&shm->inboxes[i].filling) == name && !has_died(shm, i))
+            return;
+    if (atomic_load(&inbox->cells[ticket % CELLS].filled) != ticket + 1)
+        atomic_store(&inbox->emptied, ticket + 1);
+}
+
+static void check_pulse(struct tt_transport *self, int peer)
+{
+    struct shm *shm = from_base(self);
+    if (!has_died(shm, find_neighbour(shm, peer) - shm->neighbours))
+        return;
+    /* What it sent before it ended still counts. */
+    uint64_t sent = atomic_load(&shm->own->claimed);
+    skip_orphan(self);
+    poll_inbox(self);
+    if (atomic_load(&shm->own->emptied) < sent)
+        return;
+    tt_set_error("its process has ended");
+    tt_net_give_up(self->net, peer, true);
 }
 
 static void close_shm(struct tt_transport *self)
@@ -119,6 +182,8 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
         .send = send_bytes,
         .poll = poll_inbox,
         .close = close_shm,
+        .do_chores = skip_orphan,
+        .check_pulse = check_pulse,
     };
     const struct tt_boot *boot = context->boot;
     int count = context->directory->neighbours;
@@ -138,6 +203,10 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
     }
     shm->inboxes = (void *)shm->extent.data;
     shm->own = &shm->inboxes[find_neighbour(shm, boot->rank) - shm->neighbours];
+    shm->arena = arena->fd;
     *transport = &shm->base;
+    struct flock pulse = pulse_of(shm->own - shm->inboxes);
+    if (fcntl(shm->arena, F_SETLK, &pulse) != 0)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot lock shared memory: %s", tt_errno_text(errno));
     return TUTTI_OK;
 }

@@ -14,6 +14,12 @@
 /* An address that swallows packets costs little at first; one that is only slow gets longer. */
 static const int64_t patience[] = {TT_SECOND / 4, 2 * TT_SECOND, 10 * TT_SECOND};
 
+/* Callers that do not say who they are must not use up the process's descriptors. */
+#define PATIENCE_WITH_STRANGERS (5 * TT_SECOND)
+enum {
+    MOST_STRANGERS = 64
+};
+
 static struct tt_socket *new_socket(struct tt_tcp *tcp, enum tt_socket_state state, int peer)
 {
     struct tt_socket *made = calloc(1, sizeof *made);
@@ -134,14 +140,15 @@ static void give_up(struct tt_tcp *tcp, struct tt_socket *sock)
     tt_stream_lost(tcp->base.net, sock->peer);
 }
 
-/* Goes round the addresses again only for the sake of those that were silent. */
+/* Goes round the addresses again only for those that were silent, or took this slow rank for a
+ * stranger. */
 static void dial_next_address(struct tt_tcp *tcp, struct tt_socket *sock, int cause)
 {
     for (;; cause = errno) {
         close_descriptor(tcp, sock);
         sock->last_errno = cause;
-        sock->any_timed_out |= cause == ETIMEDOUT;
-        int rounds = sock->any_timed_out ? (int)TT_LENGTH(patience) : 1;
+        sock->is_worth_repeating |= cause == ETIMEDOUT || cause == ECONNRESET || cause == EPIPE;
+        int rounds = sock->is_worth_repeating ? (int)TT_LENGTH(patience) : 1;
         if (++sock->attempt >= rounds * sock->endpoint.count)
             break;
         if (start_connecting(tcp, sock))
@@ -166,28 +173,44 @@ void tt_tcp_dial(struct tt_tcp *tcp, int peer)
         tt_stream_lost(tcp->base.net, peer);
         return;
     }
-    const struct tt_directory *directory = context->directory;
-    bool shares_loopback = tt_directory_host(directory, peer).loopback ==
-                           tt_directory_host(directory, context->boot->rank).loopback;
-    tt_tcp_order_addresses(&tcp->endpoint, shares_loopback, &theirs);
+    tt_tcp_order_addresses(&tcp->endpoint, tt_shares_loopback(context->directory, peer), &theirs);
     sock->endpoint = theirs;
     sock->attempt = -1;
     tcp->links[peer] = sock;
     dial_next_address(tcp, sock, 0);
 }
 
+static void turn_away_oldest(struct tt_tcp *tcp)
+{
+    struct tt_socket *oldest = NULL;
+    int strangers = 0;
+    TT_FOR_EACH (at, &tcp->unsettled) {
+        struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
+        if (sock->state == TT_SOCKET_ACCEPTED && strangers++ == 0)
+            oldest = sock;
+    }
+    if (strangers > MOST_STRANGERS)
+        tt_tcp_handshake(tcp, oldest);
+    if (strangers > MOST_STRANGERS && oldest->state == TT_SOCKET_ACCEPTED)
+        tt_tcp_close_socket(tcp, oldest);
+}
+
 void tt_tcp_accept(struct tt_tcp *tcp)
 {
-    for (int fd = 0;
-         (fd = accept4(tcp->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+    for (int taken = 0; taken < MOST_STRANGERS; taken++) {
+        int fd = accept4(tcp->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0)
+            return;
         struct tt_socket *sock = new_socket(tcp, TT_SOCKET_ACCEPTED, -1);
         if (!sock) {
             close(fd);
             continue;
         }
         sock->fd = fd;
+        sock->deadline = tt_now() + PATIENCE_WITH_STRANGERS;
         if (!watch(tcp, sock, EPOLL_CTL_ADD, EPOLLIN))
             tt_tcp_close_socket(tcp, sock);
+        turn_away_oldest(tcp);
     }
 }
 
@@ -249,6 +272,9 @@ void tt_tcp_settle(struct tt_tcp *tcp)
             free(sock);
         } else if (sock->state == TT_SOCKET_CONNECTING && tt_now() > sock->deadline) {
             dial_next_address(tcp, sock, ETIMEDOUT);
+            return;
+        } else if (sock->state == TT_SOCKET_ACCEPTED && tt_now() > sock->deadline) {
+            tt_tcp_close_socket(tcp, sock);
             return;
         } else if (sock->state == TT_SOCKET_PARKED) {
             answer_caller(tcp, sock);

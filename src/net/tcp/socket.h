@@ -34,7 +34,7 @@ struct tt_socket {
     struct tt_tcp_endpoint endpoint;
     int attempt;
     int64_t deadline;
-    bool any_timed_out;
+    bool is_worth_repeating;
     int last_errno;
 };
 

@@ -105,6 +105,13 @@ static void describe(struct tt_transport *self, int peer, char *text, size_t roo
                   tt_ip_text(tt_tcp_dialled_address(sock), ip));
 }
 
+static void give_up(struct tt_transport *self, int peer)
+{
+    struct tt_tcp *tcp = from_base(self);
+    if (tcp->links[peer])
+        tt_tcp_close_socket(tcp, tcp->links[peer]);
+}
+
 static void close_tcp(struct tt_transport *self)
 {
     struct tt_tcp *tcp = from_base(self);
@@ -136,6 +143,7 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
         .describe = describe,
         .close = close_tcp,
         .arm = arm,
+        .give_up = give_up,
     };
     struct tt_tcp *tcp = *made = calloc(1, sizeof *tcp);
     if (!tcp)

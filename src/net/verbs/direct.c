@@ -40,7 +40,7 @@ static struct tt_registration *expose(struct tt_verbs *verbs, struct tt_remote *
 {
     struct tt_registration *registration =
         tt_registry_get(&verbs->registry, data, is_target, verbs->rails, rails);
-    *region = (struct tt_region){registration, remote->rank};
+    *region = (struct tt_region){registration, remote->rank, false};
     remote->holds += registration != NULL;
     return registration;
 }
@@ -69,9 +69,15 @@ void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec d
         return;
     tt_paths_survey(remote);
     struct stripes stripes = find_stripes(remote, ~0U, target->rails);
-    if (stripes.count > 0)
-        expose(verbs, remote, data, false, near_rails(verbs) | 1U << stripes.paths[0]->rail->index,
-               region);
+    if (stripes.count == 0)
+        return;
+    const struct tt_path *first = stripes.paths[0];
+    expose(verbs, remote, data, false, near_rails(verbs) | 1U << first->rail->index, region);
+    region->may_lose_writes = remote->can_fail_over;
+    for (const struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;
+         path++)
+        region->may_lose_writes |= path->has_dc && path->rail->streams > 1 &&
+                                   !(path->connection && path->connection->can_send);
 }
 
 void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed)
@@ -110,16 +116,17 @@ size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region
         registered |= (source->regions[i] ? 1U : 0) << i;
     struct stripes stripes = find_stripes(remote, registered, target.rails);
     struct tt_queue *queues[TT_MAX_RAILS];
-    if (stripes.count == 0) {
-        tt_set_error("no path to it works any more: %s", tutti_last_error());
-        tt_path_fail(remote->paths);
-    }
+    if (stripes.count == 0 && !remote->has_failed)
+        return TT_CANNOT_WRITE;
     if (remote->writes_started - remote->writes_done == TT_WRITE_GROUPS ||
         !keep_ready(&stripes, queues, data.iov_len) || remote->has_failed)
         return 0;
 
     unsigned group = remote->writes_started++ % TT_WRITE_GROUPS;
-    remote->open_stripes[group] = (uint8_t)stripes.count;
+    /* Held open meanwhile: if posting fails, the caller must not hear of that before it knows of
+     * it. */
+    remote->open_stripes[group] = (uint8_t)(stripes.count + 1);
+    remote->lost_groups &= ~(1U << group);
     size_t started = 0;
     for (int i = 0; i < stripes.count && !remote->has_failed; i++) {
         struct tt_path *path = stripes.paths[i];
@@ -137,15 +144,20 @@ size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region
         tt_queue_post(queues[i], works, 2);
         started += bytes;
     }
+    if (--remote->open_stripes[group] == 0) {
+        remote->writes_started--;
+        return remote->has_failed ? 0 : TT_CANNOT_WRITE;
+    }
     return remote->has_failed ? 0 : started;
 }
 
-void tt_direct_completed(struct tt_remote *remote, int group)
+void tt_direct_completed(struct tt_remote *remote, int group, bool has_succeeded)
 {
+    remote->lost_groups |= has_succeeded ? 0 : 1U << group;
     remote->open_stripes[group]--;
     while (!remote->has_failed && remote->writes_done != remote->writes_started &&
            remote->open_stripes[remote->writes_done % TT_WRITE_GROUPS] == 0) {
-        remote->writes_done++;
-        tt_stream_written(remote->verbs->base.net, remote->rank);
+        bool is_lost = remote->lost_groups >> remote->writes_done++ % TT_WRITE_GROUPS & 1;
+        tt_stream_written(remote->verbs->base.net, remote->rank, !is_lost);
     }
 }

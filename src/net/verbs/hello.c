@@ -15,7 +15,7 @@ struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind
                              (uint8_t)kind, .rail = (uint8_t)rail->index};
 }
 
-void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
+static void send_datagram(struct tt_path *path, struct tt_hello hello)
 {
     struct tt_rail *rail = path->rail;
     if (!path->ah)
@@ -26,10 +26,7 @@ void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
         path->is_closed = true;
         return;
     }
-    struct tt_hello hello =
-        kind == TT_HELLO_CONNECT ? path->connection->hello : tt_hello_for(path, kind);
-    hello.can_receive = kind == TT_HELLO_CONNECT && path->connection->can_receive;
-    hello.wants_reply = kind == TT_HELLO_CONNECT && !path->connection->can_send;
+
     struct tt_work work = {path, IBV_WR_SEND, .is_inline = sizeof hello <= rail->hello.max_inline,
                            .is_dispensable = true,
                            .data = {(uintptr_t)&hello, sizeof hello, rail->sends.region->lkey}};
@@ -42,6 +39,22 @@ void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
     tt_queue_post(&rail->hello, &work, 1);
 }
 
+void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
+{
+    struct tt_hello hello =
+        kind == TT_HELLO_CONNECT ? path->connection->hello : tt_hello_for(path, kind);
+    hello.can_receive = kind == TT_HELLO_CONNECT && path->connection->can_receive;
+    hello.wants_reply = kind == TT_HELLO_CONNECT && !path->connection->can_send;
+    send_datagram(path, hello);
+}
+
+void tt_hello_tell_broken(struct tt_path *path, const struct tt_path *broken)
+{
+    struct tt_hello hello = tt_hello_for(path, TT_HELLO_BROKEN);
+    hello.qp = (uint32_t)(broken->rail->index * TT_MAX_RAILS + broken->their_rail);
+    send_datagram(path, hello);
+}
+
 struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello)
 {
     const struct tt_boot *boot = rail->verbs->context.boot;
@@ -49,7 +62,8 @@ struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello
         hello->from >= boot->size)
         return NULL;
     struct tt_remote *remote = tt_remote_get(rail->verbs, hello->from);
-    return remote ? tt_path_find(remote, rail->index, hello->rail) : NULL;
+    struct tt_path *path = remote ? tt_path_find(remote, rail->index, hello->rail) : NULL;
+    return path && !path->is_broken ? path : NULL;
 }
 
 /* Once declined, for good: a hello that is still on its way must not revive half a connection. */
@@ -93,6 +107,15 @@ static void hear_decline(struct tt_path *path)
     }
 }
 
+static void hear_broken(const struct tt_remote *remote, uint32_t rails)
+{
+    struct tt_path *broken =
+        tt_path_find(remote, (int)(rails % TT_MAX_RAILS), (int)(rails / TT_MAX_RAILS));
+    tt_set_error("the path has failed at the other end");
+    if (broken)
+        tt_path_fail(broken);
+}
+
 void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
 {
     struct tt_path *path = tt_hello_path(rail, hello);
@@ -111,4 +134,6 @@ void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
         hear_decline(path);
     else if (hello->kind == TT_HELLO_PROBE)
         tt_hello_send(path, TT_HELLO_ECHO);
+    else if (hello->kind == TT_HELLO_BROKEN)
+        hear_broken(path->remote, hello->qp);
 }

@@ -29,15 +29,13 @@
     X(destroy_cq, ibv_destroy_cq)                                                                  \
     X(get_cq_event, ibv_get_cq_event)                                                              \
     X(ack_cq_events, ibv_ack_cq_events)                                                            \
+    X(get_async_event, ibv_get_async_event)                                                        \
+    X(ack_async_event, ibv_ack_async_event)                                                        \
+    X(event_type_str, ibv_event_type_str)                                                          \
     X(create_srq, ibv_create_srq)                                                                  \
-    X(destroy_srq, ibv_destroy_srq)                                                                \
-    X(create_qp, ibv_create_qp)                                                                    \
-    X(qp_to_qp_ex, ibv_qp_to_qp_ex)                                                                \
-    X(modify_qp, ibv_modify_qp)                                                                    \
-    X(destroy_qp, ibv_destroy_qp)                                                                  \
-    X(create_ah, ibv_create_ah)                                                                    \
-    X(destroy_ah, ibv_destroy_ah)                                                                  \
-    X(wc_status_str, ibv_wc_status_str)
+    X(destroy_srq, ibv_destroy_srq) X(create_qp, ibv_create_qp) X(qp_to_qp_ex, ibv_qp_to_qp_ex)    \
+        X(modify_qp, ibv_modify_qp) X(destroy_qp, ibv_destroy_qp) X(create_ah, ibv_create_ah)      \
+            X(destroy_ah, ibv_destroy_ah) X(wc_status_str, ibv_wc_status_str)
 
 /* Each of these is NULL if the library is too old to have it. */
 #define TT_NEWER_IBV_CALLS(X)                                                                      \

@@ -84,6 +84,10 @@ static size_t start_access(struct tt_transport *self, const struct tt_access *ac
                                                  IBV_WR_ATOMIC_CMP_AND_SWP};
     struct tt_verbs *verbs = tt_verbs_of(self);
     struct tt_remote *remote = tt_remote_get(verbs, access->peer);
+    if (remote && remote->broke_at != 0 && !tt_path_may_exist(remote, 0)) {
+        *tracker = (struct tt_tracker){tracker->pending, true, tracker->is_abandoned, access->peer};
+        return 0;
+    }
     struct tt_queue *queue = NULL;
     struct tt_path *path = remote ? tt_path_best(remote, 0, &queue) : NULL;
     if (!path || tt_queue_room(queue) < 2 || path->rail->sends.free_count == 0)
@@ -131,7 +135,9 @@ static int take_counters(struct tt_transport *self)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
     int set = __builtin_ctz(~verbs->counter_sets) + 1;
-    if (set > TT_COUNTER_SETS || !verbs->counters.region)
+    /* An add that a failed rail has lost could not be repeated on another. */
+    if (set > TT_COUNTER_SETS || !verbs->counters.region ||
+        tt_rail_has(verbs->rails, TT_FEATURE_FAILOVER))
         return 0;
     if (!verbs->counters.device_memory)
         memset((char *)verbs->host_counters + offset_of(set, 0), 0, SET_BYTES);

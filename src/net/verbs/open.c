@@ -102,6 +102,8 @@ static tutti_status open_rails(struct opener *opener)
         status = open_rail(opener, i);
     if (verbs->rail_count == 0)
         return status;
+    if (verbs->rail_count == 1)
+        tt_rail_drop(verbs->rails, TT_FEATURE_FAILOVER);
     opener->address.rail_count = (uint8_t)verbs->rail_count;
     opener->address.near_count = (uint8_t)verbs->near_count;
     tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank);
@@ -148,6 +150,7 @@ static tutti_status await_greetings(struct tt_verbs *verbs, struct tt_remote *co
     int64_t deadline = tt_now() + (int64_t)(seconds * TT_SECOND);
     for (int64_t last_silence = tt_now();; usleep(200)) {
         bool is_over = true;
+        TT_TRY(tt_boot_check(verbs->context.boot));
         while (tt_verbs_ops.poll(&verbs->base))
             continue;
         for (int i = 0; i < count; i++) {

@@ -121,6 +121,8 @@ tutti_status tt_paths_plan(struct tt_remote *remote)
         remote->paths[i].is_open =
             remote->path_count == 1 || tt_rail_uses_cm(remote->paths[i].rail);
     }
+    remote->can_fail_over = remote->path_count > 1 &&
+                            (verbs->context.settings->verbs.features >> TT_FEATURE_FAILOVER & 1);
     if (remote->path_count > 0)
         return TUTTI_OK;
     char own[INET6_ADDRSTRLEN];
@@ -144,10 +146,14 @@ static void ask_for_connection(struct tt_path *path)
     bool is_new = !path->connection;
     if (!tt_timer_is_due(&path->timer))
         return;
+    /* It may have failed since it was last heard on. An answer opens it again. */
+    if (path->timer.interval >= LONGEST_INTERVAL && !path->has_dc && path->remote->can_fail_over &&
+        !tt_rail_uses_cm(path->rail))
+        path->is_open = false;
     if (is_new && tt_connection_open(path) != TUTTI_OK) {
+        tt_connection_close(path);
         if (!path->has_dc)
             tt_path_fail(path);
-        tt_connection_close(path);
         path->remote->verbs->contacts[path->remote->rank].keeps_to_dc = true;
     } else if (!tt_rail_uses_cm(path->rail)) {
         tt_hello_send(path, TT_HELLO_CONNECT);
@@ -159,7 +165,7 @@ static void ask_for_connection(struct tt_path *path)
 struct tt_queue *tt_path_queue(struct tt_path *path)
 {
     struct tt_rail *rail = path->rail;
-    if (path->connection && path->connection->can_send)
+    if (path->connection && path->connection->can_send && !path->is_broken)
         return &path->connection->queue;
     if (!path->is_open || path->is_closed)
         return NULL;
@@ -168,7 +174,7 @@ struct tt_queue *tt_path_queue(struct tt_path *path)
                         rail->connections < rail->settings->rc_peers && !rail->verbs->is_leaving;
     if (!path->has_dc || deserves_one || path->connection)
         ask_for_connection(path);
-    if (!path->has_dc || path->remote->has_failed)
+    if (!path->has_dc || path->is_closed || path->remote->has_failed)
         return NULL;
     if (!path->ah)
         path->ah = tt_ibv.create_ah(rail->pd, &path->route);
@@ -184,6 +190,14 @@ struct tt_queue *tt_path_queue(struct tt_path *path)
 static bool leads_to(const struct tt_path *path, int their_rail)
 {
     return !path->is_closed && (their_rail < 0 || path->their_rail == their_rail);
+}
+
+bool tt_path_may_exist(const struct tt_remote *remote, int their_rail)
+{
+    bool may_exist = false;
+    for (int i = 0; i < remote->path_count; i++)
+        may_exist |= leads_to(&remote->paths[i], their_rail);
+    return may_exist;
 }
 
 /* A peer that is silent may only be busy, so no path is ever given up for that. */
@@ -210,8 +224,10 @@ struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt
             best = path;
     }
     if (!has_hope) {
-        tt_set_error("no path to it works: %s", tutti_last_error());
-        tt_path_fail(remote->paths);
+        char route[TT_ERROR_MAX] = "";
+        tt_path_describe(remote->paths, route, sizeof route);
+        tt_set_error("verbs%s: no path to it works: %s", route, tutti_last_error());
+        tt_remote_fail(remote);
     } else if (!best) {
         probe_more(remote, their_rail);
     }
@@ -242,8 +258,9 @@ void tt_path_describe(const struct tt_path *path, char *text, size_t room)
     memcpy(&destination, path->route.grh.dgid.raw, sizeof destination);
     char own[INET6_ADDRSTRLEN];
     char other[INET6_ADDRSTRLEN];
-    tt_append(text, room, " on %s:%d, GID %d (%s) to %s", rail->nic.device, rail->nic.number,
-              source->index, tt_ip_text(&source->address, own), tt_ip_text(&destination, other));
+    tt_append(text, room, " on %s:%d, GID %d (%s) to %s on %.*s", rail->nic.device,
+              rail->nic.number, source->index, tt_ip_text(&source->address, own),
+              tt_ip_text(&destination, other), (int)sizeof path->theirs->name, path->theirs->name);
     if (rail->nic.is_infiniband)
         tt_append(text, room, ", LID %#x to %#x", rail->address.lid, path->theirs->lid);
 }

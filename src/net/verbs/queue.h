@@ -27,6 +27,7 @@ struct tt_work {
     enum ibv_wr_opcode opcode;
     bool is_inline;
     bool is_signalled;
+    bool is_segment;     /* then `immediate` has its number, even if it is a send */
     bool is_dispensable; /* the job may end without it */
     int8_t write_group;  /* from 1: it is the last request of a stripe */
     struct ibv_sge data;

@@ -123,7 +123,8 @@ static tutti_status open_completions(struct tt_rail *rail)
     rail->channel = tt_ibv.create_comp_channel(rail->device);
     if (!rail->channel)
         return tt_ibv_fail("ibv_create_comp_channel", errno);
-    fcntl(rail->channel->fd, F_SETFL, O_NONBLOCK);
+    if (fcntl(rail->channel->fd, F_SETFL, O_NONBLOCK) != 0)
+        return tt_ibv_fail("fcntl", errno);
     rail->size.completions = tt_min_int(rail->size.completions, rail->limits.orig_attr.max_cqe);
     rail->free_completions = rail->size.completions - rail->size.receives - rail->size.datagrams;
     struct ibv_cq_init_attr_ex wanted = {
@@ -186,7 +187,11 @@ static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)
         .needs_grh = !rail->nic.is_infiniband || (port->flags & IBV_QPF_GRH_REQUIRED),
         .gids = rail->port.gids,
     };
+    tt_append(rail->address.name, sizeof rail->address.name, "%.15s:%d", rail->nic.device,
+              rail->nic.number);
     TT_TRY(tt_device_open(rail->nic.device, &rail->device));
+    if (fcntl(rail->device->async_fd, F_SETFL, O_NONBLOCK) != 0)
+        return tt_ibv_fail("fcntl", errno);
     TT_TRY(query_features(rail));
     TT_TRY(open_domains(rail));
     TT_TRY(open_completions(rail));

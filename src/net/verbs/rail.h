@@ -24,6 +24,7 @@ struct tt_rail_address {
     uint8_t needs_grh;
     uint8_t has_srq;
     uint8_t reads; /* and atomics, that it serves at once on a queue pair */
+    char name[20]; /* of its device and port, for messages */
     struct tt_gid_list gids;
     struct sockaddr_in6 listener; /* librdmacm's, or a sockaddr_in */
 };
@@ -73,6 +74,7 @@ struct tt_rail {
     struct tt_queue *buckets[TT_QP_BUCKETS];
     int free_completions; /* a failure gives every request one, so each needs its place */
     int connections;
+    const char *trouble; /* the event that took it down, or NULL */
     uint64_t bytes_sent;
 };
 

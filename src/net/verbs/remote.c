@@ -1,7 +1,6 @@
 /* The ranks that this one talks to. Idle ones are forgotten, so that state stays small. */
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "net/verbs/state.h"
 
 static void destroy(struct tt_remote *remote)
@@ -16,6 +15,8 @@ static void destroy(struct tt_remote *remote)
     remote->verbs->contacts[remote->rank].remote = NULL;
     remote->verbs->remote_count--;
     tt_list_remove(&remote->link);
+    tt_segments_forget(remote);
+    free(remote->warning);
     free(remote->paths);
     free(remote);
 }
@@ -64,6 +65,7 @@ struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank)
     remote->verbs = verbs;
     remote->rank = rank;
     tt_list_init(&remote->early);
+    tt_list_init(&remote->lost_segments);
     tt_list_append(&verbs->remotes, &remote->link);
     verbs->remote_count++;
     if (meet(remote) == TUTTI_OK)
@@ -79,16 +81,6 @@ void tt_remote_fail(struct tt_remote *remote)
     remote->has_failed = true;
     /* Stops the NIC before the transfers give their buffers back. */
     for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
-        if (path->connection && path->connection->queue.qp)
-            tt_ibv.modify_qp(path->connection->queue.qp,
-                             &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+        tt_path_stop(path);
     tt_stream_lost(remote->verbs->base.net, remote->rank);
-}
-
-void tt_path_fail(struct tt_path *path)
-{
-    char route[TT_ERROR_MAX] = "";
-    tt_path_describe(path, route, sizeof route);
-    tt_set_error("verbs%s: %s", route, tutti_last_error());
-    tt_remote_fail(path->remote);
 }

@@ -18,6 +18,8 @@ enum {
 
     TT_SEQUENCE_BITS = 20,
     TT_SEQUENCE_MASK = (1 << TT_SEQUENCE_BITS) - 1,
+    /* A segment takes one number for each this many bytes, so it can be sent again in pieces. */
+    TT_SEQUENCE_UNIT = 1024,
     TT_WRITE_GROUPS = 32,
     TT_MAX_PAIRS = TT_MAX_RAILS * TT_MAX_RAILS,
     TT_COUNTER_SETS = 16,
@@ -36,6 +38,7 @@ enum tt_hello_kind {
     TT_HELLO_DECLINE, /* "I have my fill of connections, so keep to DC" */
     TT_HELLO_PROBE,   /* "does this path work?" */
     TT_HELLO_ECHO,
+    TT_HELLO_BROKEN, /* "this other path has failed, so do not wait for your retries" */
 };
 
 /* It travels as a datagram, or as librdmacm's private data. */
@@ -47,7 +50,7 @@ struct tt_hello {
     uint8_t rail;        /* the sender's */
     uint8_t can_receive; /* the sender's queue pair is connected */
     uint8_t wants_reply; /* the sender does not know that of the receiver's */
-    uint32_t qp;
+    uint32_t qp;         /* of a broken path, the sender's rail x TT_MAX_RAILS + the receiver's */
     uint32_t first_psn;
     uint32_t ring_key;
     uint64_t ring_address; /* 0 if it has none */
@@ -90,6 +93,7 @@ struct tt_path {
     struct tt_timer timer;
     bool is_open;   /* it is known to work, or there is no other to try */
     bool is_closed; /* it is known not to */
+    bool is_broken; /* it has failed in use, and stays closed */
     bool has_answered;
     bool has_dc;
 };
@@ -112,8 +116,14 @@ struct tt_remote {
     struct tt_timer next_try;
     int surveys;
 
+    bool can_fail_over;
+    int64_t broke_at; /* the latest of its paths, or 0 */
+    char *warning;    /* of that, to be given once another path has worked */
+    struct tt_link lost_segments;
+
     struct tt_link early; /* segments that have overtaken others */
     uint8_t open_stripes[TT_WRITE_GROUPS];
+    uint32_t lost_groups; /* as bits */
     unsigned writes_started;
     unsigned writes_done;
     struct tt_tracker counter_adds;
@@ -152,6 +162,7 @@ struct tt_verbs {
     int remote_count;
     struct tt_link owing;
     int unconfirmed; /* signalled requests that the job must see through */
+    int lost_segments;
     bool is_leaving;
 
     struct tt_registry registry;
@@ -174,9 +185,19 @@ static inline struct tt_verbs *tt_verbs_of(struct tt_transport *transport)
 struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank);
 void tt_remotes_forget(struct tt_verbs *verbs, int looks);
 void tt_remotes_destroy(struct tt_verbs *verbs);
-/* Both report the link as lost, for the reason in this thread's error message. */
+/* Reports the link as lost, for the reason in this thread's error message. */
 void tt_remote_fail(struct tt_remote *remote);
+
+/* failover.c */
+/* For that reason too. The link is lost unless another path may work. */
 void tt_path_fail(struct tt_path *path);
+void tt_path_stop(const struct tt_path *path);
+/* Another path to the rank has carried a request. */
+void tt_failover_confirm(struct tt_remote *remote);
+void tt_failover_read_events(struct tt_transport *self);
+bool tt_failover_will_give_up(struct tt_transport *self, int peer);
+/* Sets this thread's error message to what a failed completion says, and its likely cause. */
+void tt_describe_failure(const struct tt_rail *rail, const struct ibv_wc *completion);
 
 /* path.c */
 tutti_status tt_paths_plan(struct tt_remote *remote);
@@ -185,6 +206,7 @@ struct tt_path *tt_path_find(const struct tt_remote *remote, int own_rail, int t
 struct tt_queue *tt_path_queue(struct tt_path *path);
 /* The best path that can send now, to `their_rail` or for -1 to any, with its queue. */
 struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt_queue **queue);
+bool tt_path_may_exist(const struct tt_remote *remote, int their_rail);
 /* Probes the paths that are not known to work, a few times. */
 void tt_paths_survey(struct tt_remote *remote);
 void tt_path_describe(const struct tt_path *path, char *text, size_t room);
@@ -202,6 +224,7 @@ void tt_connection_close(struct tt_path *path);
 /* hello.c */
 struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind);
 void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind);
+void tt_hello_tell_broken(struct tt_path *path, const struct tt_path *broken);
 /* The path that a hello came by. NULL if it is not this job's, or the link has failed. */
 struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello);
 void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello);
@@ -219,6 +242,10 @@ bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, in
  */
 struct tt_work tt_marker(struct tt_path *path, const struct tt_queue *queue, char *room);
 void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion);
+/* Keeps what a failed request carried, for tt_segments_resend. */
+void tt_segment_salvage(const struct tt_work *work);
+void tt_segments_resend(struct tt_verbs *verbs);
+void tt_segments_forget(struct tt_remote *remote);
 void tt_credits_return(struct tt_verbs *verbs);
 
 /* direct.c */
@@ -229,7 +256,7 @@ void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec d
 void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed);
 size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region, struct iovec data,
                        struct tt_target target);
-void tt_direct_completed(struct tt_remote *remote, int group);
+void tt_direct_completed(struct tt_remote *remote, int group, bool has_succeeded);
 
 /* one_sided.c */
 void tt_one_sided_open(struct tt_verbs *verbs, struct tt_window_key *counters);

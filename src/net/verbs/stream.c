@@ -23,10 +23,12 @@ enum {
     KEPT_FOR_CREDIT = 2
 };
 
-struct early_segment {
+/* One that has overtaken others, or one that must be sent again. */
+struct kept_segment {
     struct tt_link link;
     uint32_t number;
     size_t bytes;
+    size_t resent;
     char data[];
 };
 
@@ -45,12 +47,19 @@ static uint32_t take_credit(struct tt_connection *connection)
     return credit << TT_SEQUENCE_BITS;
 }
 
-static uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue)
+static unsigned numbers_for(size_t bytes)
+{
+    return (unsigned)tt_max(tt_divide_up(bytes, TT_SEQUENCE_UNIT), 1);
+}
+
+static uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue, size_t bytes)
 {
     struct tt_contact *contact = &path->rail->verbs->contacts[path->remote->rank];
     if (queue->dc && contact->busyness < UINT8_MAX)
         contact->busyness++;
-    return take_credit(connection_of(queue)) | contact->next_out++;
+    uint32_t number = contact->next_out;
+    contact->next_out = (number + numbers_for(bytes)) & TT_SEQUENCE_MASK;
+    return take_credit(connection_of(queue)) | number;
 }
 
 /* How many sends the queue and the peer can take now, leaving the peer `kept` receives. */
@@ -64,10 +73,11 @@ static int room_for_sends(const struct tt_path *path, const struct tt_queue *que
     return room;
 }
 
-/* What goes by DC is kept until it is done, since it may have to be sent again. */
+/* What may have to be sent again is kept until it is done. */
 static bool needs_buffer(const struct tt_queue *queue, size_t bytes)
 {
-    return queue->dc || sizeof(struct header) + bytes > queue->max_inline;
+    return queue->dc || sizeof(struct header) + bytes > queue->max_inline ||
+           (bytes > 0 && queue->path->remote->can_fail_over);
 }
 
 /* A send with a header and room for `bytes` more: in the pool if it must be, else in `room`. */
@@ -77,7 +87,8 @@ static struct tt_work begin_send(struct tt_path *path, const struct tt_queue *qu
     struct tt_rail *rail = path->rail;
     struct header header = {rail->verbs->context.boot->rank, word};
     struct tt_work work = {path, IBV_WR_SEND,
-                           .is_inline = sizeof header + bytes <= queue->max_inline};
+                           .is_inline = sizeof header + bytes <= queue->max_inline,
+                           .is_segment = !(word & ONLY_CREDIT), .immediate = word};
     if (needs_buffer(queue, bytes))
         room = work.buffer = tt_pool_take(&rail->sends);
     memcpy(room, &header, sizeof header);
@@ -101,7 +112,7 @@ bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, in
 
 struct tt_work tt_marker(struct tt_path *path, const struct tt_queue *queue, char *room)
 {
-    return begin_send(path, queue, next_word(path, queue), 0, room);
+    return begin_send(path, queue, next_word(path, queue, 0), 0, room);
 }
 
 static void skip_bytes(struct iovec parts[2], size_t bytes)
@@ -128,7 +139,7 @@ static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
     for (; count < room && sent < total && has_buffer_for(queue, tt_min(most, total - sent));
          count++) {
         size_t bytes = tt_min(most, total - sent);
-        works[count] = begin_send(path, queue, next_word(path, queue), bytes, small);
+        works[count] = begin_send(path, queue, next_word(path, queue, bytes), bytes, small);
         tt_copy_parts((char *)tt_pointer(works[count].data.addr) + sizeof(struct header), bytes,
                       rest);
         skip_bytes(rest, bytes);
@@ -162,7 +173,8 @@ static size_t write_to_ring(struct tt_path *path, const struct iovec parts[2])
         .data = {(uintptr_t)staged, (uint32_t)bytes, connection->ring_out.region->lkey},
         .address = connection->ring_address + offset,
         .key = connection->ring_key,
-        .immediate = next_word(path, queue),
+        .is_segment = true,
+        .immediate = next_word(path, queue, bytes),
     };
     connection->sent += (uint32_t)tt_divide_up(bytes, TT_RING_SLOT);
     tt_queue_post(queue, &work, 1);
@@ -173,7 +185,9 @@ size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec 
 {
     struct tt_remote *remote = tt_remote_get(tt_verbs_of(self), peer);
     struct tt_queue *queue = NULL;
-    struct tt_path *path = remote ? tt_path_best(remote, -1, &queue) : NULL;
+    struct tt_path *path = remote && tt_list_is_empty(&remote->lost_segments)
+                               ? tt_path_best(remote, -1, &queue)
+                               : NULL;
     if (!path)
         return 0;
     return queue->path && path->connection->ring_address ? write_to_ring(path, parts)
@@ -187,7 +201,8 @@ static void return_credit(struct tt_path *path)
     struct tt_queue *queue = &connection->queue;
     uint32_t window = connection->ring_address ? TT_RING_SLOTS : TT_PRIVATE_RECEIVES;
     tt_list_remove(&connection->owing);
-    if (connection->read - connection->credited < window / 2 || path->remote->has_failed)
+    if (connection->read - connection->credited < window / 2 || path->is_broken ||
+        path->remote->has_failed)
         return;
     if (room_for_sends(path, queue, 0) <= 0 || !has_buffer_for(queue, 0)) {
         tt_list_append(&path->rail->verbs->owing, &connection->owing);
@@ -208,29 +223,100 @@ void tt_credits_return(struct tt_verbs *verbs)
     }
 }
 
+/* ---- Sending again ---- */
+
+/* NULL, with the link failed, if there is no memory. */
+static struct kept_segment *keep(struct tt_remote *remote, uint32_t number, struct iovec data)
+{
+    struct kept_segment *segment = malloc(sizeof *segment + data.iov_len);
+    if (!segment) {
+        tt_set_error("out of memory for a message that came early, or was lost");
+        tt_remote_fail(remote);
+        return NULL;
+    }
+    *segment = (struct kept_segment){.number = number, .bytes = data.iov_len};
+    if (data.iov_len > 0)
+        memcpy(segment->data, data.iov_base, data.iov_len);
+    remote->holds++;
+    return segment;
+}
+
+void tt_segment_salvage(const struct tt_work *work)
+{
+    struct tt_remote *remote = work->path->remote;
+    size_t skipped = work->opcode == IBV_WR_SEND ? sizeof(struct header) : 0;
+    struct kept_segment *segment =
+        keep(remote, work->immediate & TT_SEQUENCE_MASK,
+             (struct iovec){tt_pointer(work->data.addr + skipped), work->data.length - skipped});
+    if (!segment)
+        return;
+    tt_list_append(&remote->lost_segments, &segment->link);
+    remote->verbs->lost_segments++;
+}
+
+static void forget_oldest(struct tt_remote *remote)
+{
+    free(tt_list_pop(&remote->lost_segments));
+    remote->verbs->lost_segments--;
+    remote->holds--;
+}
+
+void tt_segments_forget(struct tt_remote *remote)
+{
+    while (!tt_list_is_empty(&remote->lost_segments))
+        forget_oldest(remote);
+}
+
+static bool resend_piece(struct tt_remote *remote)
+{
+    struct tt_queue *queue = NULL;
+    struct tt_path *path = tt_path_best(remote, -1, &queue);
+    struct kept_segment *segment =
+        TT_CONTAINER(remote->lost_segments.next, struct kept_segment, link);
+    size_t bytes = tt_min(segment->bytes - segment->resent, TT_SEQUENCE_UNIT);
+    if (!path || room_for_sends(path, queue, KEPT_FOR_CREDIT) <= 0 || !has_buffer_for(queue, bytes))
+        return false;
+    char room[TT_MAX_INLINE];
+    uint32_t number =
+        (segment->number + (uint32_t)(segment->resent / TT_SEQUENCE_UNIT)) & TT_SEQUENCE_MASK;
+    struct tt_work work =
+        begin_send(path, queue, take_credit(connection_of(queue)) | number, bytes, room);
+    memcpy((char *)tt_pointer(work.data.addr) + sizeof(struct header),
+           segment->data + segment->resent, bytes);
+    segment->resent += bytes;
+    if (segment->resent == segment->bytes)
+        forget_oldest(remote);
+    tt_queue_post(queue, &work, 1);
+    return true;
+}
+
+void tt_segments_resend(struct tt_verbs *verbs)
+{
+    TT_FOR_EACH (at, &verbs->remotes) {
+        struct tt_remote *remote = TT_CONTAINER(at, struct tt_remote, link);
+        while (!remote->has_failed && !tt_list_is_empty(&remote->lost_segments) &&
+               resend_piece(remote))
+            continue;
+        if (remote->has_failed)
+            tt_segments_forget(remote);
+    }
+}
+
 /* ---- Receiving ---- */
 
 static void keep_early(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
 {
     struct tt_remote *remote = tt_remote_get(verbs, rank);
-    struct early_segment *segment = remote ? malloc(sizeof *segment + data.iov_len) : NULL;
-    if (remote && !segment) {
-        tt_set_error("out of memory for a message that came early");
-        tt_remote_fail(remote);
-    }
+    struct kept_segment *segment = remote ? keep(remote, number, data) : NULL;
     if (!segment)
         return;
-    segment->number = number;
-    segment->bytes = data.iov_len;
-    memcpy(segment->data, data.iov_base, data.iov_len);
     /* They mostly come in order, so its place is near the end. */
     struct tt_link *after = &remote->early;
     while (after->previous != &remote->early &&
-           ((TT_CONTAINER(after->previous, struct early_segment, link)->number - number) &
+           ((TT_CONTAINER(after->previous, struct kept_segment, link)->number - number) &
             TT_SEQUENCE_MASK) < TT_SEQUENCE_MASK / 2)
         after = after->previous;
     tt_list_append(after, &segment->link);
-    remote->holds++;
 }
 
 /* How far a segment is ahead of the one that is due: negative if it has been here before. */
@@ -240,6 +326,13 @@ static int lead_of(const struct tt_contact *contact, uint32_t number)
     return lead > TT_SEQUENCE_MASK / 2 ? -1 : lead;
 }
 
+static void deliver(struct tt_verbs *verbs, int rank, const void *data, size_t bytes)
+{
+    struct tt_contact *contact = &verbs->contacts[rank];
+    contact->next_in = (contact->next_in + numbers_for(bytes)) & TT_SEQUENCE_MASK;
+    tt_stream_deliver(verbs->base.net, rank, data, bytes);
+}
+
 static void deliver_in_order(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
 {
     struct tt_contact *contact = &verbs->contacts[rank];
@@ -247,18 +340,15 @@ static void deliver_in_order(struct tt_verbs *verbs, int rank, uint32_t number, 
         keep_early(verbs, rank, number, data);
     if (lead_of(contact, number) != 0)
         return;
-    contact->next_in++;
-    tt_stream_deliver(verbs->base.net, rank, data.iov_base, data.iov_len);
+    deliver(verbs, rank, data.iov_base, data.iov_len);
     if (!contact->remote)
         return;
     TT_FOR_EACH (at, &contact->remote->early) {
-        struct early_segment *segment = TT_CONTAINER(at, struct early_segment, link);
+        struct kept_segment *segment = TT_CONTAINER(at, struct kept_segment, link);
         if (lead_of(contact, segment->number) > 0)
             break;
-        if (lead_of(contact, segment->number) == 0) {
-            contact->next_in++;
-            tt_stream_deliver(verbs->base.net, rank, segment->data, segment->bytes);
-        }
+        if (lead_of(contact, segment->number) == 0)
+            deliver(verbs, rank, segment->data, segment->bytes);
         tt_list_remove(at);
         free(segment);
         contact->remote->holds--;
@@ -273,8 +363,8 @@ static bool account_for(struct tt_path *path, uint32_t word, bool is_write, stru
     size_t offset = ring_offset(connection->read);
     if (credit > connection->sent - connection->freed ||
         (is_write && (!connection->ring_address || offset + data->iov_len > TT_RING_BYTES))) {
-        tt_set_error("it overran its credit");
-        tt_path_fail(path);
+        tt_set_error("verbs: it overran its credit");
+        tt_remote_fail(path->remote);
         return false;
     }
     connection->can_send = true; /* it has connected, even if its last hello was lost */
@@ -299,7 +389,8 @@ void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
     if (!is_write)
         memcpy(&header, buffer, sizeof header);
     if ((!is_write && completion->byte_len < sizeof header) || header.rank < 0 ||
-        header.rank >= verbs->context.boot->size ||
+        header.rank >= verbs->context.boot->size || (is_write && !path) ||
+        (path && header.rank != path->remote->rank) ||
         (path && (path->remote->has_failed || !account_for(path, header.word, is_write, &data))))
         return;
     verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;

@@ -47,7 +47,7 @@ static void take_completion(struct tt_rail *rail, const struct ibv_wc *completio
     if (queue && is_send) {
         tt_queue_completed(queue, completion);
     } else if (queue && queue->path) {
-        tt_set_error("a receive failed: %s", tt_ibv.wc_status_str(completion->status));
+        tt_describe_failure(rail, completion);
         tt_path_fail(queue->path);
     }
 }
@@ -84,11 +84,20 @@ static bool poll_all(struct tt_transport *self)
         moved |= poll_rail(&verbs->rails[i]);
     if (TT_UNLIKELY(!tt_list_is_empty(&verbs->owing)))
         tt_credits_return(verbs);
+    if (TT_UNLIKELY(verbs->lost_segments > 0))
+        tt_segments_resend(verbs);
     if (verbs->cm_events && verbs->polls++ % POLLS_BETWEEN_CM_POLLS == 0)
         while (tt_cm_poll(verbs))
             moved = true;
     tt_remotes_forget(verbs, TT_MAX_BATCH);
     return moved;
+}
+
+static void give_up(struct tt_transport *self, int peer)
+{
+    struct tt_remote *remote = tt_verbs_of(self)->contacts[peer].remote;
+    if (remote)
+        tt_remote_fail(remote);
 }
 
 static void leave(struct tt_transport *self)
@@ -99,7 +108,7 @@ static void leave(struct tt_transport *self)
 /* What was sent unsignalled came before the last barrier, so its receiver has had it. */
 static bool is_drained(struct tt_transport *self)
 {
-    return tt_verbs_of(self)->unconfirmed == 0;
+    return tt_verbs_of(self)->unconfirmed == 0 && tt_verbs_of(self)->lost_segments == 0;
 }
 
 static int arm(struct tt_transport *self)
@@ -123,7 +132,7 @@ static void describe(struct tt_transport *self, int peer, char *text, size_t roo
     const struct tt_remote *remote = peer >= 0 ? verbs->contacts[peer].remote : NULL;
     if (remote && remote->path_count > 0) {
         const struct tt_path *path = remote->paths;
-        while (!path->is_open && path + 1 < remote->paths + remote->path_count)
+        while ((!path->is_open || path->is_closed) && path + 1 < remote->paths + remote->path_count)
             path++;
         tt_path_describe(path->is_open ? path : remote->paths, text, room);
         if (remote->is_awaited && !remote->has_failed)
@@ -191,6 +200,9 @@ const struct tt_transport_ops tt_verbs_ops = {
     .describe = describe,
     .close = close_verbs,
     .arm = arm,
+    .do_chores = tt_failover_read_events,
+    .will_give_up = tt_failover_will_give_up,
+    .give_up = give_up,
     .leave = leave,
     .report = report,
     .expose_target = tt_direct_expose_target,

@@ -103,10 +103,15 @@ static void finish(struct tt_rail *rail, const struct tt_work *work, bool has_su
         memcpy(work->result, work->buffer, work->data.length);
     if (tracker)
         tracker->pending--;
+    if (TT_UNLIKELY(!has_succeeded) && work->is_segment && !remote->has_failed)
+        tt_segment_salvage(work);
+    if (TT_UNLIKELY(remote->warning) && has_succeeded && !work->is_dispensable &&
+        !work->path->is_broken)
+        tt_failover_confirm(remote);
     if (work->buffer)
         tt_pool_give(&rail->sends, work->buffer);
     if (work->write_group)
-        tt_direct_completed(remote, work->write_group - 1);
+        tt_direct_completed(remote, work->write_group - 1, has_succeeded);
     rail->free_completions++;
     rail->verbs->unconfirmed -= work->is_signalled && !work->is_dispensable;
     remote->holds--;
@@ -118,7 +123,8 @@ static bool must_signal(const struct tt_queue *queue, const struct tt_work *work
 {
     const struct tt_rail *rail = queue->rail;
     return work->buffer || work->write_group || work->tracker || !queue->path ||
-           rail->verbs->is_leaving || number + 1 - queue->signalled >= queue->depth / 4 ||
+           rail->verbs->is_leaving || work->path->remote->warning ||
+           number + 1 - queue->signalled >= queue->depth / 4 ||
            rail->free_completions < rail->size.completions / 2;
 }
 
@@ -154,33 +160,29 @@ static struct tt_work take_oldest(struct tt_queue *queue)
     return queue->works[queue->completed++ % queue->depth];
 }
 
-/* Segments are numbered, so one that arrives twice does no harm. With streams, anything else may
- * have been carried out already; and an atomic is never tried twice. */
-static bool may_repeat(const struct tt_rail *rail, const struct tt_work *work)
-{
-    return !work->path->remote->has_failed &&
-           (work->opcode == IBV_WR_SEND ||
-            (rail->streams == 1 && work->opcode < IBV_WR_ATOMIC_CMP_AND_SWP));
-}
-
-/* One peer's failure flushes an initiator's requests to all peers. */
-static void recover(struct tt_queue *initiator, int culprit)
+/* One peer's failure flushes an initiator's requests to all peers. With streams, any of them may
+ * have been carried out, so they count as lost: segments are then sent again, and writes made good.
+ * Without, none has, and only an atomic is not tried again. */
+static void recover(struct tt_queue *initiator)
 {
     struct tt_rail *rail = initiator->rail;
-    bool is_restarted = tt_dc_start_initiator(initiator) == TUTTI_OK;
+    struct tt_failure restart;
+    tt_failure_keep(&restart, tt_dc_start_initiator(initiator));
     for (uint32_t end = initiator->posted; initiator->completed != end;) {
         struct tt_work work = take_oldest(initiator);
-        if (is_restarted && may_repeat(rail, &work)) {
-            finish(rail,
-                   &(struct tt_work){work.path, .is_signalled = work.is_signalled,
-                                     .is_dispensable = work.is_dispensable},
-                   false);
-            tt_queue_post(initiator, &work, 1);
+        if (tt_failure_raise(&restart) != TUTTI_OK)
+            tt_path_fail(work.path);
+        bool is_repeated = rail->streams == 1 && work.opcode < IBV_WR_ATOMIC_CMP_AND_SWP &&
+                           !work.path->is_broken && !work.path->remote->has_failed;
+        if (!is_repeated) {
+            finish(rail, &work, false);
             continue;
         }
-        tt_set_error("a request was lost with those to rank %d, whose link failed", culprit);
-        tt_path_fail(work.path);
-        finish(rail, &work, false);
+        finish(rail,
+               &(struct tt_work){work.path, .is_signalled = work.is_signalled,
+                                 .is_dispensable = work.is_dispensable},
+               false);
+        tt_queue_post(initiator, &work, 1);
     }
 }
 
@@ -193,13 +195,12 @@ void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
         finish(queue->rail, &queue->works[queue->completed++ % queue->depth], true);
     struct tt_work work = take_oldest(queue);
     bool has_succeeded = completion->status == IBV_WC_SUCCESS;
-    int peer = work.path->remote->rank;
+
     if (!has_succeeded) {
-        tt_set_error("%s (vendor error %#x)", tt_ibv.wc_status_str(completion->status),
-                     completion->vendor_err);
+        tt_describe_failure(queue->rail, completion);
         tt_path_fail(work.path);
     }
     finish(queue->rail, &work, has_succeeded);
     if (!has_succeeded && queue->dc)
-        recover(queue, peer);
+        recover(queue);
 }

@@ -1,0 +1,149 @@
+/* When a path fails, and others take over.
+ *
+ * Its queue pair is stopped, which fails all requests on it. Segments are numbered, so they are
+ * sent again whether they arrived or not. Writes are left to the layer above. Atomics are never
+ * repeated.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "net/verbs/state.h"
+
+/* For the next path to answer. */
+#define TAKEOVER_TIME (3 * TT_SECOND)
+
+static const char *likely_cause(enum ibv_wc_status status)
+{
+    switch (status) {
+    case IBV_WC_RETRY_EXC_ERR:
+        return "that rank has ended, a link on the way is down, or the fabric drops packets";
+    case IBV_WC_WR_FLUSH_ERR:
+        return "the queue pair had failed already, at this end or the other";
+    case IBV_WC_REM_ACCESS_ERR:
+    case IBV_WC_REM_OP_ERR:
+        return "that rank has given the call up, or has freed its buffer";
+    case IBV_WC_LOC_PROT_ERR:
+    case IBV_WC_LOC_ACCESS_ERR:
+        return "a buffer was freed or unmapped during the call";
+    case IBV_WC_REM_INV_REQ_ERR:
+    case IBV_WC_LOC_LEN_ERR:
+        return "the two ends differ in MTU or in what their devices can do";
+    default:
+        return "a fault of the device or its driver; see dmesg";
+    }
+}
+
+void tt_describe_failure(const struct tt_rail *rail, const struct ibv_wc *completion)
+{
+    tt_set_error("%s (vendor error %#x); likely cause: %s",
+                 tt_ibv.wc_status_str(completion->status), completion->vendor_err,
+                 rail->trouble ? rail->trouble : likely_cause(completion->status));
+}
+
+void tt_path_stop(const struct tt_path *path)
+{
+    if (path->connection && path->connection->queue.qp)
+        tt_ibv.modify_qp(path->connection->queue.qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR},
+                         IBV_QP_STATE);
+}
+
+static bool has_alternative(const struct tt_path *path, bool on_other_rail)
+{
+    const struct tt_remote *remote = path->remote;
+    for (const struct tt_path *other = remote->paths; other < remote->paths + remote->path_count;
+         other++)
+        if (other != path && !other->is_closed && !(on_other_rail && other->rail == path->rail))
+            return remote->can_fail_over;
+    return false;
+}
+
+void tt_path_fail(struct tt_path *path)
+{
+    struct tt_remote *remote = path->remote;
+    if (path->is_broken || remote->has_failed)
+        return;
+    char route[TT_ERROR_MAX] = "";
+    tt_path_describe(path, route, sizeof route);
+    tt_set_error("verbs%s: %s", route, tutti_last_error());
+    path->is_broken = path->is_closed = true;
+    if (!has_alternative(path, false)) {
+        tt_remote_fail(remote);
+        return;
+    }
+    /* The record now holds what must not be learned a second time. */
+    remote->holds += remote->broke_at == 0;
+    remote->broke_at = tt_now();
+    remote->paths_tried = TT_MAX_PAIRS;
+    if (!remote->warning)
+        remote->warning = strdup(tutti_last_error());
+    tt_path_stop(path);
+    for (struct tt_path *other = remote->paths; other < remote->paths + remote->path_count; other++)
+        if (!other->is_closed && !tt_rail_uses_cm(other->rail))
+            tt_hello_tell_broken(other, path);
+}
+
+void tt_failover_confirm(struct tt_remote *remote)
+{
+    const struct tt_verbs *verbs = remote->verbs;
+    tt_set_error("going on over other rails to rank %d (%s), after %s", remote->rank,
+                 tt_directory_host(verbs->context.directory, remote->rank).name, remote->warning);
+    tt_stream_warn(verbs->base.net);
+    free(remote->warning);
+    remote->warning = NULL;
+}
+
+bool tt_failover_will_give_up(struct tt_transport *self, int peer)
+{
+    const struct tt_remote *remote = tt_verbs_of(self)->contacts[peer].remote;
+    if (remote && remote->broke_at != 0)
+        return tt_now() - remote->broke_at < TAKEOVER_TIME;
+    return remote && !remote->is_awaited;
+}
+
+/* A path with no alternative is left to its retries, since the port may come back. */
+static void leave_rail(struct tt_rail *rail, const char *event)
+{
+    struct tt_verbs *verbs = rail->verbs;
+    rail->trouble = event;
+    if (!tt_rail_has(rail, TT_FEATURE_FAILOVER))
+        return;
+    TT_FOR_EACH (at, &verbs->remotes) {
+        struct tt_remote *remote = TT_CONTAINER(at, struct tt_remote, link);
+        for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;
+             path++) {
+            tt_set_error("the device reports: %s", event);
+            if (path->rail == rail && has_alternative(path, true))
+                tt_path_fail(path);
+        }
+    }
+}
+
+static void take_event(struct tt_rail *rail, const struct ibv_async_event *event)
+{
+    enum ibv_event_type type = event->event_type;
+    bool is_own_port = event->element.port_num == rail->nic.number;
+    if (type == IBV_EVENT_PORT_ACTIVE && is_own_port) {
+        rail->trouble = NULL;
+    } else if ((type == IBV_EVENT_PORT_ERR && is_own_port) || type == IBV_EVENT_DEVICE_FATAL ||
+               type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR) {
+        leave_rail(rail, tt_ibv.event_type_str(type));
+    } else if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
+               type == IBV_EVENT_QP_ACCESS_ERR) {
+        const struct tt_queue *queue = tt_queue_find(rail, event->element.qp->qp_num);
+        tt_set_error("the device reports: %s", tt_ibv.event_type_str(type));
+        if (queue && queue->path)
+            tt_path_fail(queue->path);
+    }
+}
+
+void tt_failover_read_events(struct tt_transport *self)
+{
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    for (struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count; rail++) {
+        for (struct ibv_async_event event; tt_ibv.get_async_event(rail->device, &event) == 0;) {
+            take_event(rail, &event);
+            tt_ibv.ack_async_event(&event);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+#include "tools/check.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "net/verbs/rail.h"
+
+struct verdicts {
+    int count;
+    int widest_mtu;
+    int most_ports;
+    double usual_speed;
+    int fixes;
+};
+
+static void look_at_port(const struct tt_settings *settings, const struct tt_ports *list, int index,
+                         struct tt_port_record *port)
+{
+    struct tt_rail rail = {
+        .settings = &settings->verbs, .nic = list->nics.nics[index], .port = list->ports[index]};
+    tt_append(port->name, sizeof port->name, "%s:%d", rail.nic.device, rail.nic.number);
+    port->is_usable = !rail.nic.unusable && tt_rail_open(&rail, false) == TUTTI_OK;
+    if (!port->is_usable) {
+        tt_append(port->trouble, sizeof port->trouble, "%s",
+                  rail.nic.unusable ? rail.nic.unusable : tutti_last_error());
+        return;
+    }
+    port->mtu = 128 << rail.address.mtu;
+    port->is_short_of_memory = rail.size.is_frugal;
+    tt_rail_close(&rail);
+}
+
+static void look_at_node(const struct tt_settings *settings, struct tt_node_record *node)
+{
+    static struct tt_ports list;
+    struct rlimit files = {0};
+    gethostname(node->host, sizeof node->host - 1);
+    getrlimit(RLIMIT_NOFILE, &files);
+    node->descriptors = files.rlim_cur;
+    int count = tt_ports_list(settings, &list) == TUTTI_OK ? list.nics.count : 0;
+    for (int i = 0; i < count && node->port_count < TT_CHECKED_PORTS; i++)
+        if (tt_nic_filter_allows(&settings->nics, list.nics.nics[i].device,
+                                 list.nics.nics[i].number))
+            look_at_port(settings, &list, i, &node->ports[node->port_count++]);
+    if (node->port_count == 0)
+        node->ports[node->port_count++] = (struct tt_port_record){"tcp", .is_usable = true};
+}
+
+TT_PRINTF(3, 4)
+static void advise(struct verdicts *verdicts, const struct tt_node_record *node, const char *format,
+                   ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    printf("fix: %s: ", node->host);
+    vprintf(format, arguments);
+    va_end(arguments);
+    printf("\n");
+    verdicts->fixes++;
+}
+
+static int usable_ports(const struct tt_node_record *node)
+{
+    int count = 0;
+    for (int i = 0; i < node->port_count; i++)
+        count += node->ports[i].is_usable && node->ports[i].mtu > 0;
+    return count;
+}
+
+static void judge_port(struct verdicts *verdicts, const struct tt_node_record *node,
+                       const struct tt_port_record *port)
+{
+    /* Many nodes have a port that is not meant to be used. Then all have as many that are. */
+    if (!port->is_usable &&
+        (usable_ports(node) < verdicts->most_ports || verdicts->most_ports == 0))
+        advise(verdicts, node, "%s cannot be used: %s", port->name, port->trouble);
+    if (!port->is_usable)
+        return;
+    if (port->is_short_of_memory)
+        advise(verdicts, node, "%s can lock little memory, which is slow; set ulimit -l unlimited",
+               port->name);
+    if (port->mtu > 0 && port->mtu < verdicts->widest_mtu)
+        advise(verdicts, node,
+               "%s has an MTU of %d, and others %d; raise it there and on its switch", port->name,
+               port->mtu, verdicts->widest_mtu);
+    if (verdicts->count > 1 && port->gigabytes_a_second == 0)
+        advise(verdicts, node, "%s reaches neither node beside it; check its cable and address: %s",
+               port->name, port->trouble);
+    else if (port->gigabytes_a_second < verdicts->usual_speed / 4)
+        printf("look: %s: %s has under a quarter of the median speed; check its link's width\n",
+               node->host, port->name);
+}
+
+static void judge_node(struct verdicts *verdicts, const struct tt_node_record *node, int ranks)
+{
+    int fixes = verdicts->fixes;
+    for (int i = 0; i < node->port_count; i++)
+        judge_port(verdicts, node, &node->ports[i]);
+    if (fixes == verdicts->fixes && usable_ports(node) < verdicts->most_ports)
+        advise(verdicts, node,
+               "it has %d RDMA ports, and others %d; check its driver, and TUTTI_NICS",
+               usable_ports(node), verdicts->most_ports);
+    /* TCP takes one for each peer, and a probe of a silent rank a few. */
+    uint64_t needed = 256 + (usable_ports(node) == 0 ? (uint64_t)ranks : 0);
+    if (node->descriptors < needed)
+        advise(verdicts, node, "a process may open %llu files; set ulimit -n %llu or more",
+               (unsigned long long)node->descriptors, (unsigned long long)needed);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void print_port(const struct tt_node_record *node, const struct tt_port_record *port)
+{
+    printf("%-20s %-14s", node->host, port->name);
+    if (port->mtu > 0)
+        printf(" MTU %4d", port->mtu);
+    if (port->gigabytes_a_second > 0)
+        printf(" %8.3f GB/s %8.1f us", port->gigabytes_a_second, port->microseconds);
+    printf(port->is_usable ? "\n" : " not usable\n");
+}
+
+static tutti_status report(const struct tt_node_record *nodes, int count, int ranks)
+{
+    struct verdicts verdicts = {.count = count};
+    double *speeds = calloc((size_t)count * TT_CHECKED_PORTS, sizeof *speeds);
+    size_t measured = 0;
+    if (!speeds)
+        return TT_NO_MEMORY("the report");
+    for (const struct tt_node_record *node = nodes; node < nodes + count; node++) {
+        verdicts.most_ports = tt_max_int(verdicts.most_ports, usable_ports(node));
+        for (const struct tt_port_record *port = node->ports; port < node->ports + node->port_count;
+             port++) {
+            print_port(node, port);
+            verdicts.widest_mtu = tt_max_int(verdicts.widest_mtu, port->mtu);
+            speeds[measured] = port->gigabytes_a_second;
+            measured += port->gigabytes_a_second > 0;
+        }
+    }
+    qsort(speeds, measured, sizeof *speeds, ascending);
+    verdicts.usual_speed = speeds[measured / 2];
+    free(speeds);
+    for (const struct tt_node_record *node = nodes; node < nodes + count; node++)
+        judge_node(&verdicts, node, ranks);
+    if (verdicts.fixes > 0)
+        return TT_FAIL(TUTTI_ERR_TRANSPORT, "%d to fix", verdicts.fixes);
+    printf(count > 1 ? "nothing to fix\n"
+                     : "nothing to fix here; run it on several nodes to test links\n");
+    return TUTTI_OK;
+}
+
+static tutti_status lead(const struct tt_settings *settings, tutti_comm *leaders, int ranks)
+{
+    static struct tt_node_record own;
+    look_at_node(settings, &own);
+    TT_TRY(tt_measure_ports(leaders, &own));
+    int count = tutti_size(leaders);
+    bool is_first = tutti_rank(leaders) == 0;
+    struct tt_node_record *nodes = is_first ? calloc((size_t)count, sizeof *nodes) : NULL;
+    tutti_status status = tutti_gather(&own, nodes, sizeof own, TUTTI_U8, 0, leaders);
+    if (status == TUTTI_OK && nodes)
+        status = report(nodes, count, ranks);
+    free(nodes);
+    return status;
+}
+
+static tutti_status find_leaders(tutti_comm *world, tutti_comm **leaders)
+{
+    tutti_comm *node = NULL;
+    TT_TRY(tutti_comm_split_node(world, &node));
+    return tutti_comm_split(world, tutti_rank(node) == 0 ? 0 : TUTTI_NOBODY, 0, leaders);
+}
+
+tutti_status tt_check(const struct tt_settings *settings)
+{
+    /* The nodes talk by TCP, since it is RDMA that is in doubt. */
+    setenv("TUTTI_TRANSPORTS", "shm,tcp", 1);
+    setenv("TUTTI_LATE_AFTER", "600", 1);
+    unsetenv("TUTTI_TIMEOUT");
+    unsetenv("TUTTI_TRACE");
+    unsetenv("TUTTI_REPORT");
+    tutti_comm *world = NULL;
+    tutti_comm *leaders = NULL;
+    TT_TRY(tutti_init(NULL, &world));
+    struct tt_failure outcome;
+    tutti_status status = find_leaders(world, &leaders);
+    tt_failure_keep(&outcome, leaders ? lead(settings, leaders, tutti_size(world)) : status);
+    fflush(stdout);
+    status = tutti_finalize(world);
+    return outcome.status == TUTTI_OK ? status : tt_failure_raise(&outcome);
+}

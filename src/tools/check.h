@@ -1,0 +1,36 @@
+/* tutti-info --check: looks at every node of a job, and says what to fix. */
+#ifndef TT_TOOLS_CHECK_H
+#define TT_TOOLS_CHECK_H
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "topo/host.h"
+
+enum {
+    TT_CHECKED_PORTS = 16
+};
+
+struct tt_port_record {
+    char name[TT_NIC_NAME_MAX + 8]; /* as TUTTI_NICS takes it; "tcp" on a node without RDMA */
+    char trouble[256];              /* why it cannot be used, or reached nobody */
+    bool is_usable;
+    bool is_short_of_memory;
+    int mtu;
+    double gigabytes_a_second; /* 0 if it reached nobody */
+    double microseconds;
+};
+
+struct tt_node_record {
+    char host[TT_HOST_NAME_MAX];
+    uint64_t descriptors;
+    int port_count;
+    struct tt_port_record ports[TT_CHECKED_PORTS];
+};
+
+/* Collective over the job. It fails on rank 0 if there is something to fix. */
+tutti_status tt_check(const struct tt_settings *settings);
+
+/* Collective over one rank of each node. Tries each port against the nodes on either side. */
+tutti_status tt_measure_ports(tutti_comm *leaders, struct tt_node_record *own);
+
+#endif
