@@ -92,4 +92,5 @@ tests_scarcity_LDFLAGS = \
 	-Wl,--wrap=socket,--wrap=bind,--wrap=connect,--wrap=listen,--wrap=accept4,--wrap=getsockname \
 	-Wl,--wrap=setsockopt,--wrap=getsockopt,--wrap=send,--wrap=recv,--wrap=sendmsg,--wrap=recvmsg \
 	-Wl,--wrap=epoll_create1,--wrap=epoll_ctl,--wrap=epoll_wait,--wrap=pthread_create \
-	-Wl,--wrap=getrandom,--wrap=getifaddrs,--wrap=gethostname,--wrap=sched_getaffinity
+	-Wl,--wrap=getrandom,--wrap=getifaddrs,--wrap=gethostname,--wrap=sched_getaffinity \
+	-Wl,--wrap=getline,--wrap=__getdelim

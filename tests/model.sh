@@ -77,7 +77,7 @@ check "a port that is down is skipped" lines 1 'rail mlx5_[01]' \
 check "ports that are not connected: both addresses" says 1 'not be connected.*10\.1\.0\.[12].* to 10\.1\.0\.[12]' \
     two_kinds mlx5_0,fabric=1,gid=0/v2/10.1.0.1 mlx5_0,fabric=2,gid=0/v2/10.1.0.2 TUTTI_TIMEOUT=1 \
     TUTTI_TRANSPORTS=verbs "${bench[@]}"
-check "a port that fails in mid-call names the peer" says 1 'lost rank [01] \([ab]\): .*mlx5_0:1' \
+check "a port that fails in mid-call names the peer" says 1 'rank [01] \([ab]\) lost rank [01] \([ab]\): verbs on mlx5_0:1, GID .* on mlx5_0:1.*likely cause' \
     two_kinds mlx5_0,fail-after=20 mlx5_0 TUTTI_TIMEOUT=20 "${bench[@]}"
 check "tutti-info shows features and reasons" lines 3 'features: dc .* atomics device-memory|mlx5_1:1: slower|mlx5_2:1: not active' \
     with_model env "$(has mlx5_0+mlx5_1,no-dc,speed=8+mlx5_2,down)" tutti-info

@@ -42,6 +42,20 @@ check "shm alone cannot span hosts" \
     says 1 "spans nodes, but TUTTI_TRANSPORTS allows only shm" \
     across 3 TUTTI_TRANSPORTS=shm job barrier_waits
 
+# Its link comes back afterwards, so that mpirun can end.
+cat >"$scratch/cut" <<END
+ip link set lan down
+until [ \$(grep -c 'goes on' $scratch/output) = 2 ]; do sleep 0.2; done
+ip link set lan up
+END
+vanishes() {
+    OMPI_MCA_orte_enable_recovery=1 across 3 TUTTI_TRANSPORTS=tcp "FAULT='sh $scratch/cut'" job outlive >"$scratch/output" 2>&1
+    grep '^rank 0, after' "$scratch/output"
+    [ "$(grep -Ec '^rank [01](, after .* lost rank 2 \(host3\): its node has not| goes on among 2)' "$scratch/output")" = 4 ]
+}
+check "a host's only link vanishes" noted vanishes
+check "tutti-info --check" lines 3 '^host[123] +tcp .* GB/s' across 6 tutti-info --check
+
 # Every host has this address, as with a container bridge.
 for n in 1 2 3; do
     ip -n "host$n" link add containers up type bridge

@@ -85,4 +85,41 @@ check "the routable GID is chosen unaided, and verbs works within a node" \
 check "under a low memlock limit, large messages are copied, with advice" \
     says 0 "ulimit -l unlimited" across 2 1 TUTTI_CHUNK=1M prlimit --memlock=262144 \
     setpriv --bounding-set -ipc_lock tutti-bench bcast -m 1M:1M -n 1 -w 0
+
+check "tutti-info --check" lines 4 '^node[01] +rxe[01]:1 .* GB/s' across 2 1 TUTTI_NICS= tutti-info --check
+
+with_packet_loss() {
+    local status=0
+    on node1 tc qdisc add dev eth1 root netem loss 1% || return
+    across 2 1 TUTTI_ACK_TIMEOUT=15 STEPS=60 LARGEST=300000 job random_program carry_on || status=$?
+    on node1 tc -s qdisc show dev eth1 | grep -E 'dropped [1-9]' || status=1
+    on node1 tc qdisc del dev eth1 root
+    return $status
+}
+check "1% of all packets are lost" noted with_packet_loss
+
+loses_a_rail() {
+    local status=0
+    lines 1 '^tutti: .* going on over other rails' across 2 1 TUTTI_NICS=rxe0,rxe1 FAULT_IS_OVER=/run/down \
+        FAULT="sleep 1; ip link set eth1 down; touch /run/down" job carry_on || status=$?
+    on node1 ip link set eth1 up
+    return $status
+}
+check "a rail is taken down in mid-allreduce" noted loses_a_rail
+
+# outlives FAULT. mpirun may wait for ever for a node that is gone, so it is ended by hand.
+outlives() {
+    OMPI_MCA_orte_enable_recovery=1 timeout -k 5 200 mpirun --host node0,node1,node2 --bind-to none env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" \
+        TUTTI_TRANSPORTS=verbs TUTTI_NICS=rxe1 FAULT="$1" job outlive >"$scratch/output" 2>&1 &
+    until [ "$(grep -c 'goes on among 2' "$scratch/output")" = 2 ] || ! kill -0 $! 2>/dev/null; do
+        sleep 0.5
+    done
+    kill $! 2>/dev/null
+    wait $!
+    grep '^rank [01], after' "$scratch/output"
+    [ "$(grep -Ec "^rank [01](, after .* lost rank 2 \(node2\):| goes on among 2)" "$scratch/output")" = 4 ]
+}
+# shellcheck disable=SC2016
+check "a rank is killed" noted outlives 'kill -9 $PPID'
+check "a node is powered off" noted outlives 'busybox poweroff -f'
 finish

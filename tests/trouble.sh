@@ -21,7 +21,8 @@ reports_once() {
         '^tutti:   rank 0 \(.*\) does not answer' \
         '^tutti:   rank 3 \(.*\) has not entered the call, and is outside Tutti; .*: 3 barrier, 2 allreduce' \
         '^tutti:   rank 5 \(.*\) has not entered the call, and is in call 1 on communicator .* world rank 3'; do
-        sed -n "$((++line))p" "$scratch/report" | grep -Eq "$pattern" || return
+        line=$((line + 1))
+        sed -n "${line}p" "$scratch/report" | grep -Eq "$pattern" || return
     done
     [ "$(wc -l <"$scratch/report")" = 4 ]
 }
@@ -43,20 +44,23 @@ for transport in shm tcp verbs; do
 done
 check "a rank exits" outlives exit launch 4
 check "a rank is killed on another node" outlives "$killed" with_model placed "a a b c"
+# shellcheck disable=SC2016
 ! has_mpi mpich || check "a rank is killed under MPICH's mpiexec" outlives "$killed" \
-    timeout -k 5 60 mpiexec.mpich -disable-auto-cleanup -n 4 env --ignore-signal=USR1
+    timeout -k 5 60 mpiexec.mpich -disable-auto-cleanup -n 4 env --ignore-signal=USR1 sh -c 'env "$@"; true' -
 ! has_mpi openmpi5 || check "a rank is killed under Open MPI 5" outlives "$killed" \
     timeout -k 5 60 "$conda/openmpi5/bin/mpiexec" --runtime-options recoverable --oversubscribe -n 4 env
 
-# dies_in_start_up ROUND: at that exchange with the launcher, or for 0 before the first.
+# dies_in_start_up ROUND LAUNCHER...: at that exchange with the launcher, or for 0 before the first.
 dies_in_start_up() {
-    OMPI_MCA_orte_enable_recovery=1 launch 3 job barrier_waits : -n 1 env DIE_AT_FENCE="$1" \
+    OMPI_MCA_orte_enable_recovery=1 "${@:2}" --oversubscribe -n 3 job barrier_waits : -n 1 env DIE_AT_FENCE="$1" \
         LD_PRELOAD="$build/tests/.libs/saboteur.so" job barrier_waits 2>&1 | tee "$scratch/output"
     [ "$(grep -c 'lost rank 3 (' "$scratch/output")" = 3 ]
 }
 for round in 0 1 3 6 9 13; do
-    check "a rank is killed in round $round of the start" dies_in_start_up $round
+    check "a rank is killed in round $round of the start" dies_in_start_up $round timeout -k 5 60 "$MPIRUN"
 done
+! has_mpi openmpi5 || check "the same under Open MPI 5" \
+    dies_in_start_up 3 timeout -k 5 60 "$conda/openmpi5/bin/mpiexec" --runtime-options recoverable
 
 rail_fails() {
     # shellcheck disable=SC2016
@@ -79,9 +83,9 @@ leaves_nothing() {
 check "a full /dev/shm is no matter, and kill -9 leaves nothing" leaves_nothing
 
 traces() {
-    placed "a a b" TUTTI_TRANSPORTS=shm,tcp TUTTI_TRACE="$scratch/trace" job messages barrier_waits &&
+    placed "a a b" TUTTI_TRANSPORTS=shm,tcp TUTTI_TRACE="$scratch/trace" job barrier_waits &&
         jq --exit-status '([.[] | select(.name == "thread_name") | .args.name] == ["rank 0 (a)", "rank 1 (a)", "rank 2 (b)"]) and
-            ([.[] | select(.name == "barrier" and .args.call == 2)] | length == 3 and
+            ([.[] | select(.name == "barrier" and .args.call == 3)] | length == 3 and
              (map(.ts) | max) < (map(.ts + .dur) | min) + 1000)' "$scratch/trace"
 }
 check "the trace has a row for each rank, on one clock" traces
@@ -98,6 +102,7 @@ check "--check measures each port of each node" lines 6 '^[abc] +mlx5_[01]:1 .* 
 check "--check finds a loose cable" says 1 '^fix: c: mlx5_1:1 reaches neither' checked mlx5_0,fabric=1+mlx5_1,fabric=9
 check "--check finds a port that is down" says 1 '^fix: c: mlx5_1:1 .*not active' checked mlx5_0,fabric=1+mlx5_1,down
 check "--check finds a small MTU" says 1 '^fix: c: mlx5_0:1 has an MTU of 1024' checked mlx5_0,fabric=1,mtu=1024+mlx5_1,fabric=2
-VERBS_MODEL_MEMLOCK=64 check "--check finds a low memlock limit" says 1 '^fix: a: .*ulimit -l' checked mlx5_0,fabric=1+mlx5_1,fabric=2
+check "--check finds a low memlock limit" says 1 '^fix: a: .*ulimit -l' \
+    with_model placed "a b" VERBS_MODEL_MEMLOCK=64 tutti-info --check
 check "--check without RDMA" lines 2 '^[ab] +tcp .* GB/s' placed "a b" TUTTI_NICS=absent0 tutti-info --check
 finish

@@ -60,15 +60,14 @@ static tutti_status keep_failure(struct tt_boot *boot, tutti_status status)
 
 tutti_status tt_boot_check(struct tt_boot *boot)
 {
-    if (boot->failure.status != TUTTI_OK)
-        return tt_failure_raise(&boot->failure);
     return boot->ops->check ? keep_failure(boot, boot->ops->check(boot)) : TUTTI_OK;
 }
 
 tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round)
 {
     *round = boot->rounds++;
-    TT_TRY(tt_boot_check(boot));
+    if (boot->failure.status != TUTTI_OK)
+        return tt_failure_raise(&boot->failure);
     return keep_failure(boot, boot->ops->publish(boot, *round, record, bytes));
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "boot/boot.h"
@@ -18,16 +19,17 @@
 struct pmix_boot {
     struct tt_boot base;
     pmix_proc_t self;
-    unsigned generation;   /* keeps keys apart if Tutti starts again while PMIx stays open */
-    pmix_status_t handler; /* its number, or negative */
+    unsigned generation;      /* keeps keys apart if Tutti starts again while PMIx stays open */
+    int64_t next_look;        /* for dead ranks */
+    atomic_bool is_forgetful; /* its server does not hold all that a fence collects */
 };
 
 /* What PMIx's thread writes. It may do so after a wait has been given up, and the job is gone. */
 static struct {
-    _Atomic pmix_rank_t dead_rank;
+
     _Atomic pmix_status_t fence_status;
     sem_t fence_is_over;
-    pmix_nspace_t job;
+
 } news;
 
 static struct pmix_boot *from_base(struct tt_boot *boot)
@@ -47,45 +49,77 @@ static void name_round(const struct pmix_boot *self, int round, pmix_key_t key)
     snprintf(key, sizeof(pmix_key_t), "tutti.%u.%d", self->generation, round);
 }
 
+/* With `at_once`, only what the local server already holds. */
 static tutti_status get(const struct pmix_boot *self, pmix_rank_t rank, const char *key,
-                        pmix_value_t **value)
+                        bool at_once, pmix_value_t **value)
 {
+    static const pmix_info_t immediate = {.key = PMIX_IMMEDIATE,
+                                          .value = {PMIX_BOOL, .data.flag = true}};
     pmix_proc_t owner = self->self;
     owner.rank = rank;
-    return check(PMIx_Get(&owner, key, NULL, 0, value), "PMIx_Get");
+    return check(PMIx_Get(&owner, key, at_once ? &immediate : NULL, at_once, value), "PMIx_Get");
 }
 
-static void hear_of_death(size_t handler, pmix_status_t status, const pmix_proc_t *source,
-                          pmix_info_t info[], size_t count, pmix_info_t results[],
-                          size_t result_count, pmix_event_notification_cbfunc_fn_t pass_on,
-                          void *chain)
+static void put_off_look(struct pmix_boot *self)
 {
-    (void)handler;
-    (void)status;
-    (void)source;
-    (void)results;
-    (void)result_count;
-    for (const pmix_info_t *at = info; at < info + count; at++)
-        if (strcmp(at->key, PMIX_EVENT_AFFECTED_PROC) == 0 && at->value.type == PMIX_PROC &&
-            strcmp(at->value.data.proc->nspace, news.job) == 0)
-            atomic_compare_exchange_strong(&news.dead_rank, &(pmix_rank_t){PMIX_RANK_UNDEF},
-                                           at->value.data.proc->rank);
-    if (pass_on)
-        pass_on(PMIX_SUCCESS, NULL, 0, NULL, NULL, chain);
+    self->next_look = tt_now() + (200 + 2 * (int64_t)self->base.size) * TT_MILLISECOND;
 }
 
+/* Servers list the processes bare, or each inside an info. */
+static const pmix_proc_info_t *process_at(const pmix_data_array_t *table, size_t index)
+{
+    if (table->type == PMIX_PROC_INFO)
+        return (const pmix_proc_info_t *)table->array + index;
+    const pmix_info_t *entry = (const pmix_info_t *)table->array + index;
+    return table->type == PMIX_INFO && entry->value.type == PMIX_PROC_INFO ? entry->value.data.pinfo
+                                                                           : NULL;
+}
+
+/* Those that gave up because of a death have ended too, but by no signal. */
+static tutti_status find_dead(const pmix_data_array_t *table)
+{
+    const pmix_proc_info_t *dead = NULL;
+    for (size_t i = 0; i < table->size; i++) {
+        const pmix_proc_info_t *process = process_at(table, i);
+        if (process && process->state > PMIX_PROC_STATE_UNTERMINATED &&
+            (!dead ||
+             (process->state == PMIX_PROC_STATE_ABORTED_BY_SIG && dead->state != process->state)))
+            dead = process;
+    }
+    if (!dead)
+        return TUTTI_OK;
+    return TT_FAIL(TUTTI_ERR_LOST, "during start-up, lost rank %u (%s): its process has ended",
+                   dead->proc.rank, dead->hostname ? dead->hostname : "?");
+}
+
+/* PMIx has events for this, but Open MPI 4 fails to deliver them. The table grows with the job, so
+ * the time between two looks at it does too. */
 static tutti_status check_for_death(struct tt_boot *boot)
 {
-    pmix_rank_t dead = news.dead_rank;
-    if (dead >= (pmix_rank_t)boot->size)
+    struct pmix_boot *self = from_base(boot);
+    if (tt_now() < self->next_look)
         return TUTTI_OK;
-    pmix_value_t *host = NULL;
-    bool is_named = get(from_base(boot), dead, PMIX_HOSTNAME, &host) == TUTTI_OK;
-    tt_set_error("during start-up, lost rank %u (%s): its process has ended", dead,
-                 is_named && host->type == PMIX_STRING ? host->data.string : "?");
-    if (is_named)
-        PMIX_VALUE_RELEASE(host);
-    return TUTTI_ERR_LOST;
+    pmix_info_t job = {.key = PMIX_NSPACE,
+                       .value = {PMIX_STRING, .data.string = self->self.nspace}};
+    pmix_query_t query = {(char *[]){PMIX_QUERY_PROC_TABLE, NULL}, &job, 1};
+    pmix_info_t *answers = NULL;
+    size_t count = 0;
+    tutti_status status = TUTTI_OK;
+    if (PMIx_Query_info(&query, 1, &answers, &count) == PMIX_SUCCESS) {
+        for (size_t i = 0; i < count && status == TUTTI_OK; i++)
+            if (answers[i].value.type == PMIX_DATA_ARRAY && answers[i].value.data.darray)
+                status = find_dead(answers[i].value.data.darray);
+        PMIX_INFO_FREE(answers, count);
+    }
+    put_off_look(self);
+    return status;
+}
+
+static tutti_status await_news(struct tt_boot *boot)
+{
+    for (int64_t start = tt_now(); tt_now() - start < NEWS_LIMIT; usleep(10000))
+        TT_TRY(tt_boot_check(boot));
+    return TUTTI_OK;
 }
 
 static void end_fence(pmix_status_t status, void *unused)
@@ -104,6 +138,7 @@ static bool has_fence_ended(void)
 /* PMIx does not say who is missing. Two ranks report, as one of them may be that rank. */
 static tutti_status await_fence(struct tt_boot *boot)
 {
+    put_off_look(from_base(boot));
     bool may_report = boot->rank < 2 && boot->late_after > 0;
     for (int64_t start = tt_now(); !has_fence_ended();) {
         double waited = (double)(tt_now() - start) / TT_SECOND;
@@ -118,11 +153,8 @@ static tutti_status await_fence(struct tt_boot *boot)
             may_report = false;
         }
     }
-    for (int64_t start = tt_now();
-         news.fence_status != PMIX_SUCCESS && tt_now() - start < NEWS_LIMIT;) {
-        TT_TRY(check_for_death(boot));
-        has_fence_ended();
-    }
+    if (news.fence_status != PMIX_SUCCESS)
+        TT_TRY(await_news(boot));
     return check(news.fence_status, "PMIx_Fence");
 }
 
@@ -147,7 +179,15 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     pmix_key_t key;
     name_round(from_base(boot), round, key);
     pmix_value_t *value = NULL;
-    TT_TRY(get(from_base(boot), (pmix_rank_t)rank, key, &value));
+    struct pmix_boot *self = from_base(boot);
+    /* Some servers let a fence end well without a rank that has died, and then wait for its record.
+     */
+    if (self->is_forgetful || get(self, (pmix_rank_t)rank, key, true, &value) != TUTTI_OK) {
+        if (!self->is_forgetful)
+            TT_TRY(await_news(boot));
+        self->is_forgetful = true;
+        TT_TRY(get(self, (pmix_rank_t)rank, key, false, &value));
+    }
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;
     if (fits)
         memcpy(record, value->data.bo.bytes, bytes);
@@ -157,23 +197,10 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     return TUTTI_OK;
 }
 
-static void listen_for_deaths(struct pmix_boot *self)
-{
-    static pmix_status_t deaths[] = {PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG,
-                                     PMIX_ERR_PROC_TERM_WO_SYNC};
-    if (self->generation == 0)
-        sem_init(&news.fence_is_over, 0, 0);
-    news.dead_rank = PMIX_RANK_UNDEF;
-    memcpy(news.job, self->self.nspace, sizeof news.job);
-    self->handler =
-        PMIx_Register_event_handler(deaths, TT_LENGTH(deaths), NULL, 0, hear_of_death, NULL, NULL);
-}
-
 /* PMIx counts its users, so this leaves a host MPI's connection open. */
 static void close_pmix(struct tt_boot *boot)
 {
-    if (from_base(boot)->handler >= 0)
-        PMIx_Deregister_event_handler((size_t)from_base(boot)->handler, NULL, NULL);
+
     PMIx_Finalize(NULL, 0);
     free(from_base(boot));
 }
@@ -196,16 +223,18 @@ tutti_status tt_boot_open_pmix(struct tt_boot **boot)
     self->base = (struct tt_boot){.ops = &ops, .rank = (int)proc.rank};
     self->self = proc;
     self->generation = generations++;
-    listen_for_deaths(self);
+    if (self->generation == 0)
+        sem_init(&news.fence_is_over, 0, 0);
 
     pmix_value_t *size = NULL;
-    tutti_status status = get(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, &size);
+    tutti_status status = get(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, false, &size);
     if (status != TUTTI_OK) {
         close_pmix(&self->base);
         return status;
     }
     self->base.size = (int)size->data.uint32;
     PMIX_VALUE_RELEASE(size);
+    put_off_look(self);
     *boot = &self->base;
     return TUTTI_OK;
 }

@@ -7,7 +7,7 @@
 #include "tools/check.h"
 
 #define LARGE (2 * TT_MIB)
-#define TRIAL_TIMEOUT "4"
+#define TRIAL_TIMEOUT "3"
 
 enum {
     REPEATS = 5

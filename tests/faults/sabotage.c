@@ -102,6 +102,23 @@ SYSTEM_CALL(int, gethostname, (char *a, size_t b), (a, b))
 SYSTEM_CALL(int, sched_getaffinity, (pid_t a, size_t b, void *c), (a, b, c))
 /* clang-format on */
 
+/* It allocates inside the C library, and its caller frees. */
+ssize_t __real___getdelim(char **line, size_t *room, int delimiter, FILE *file);
+ssize_t __wrap___getdelim(char **line, size_t *room, int delimiter, FILE *file);
+ssize_t __wrap___getdelim(char **line, size_t *room, int delimiter, FILE *file)
+{
+    blocks -= *line != NULL;
+    ssize_t length = must_fail("getline") ? -1 : __real___getdelim(line, room, delimiter, file);
+    count_block(*line);
+    return length;
+}
+
+ssize_t __wrap_getline(char **line, size_t *room, FILE *file);
+ssize_t __wrap_getline(char **line, size_t *room, FILE *file)
+{
+    return __wrap___getdelim(line, room, '\n', file);
+}
+
 void __real_free(void *block);
 void __wrap_free(void *block);
 void __wrap_free(void *block)

@@ -7,6 +7,7 @@
 
 #include "../model/counters.h"
 #include "../support/holdings.h"
+#include "mem/watch.h"
 #include "sabotage.h"
 #include "steps.h"
 
@@ -77,6 +78,8 @@ static void expect_idle_model(void)
 static void work(const tutti_options *options, void *argument)
 {
     struct plan *plan = argument;
+    /* Its one descriptor and thread serve the process for life. */
+    tt_watcher_open(&(struct tt_watcher){0});
     int descriptors = count_descriptors();
     tutti_comm *world = NULL;
     sabotage_begin(options->group->rank == plan->victim ? &plan->sabotage : NULL);

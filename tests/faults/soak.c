@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     engine->serials = UINT32_MAX - 300;
     tt_engine_unlock(engine);
 
-    soak(world, 20000, 200);
+    soak(world, calls / 20, 200);
     struct holdings before = take_stock(world);
     soak(world, calls, cycles);
     struct holdings after = take_stock(world);

@@ -63,7 +63,7 @@ finish() {
 launch() {
     local ranks=$1
     shift
-    timeout -k 5 300 "${MPIRUN:-mpirun}" -n "$ranks" --oversubscribe env "$@"
+    timeout -k 5 "${PATIENCE:-300}" "${MPIRUN:-mpirun}" -n "$ranks" --oversubscribe env "$@"
 }
 
 # placed "NODE-OF-RANK-0 NODE-OF-RANK-1 ..." [NAME=VALUE...] PROGRAM...
