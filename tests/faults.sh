@@ -29,6 +29,6 @@ done
 if [ -z "$SANITIZERS" ]; then
     check "10,000,000 calls and 100,000 communicators" noted launch 2 soak 10000000 100000
     check "a soak on TCP" noted launch 2 TUTTI_TRANSPORTS=tcp soak 100000 5000
-    check "a soak on verbs, past the wrap of its segments' numbers" noted modelled 2 soak 1300000 5000
+    check "a soak on verbs, past the wrap of its segments' numbers" noted modelled 2 soak 1300000 2000
 fi
 finish

@@ -8,6 +8,7 @@
 
 #include "core/request.h"
 #include "core/trace.h"
+#include "engine/watchdog.h"
 #include "engine/window.h"
 
 /* The first record of every release has just this size, so that any two can refuse each other. */
@@ -146,6 +147,7 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     engine->settings = &job->settings;
     engine->idle = options->idle;
     engine->idle_context = options->idle_context;
+    tt_net_on_wait(engine->net, tt_watchdog_watch_cancellation, engine);
     TT_TRY(tt_job_connect(job));
     TT_TRY(tt_comm_open(job, boot, &job->world));
     TT_TRY(tt_comm_open(job, boot, &job->farewell));

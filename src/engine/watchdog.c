@@ -177,11 +177,23 @@ static void do_chores(struct tt_engine *engine)
     tt_spread_warning(engine, text);
 }
 
-void tt_watchdog_watch(struct tt_engine *engine, int64_t now, bool with_calls)
+static void tick(struct tt_engine *engine, int64_t now)
 {
     int64_t passed = now - engine->clock_read_at;
     engine->clock += passed < LONGEST_TICK ? passed : LONGEST_TICK;
     engine->clock_read_at = now;
+}
+
+void tt_watchdog_watch_cancellation(void *engine, int peer)
+{
+    tick(engine, tt_now());
+    tt_suspect(engine, peer);
+    tt_suspects_judge(engine);
+}
+
+void tt_watchdog_watch(struct tt_engine *engine, int64_t now, bool with_calls)
+{
+    tick(engine, now);
     if (engine->clock >= engine->next_chores) {
         engine->next_chores = engine->clock + CHORE_INTERVAL;
         do_chores(engine);

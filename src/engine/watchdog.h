@@ -13,6 +13,9 @@ void tt_watchdog_watch(struct tt_engine *engine, int64_t now, bool with_calls);
 bool tt_watchdog_watch_peer(struct tt_context *context, int peer, struct tt_stall *stall,
                             uint64_t progress, const char *what);
 
+/* For tt_net_on_wait: a dead peer is found out sooner than the NIC would give up. */
+void tt_watchdog_watch_cancellation(void *engine, int peer);
+
 /* A message is watched only while the program waits for it, since many are posted long before. */
 void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *context);
 

@@ -266,25 +266,39 @@ const char *tt_net_loss(const struct tt_net *net, int rank)
     return peer->loss ? peer->loss : "out of memory";
 }
 
+void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter)
+{
+    net->on_wait = on_wait;
+    net->waiter = waiter;
+}
+
+static void wait_for(struct tt_net *net, int peer)
+{
+    if (tt_net_progress(net))
+        return;
+    if (net->on_wait)
+        net->on_wait(net->waiter, peer);
+    sched_yield();
+}
+
 /* A write into memory that has been concealed would break the link, which survivors still need. */
 static void let_peer_finish_writing(struct tt_net *net, const struct tt_transfer *transfer)
 {
     int64_t deadline = tt_now() + WRITER_PATIENCE;
     while (transfer->frame.kind == TT_FRAME_GRANT && transfer->region.handle &&
            transfer->streamed > 0 && tt_now() < deadline)
-        if (!tt_net_progress(net))
-            sched_yield();
+        wait_for(net, transfer->peer);
 }
 
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
 {
     if (transfer->done)
         return;
-    struct tt_peer *peer = net->peers[transfer->peer];
     let_peer_finish_writing(net, transfer);
     /* The NIC cannot be stopped, but it finishes or fails within its retry time. */
-    while (!transfer->done && transfer->last_write > peer->writes_done)
-        peer->transport->ops->poll(peer->transport);
+    while (!transfer->done && transfer->last_write > net->peers[transfer->peer]->writes_done)
+        wait_for(net, transfer->peer);
+    struct tt_peer *peer = net->peers[transfer->peer];
     bool was_granted =
         transfer->frame.kind == TT_FRAME_WRITTEN || transfer->frame.kind == TT_FRAME_DATA;
     if (!transfer->done && was_granted && transfer->streamed == 0)

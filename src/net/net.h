@@ -66,6 +66,8 @@ void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
 
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
+/* It is called while a cancellation waits for that peer, and may give the peer up. */
+void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter);
 /* Afterwards nothing touches the transfer or its data. */
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
 

@@ -78,6 +78,8 @@ struct tt_net {
     struct tt_link letters;
     struct tt_link spare_arrivals;
     size_t spare_count;
+    void (*on_wait)(void *waiter, int peer);
+    void *waiter;
     char warning[TT_ERROR_MAX];
     bool has_warning;
     bool starved; /* some new peer's bytes were dropped for want of memory */

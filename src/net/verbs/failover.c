@@ -22,7 +22,7 @@ static const char *likely_cause(enum ibv_wc_status status)
         return "the queue pair had failed already, at this end or the other";
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
-        return "that rank has given the call up, or has freed its buffer";
+        return "that rank has ended, has given the call up, or has freed its buffer";
     case IBV_WC_LOC_PROT_ERR:
     case IBV_WC_LOC_ACCESS_ERR:
         return "a buffer was freed or unmapped during the call";

@@ -158,6 +158,8 @@ static tutti_status await_greetings(struct tt_verbs *verbs, struct tt_remote *co
                 last_silence = tt_now();
             if (!has_answered(remotes[i]) && last_silence > deadline)
                 return blame_silence(remotes[i], seconds);
+            if (remotes[i]->has_failed)
+                return TUTTI_ERR_TRANSPORT;
             is_over &= remotes[i]->has_called && remotes[i]->has_echoed;
         }
         if (is_over || tt_now() - last_silence > LINGER)
