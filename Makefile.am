@@ -8,15 +8,24 @@ include_HEADERS = include/tutti.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = tutti.pc
 
+# Made here and not by configure, since only make knows the folders in full.
+cmakedir = $(libdir)/cmake/tutti
+cmake_DATA = tutti-config.cmake tutti-config-version.cmake
+$(cmake_DATA): Makefile $(cmake_DATA:=.in)
+	$(AM_V_GEN)sed -e 's|@libdir[@]|$(libdir)|' -e 's|@includedir[@]|$(includedir)|' \
+	  -e 's|@PACKAGE_VERSION[@]|$(PACKAGE_VERSION)|' $(srcdir)/$@.in >$@
+
 bin_PROGRAMS =
 noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 UNINSTALL_FILES =
-EXTRA_DIST = autogen.sh README.md scripts $(srcdir)/doc/*.md $(srcdir)/doc/*.svg
+EXTRA_DIST = autogen.sh README.md scripts $(cmake_DATA:=.in)
+CLEANFILES = $(cmake_DATA)
 
 include src/Makefile.inc
 include bench/Makefile.inc
+include doc/Makefile.inc
 include tests/Makefile.inc
 
 uninstall-local:

@@ -15,3 +15,4 @@ versus_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 versus_mpi_LDADD = libworkload.la libtutti.la $(MPI_LIBS)
 versus_mpi_LDFLAGS = -no-install
 endif
+EXTRA_DIST += bench/applications bench/startup.c

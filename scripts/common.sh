@@ -38,3 +38,15 @@ build() {
     [ -e Makefile ] || "$top/configure" --quiet --disable-static "${@:2}"
     make --silent -j"$(nproc)" >/dev/null
 }
+
+# install_from_conda NAME PACKAGE...: into $conda/NAME, if there is a micromamba to do it.
+conda=${XDG_CACHE_HOME:-$HOME/.cache}/tutti-mpis
+install_from_conda() {
+    [ ! -d "$conda/$1/bin" ] || return 0
+    if command -v micromamba >/dev/null; then
+        echo "== Installing ${*:2} from conda-forge"
+        micromamba create --quiet --yes --prefix "$conda/$1" --channel conda-forge "${@:2}" >/dev/null
+    else
+        echo "There is no micromamba here, so what needs conda-forge's ${*:2} is skipped." >&2
+    fi
+}

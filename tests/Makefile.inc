@@ -62,7 +62,7 @@ EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/mpi tests/outside 
 	tests/applications tests/fuzz tests/exported-symbols tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/tap.sh
-CLEANFILES = $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
+CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 
 # The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
 check_LTLIBRARIES += tests/model/libibverbs.la

@@ -38,6 +38,31 @@ links_statically() {
             -o "$scratch/hello" && lines 2 "of 2: sum 3$" launch 2 "$scratch/hello"
 }
 
+builds_with_cmake() {
+    cmake -S "$tests/outside" -B "$scratch/cmake" -DCMAKE_PREFIX_PATH="$1" && cmake --build "$scratch/cmake" &&
+        lines 2 "of 2: sum 3$" launch 2 "$scratch/cmake/hello"
+}
+
+has_man_pages() {
+    local name page option
+    for name in $(sed -n 's/^libtutti.so \(.*\)@@.*/\1/p' "$tests/exported-symbols") tutti-{run,bench,info,settings}; do
+        page=$(MANWIDTH=1000 man --warnings -M "$1/share/man" "$name" 2>"$scratch/warnings") || return
+        ! grep . "$scratch/warnings" || return
+        [[ $page == *"$name"* || $name =~ ^tutti_i|_init$ ]] || { echo "$name is not in its page" && return 1; }
+        [ ! -x "$1/bin/$name" ] || for option in $("$1/bin/$name" --help | grep -oE -- ' --[a-z-]+'); do
+            [[ $page == *"$option"* || $option == --algorithms ]] || { echo "$name lacks $option" && return 1; }
+        done
+    done
+    [ "$(man -M "$1/share/man" tutti-settings | grep -c '^ *TUTTI_[A-Z_]*\( \|$\)')" -ge "$("$1/bin/tutti-info" --config | grep -c ^TUTTI_)" ]
+}
+
+interposes_from() {
+    mpicc "$tests/mpi/program.c" -o "$scratch/mpi" &&
+        lines 1 'allreduce served 1 ' launch 2 TUTTI_REPORT=1 "$1/bin/tutti-run" "$scratch/mpi" padding &&
+        lines 1 'allreduce served 1 ' launch 2 TUTTI_REPORT=1 LD_PRELOAD="$1/lib/libtutti-mpi.so" "$scratch/mpi" padding &&
+        rm "$1"/lib/libtutti-mpi-*.so && says 125 'built without an interposer for Open MPI' "$1/bin/tutti-run" "$scratch/mpi"
+}
+
 configure_without_packages() {
     mkdir "$scratch/bare" && cd "$scratch/bare" && cp -r "$tests"/../{configure,build-aux,include} . &&
         PKG_CONFIG_LIBDIR=/nonexistent ./configure --quiet
@@ -48,6 +73,9 @@ check "a C program builds with pkg-config, and runs" runs_hello "$scratch/from-t
 check "so does a C++ program" runs_hello "$scratch/from-tarball" c++ -x c++
 check "libtutti.a links, and offers only tutti_ names" links_statically "$scratch/from-tarball"
 check "the installed benchmark runs" launch 2 "$scratch/from-tarball/bin/tutti-bench" -e 64
+check "a program builds with CMake" builds_with_cmake "$scratch/from-tarball"
+check "each function, tool, option and setting has a man page" has_man_pages "$scratch/from-tarball"
+check "the installed interposer serves, and its absence is explained" interposes_from "$scratch/from-tarball"
 if [ -e "$tests/../.git" ]; then
     check "installs from a clone" from_clone
     check "a C program builds against that, and runs" runs_hello "$scratch/from-clone" cc

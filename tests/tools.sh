@@ -24,6 +24,16 @@ exports_only() {
     [ -n "$names" ] && ! grep -v "$1" <<<"$names"
 }
 
+# After adding a symbol, add its line to the list. One that has been released never leaves it.
+exports_as_listed() {
+    local library
+    for library in "$build"/.libs/libtutti{,-mpi-*}.so; do
+        [ -e "$library" ] || continue
+        nm --dynamic --defined-only "$library" | awk -v name="${library##*/}" '$2 != "A" && !/asan/ {print name, $3}' |
+            sort | diff - <(grep "^${library##*/} " "$tests/exported-symbols" | sort) || return
+    done
+}
+
 imports_none() {
     local names
     names=$(nm --dynamic --undefined-only "$build/.libs/libtutti.so")
@@ -110,6 +120,7 @@ check "the manual lists each setting" settings_are_documented
 
 check "libtutti exports only versioned tutti_ names" \
     exports_only '^tutti_.*@@TUTTI_' "$build/.libs/libtutti.so"
+check "the exported symbols are those of the list" exports_as_listed
 check "libtutti never exits, handles signals or prints to stdout" \
     imports_none '_?exit|abort|__assert_fail|signal|sigaction|printf|puts|putchar|stdout'
 finish
