@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         tt_plan_check_forced(&settings.forced);
     else if (!strstr(tutti_last_error(), name))
         abort();
+    value[tt_min(bytes - 1, 40)] = '\0';
     tt_settings_nearest(value);
     unsetenv(name);
     return 0;

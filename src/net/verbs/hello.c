@@ -48,6 +48,15 @@ void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind)
     send_datagram(path, hello);
 }
 
+void tt_hello_tell_lost(struct tt_remote *remote)
+{
+    if (!tt_timer_is_due(&remote->next_try))
+        return;
+    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
+        if (path->has_dc)
+            tt_hello_send(path, TT_HELLO_LOST);
+}
+
 void tt_hello_tell_broken(struct tt_path *path, const struct tt_path *broken)
 {
     struct tt_hello hello = tt_hello_for(path, TT_HELLO_BROKEN);
@@ -116,6 +125,13 @@ static void hear_broken(const struct tt_remote *remote, uint32_t rails)
         tt_path_fail(broken);
 }
 
+static void hear_lost(struct tt_path *path)
+{
+    tt_set_error("the link has failed at the other end");
+    path->remote->can_fail_over = false;
+    tt_path_fail(path);
+}
+
 void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
 {
     struct tt_path *path = tt_hello_path(rail, hello);
@@ -136,4 +152,6 @@ void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
         tt_hello_send(path, TT_HELLO_ECHO);
     else if (hello->kind == TT_HELLO_BROKEN)
         hear_broken(path->remote, hello->qp);
+    else if (hello->kind == TT_HELLO_LOST)
+        hear_lost(path);
 }

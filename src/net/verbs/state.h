@@ -38,6 +38,7 @@ enum tt_hello_kind {
     TT_HELLO_DECLINE, /* "I have my fill of connections, so keep to DC" */
     TT_HELLO_PROBE,   /* "does this path work?" */
     TT_HELLO_ECHO,
+    TT_HELLO_LOST,   /* "I have given you up" */
     TT_HELLO_BROKEN, /* "this other path has failed, so do not wait for your retries" */
 };
 
@@ -224,6 +225,8 @@ void tt_connection_close(struct tt_path *path);
 /* hello.c */
 struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind);
 void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind);
+/* A DC target takes segments even from a rank that it has given up, which must learn of that. */
+void tt_hello_tell_lost(struct tt_remote *remote);
 void tt_hello_tell_broken(struct tt_path *path, const struct tt_path *broken);
 /* The path that a hello came by. NULL if it is not this job's, or the link has failed. */
 struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello);

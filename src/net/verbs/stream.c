@@ -393,6 +393,9 @@ void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
         (path && header.rank != path->remote->rank) ||
         (path && (path->remote->has_failed || !account_for(path, header.word, is_write, &data))))
         return;
+    struct tt_remote *remote = verbs->contacts[header.rank].remote;
+    if (TT_UNLIKELY(remote && remote->has_failed))
+        tt_hello_tell_lost(remote);
     verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;
     if (!(header.word & ONLY_CREDIT))
         deliver_in_order(verbs, header.rank, header.word & TT_SEQUENCE_MASK, data);
