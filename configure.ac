@@ -47,11 +47,10 @@ AS_CASE([$with_mpi], [no], [wrappers=], [yes], [wrappers="${MPICC:-mpicc} mpicc.
   [wrappers="${MPICC:-mpicc} $with_mpi mpicc.openmpi mpicc.mpich"])
 for wrapper in $wrappers; do
   mpi_command=$($wrapper -show 2>/dev/null) || continue
-  mpi_cflags= mpi_libs=
+  mpi_cflags=
   for word in $mpi_command; do
     AS_CASE([$word],
-      [-I*], [mpi_cflags="$mpi_cflags -isystem $(echo "$word" | cut -c 3-)"],
-      [-L*|-l*|-Wl,*], [mpi_libs="$mpi_libs $word"])
+      [-I*], [mpi_cflags="$mpi_cflags -isystem $(echo "$word" | cut -c 3-)"])
   done
   AC_MSG_CHECKING([the ABI of $wrapper])
   mpi_macros=$(echo '#include <mpi.h>' | $CC $mpi_cflags -E -dM - 2>/dev/null)
@@ -59,16 +58,15 @@ for wrapper in $wrappers; do
     [*"define OPEN_MPI "*], [abi=openmpi], [*"define MPICH_NUMVERSION "*], [abi=mpich], [abi=unknown])
   AC_MSG_RESULT([$abi])
   AS_CASE([$abi$OPENMPI_WRAPPER], [openmpi],
-    [OPENMPI_WRAPPER=$wrapper OPENMPI_CFLAGS=$mpi_cflags OPENMPI_LIBS=$mpi_libs])
+    [OPENMPI_WRAPPER=$wrapper OPENMPI_CFLAGS=$mpi_cflags])
   AS_CASE([$abi$MPICH_WRAPPER], [mpich],
-    [MPICH_WRAPPER=$wrapper MPICH_CFLAGS=$mpi_cflags MPICH_LIBS=$mpi_libs])
+    [MPICH_WRAPPER=$wrapper MPICH_CFLAGS=$mpi_cflags])
   AS_IF([test "$abi" != unknown && test -z "$MPI_ABI"],
-    [MPI_ABI=$abi MPI_CFLAGS=$mpi_cflags MPI_LIBS=$mpi_libs])
+    [MPI_ABI=$abi])
 done
 AS_IF([test "$with_mpi" != no && test -z "$MPI_ABI"],
   [TUTTI_MISSING([MPI], [libopenmpi-dev and openmpi-bin], [openmpi-devel], [--without-mpi])])
-m4_foreach_w([name], [MPI_ABI MPI_CFLAGS MPI_LIBS OPENMPI_CFLAGS OPENMPI_LIBS MPICH_CFLAGS MPICH_LIBS],
-  [AC_SUBST(name)])
+m4_foreach_w([name], [MPI_ABI OPENMPI_CFLAGS MPICH_CFLAGS], [AC_SUBST(name)])
 AM_CONDITIONAL([WITH_MPI], [test -n "$MPI_ABI"])
 AM_CONDITIONAL([WITH_OPENMPI], [test -n "$OPENMPI_WRAPPER"])
 AM_CONDITIONAL([WITH_MPICH], [test -n "$MPICH_WRAPPER"])

@@ -8,11 +8,4 @@ tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options
 	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
 tutti_bench_LDADD = libworkload.la libtutti.la
 
-if WITH_MPI
-noinst_PROGRAMS += versus-mpi
-versus_mpi_SOURCES = bench/versus.c
-versus_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
-versus_mpi_LDADD = libworkload.la libtutti.la $(MPI_LIBS)
-versus_mpi_LDFLAGS = -no-install
-endif
-EXTRA_DIST += bench/applications bench/startup.c
+EXTRA_DIST += bench/applications bench/compare bench/mpi_times.c bench/startup.c

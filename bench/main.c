@@ -41,6 +41,7 @@ static bool sweep(struct bench *bench, enum tt_collective collective)
         .type = options->type,
         .op = options->op,
         .in_place = options->in_place,
+        .allocator = options->uses_tutti_alloc ? bench->world : NULL,
         .rank = tutti_rank(bench->world),
         .size = tutti_size(bench->world),
         .count = collective == TT_BARRIER ? 0 : options->max_bytes / tt_type_sizes[options->type],

@@ -10,6 +10,7 @@
 enum {
     MAX_ITERATIONS = 10000000,
     OPTION_IN_PLACE = 256,
+    OPTION_MEMORY,
     OPTION_JSON,
     OPTION_CSV,
     OPTION_TUNE,
@@ -33,6 +34,7 @@ void options_print_usage(FILE *stream)
           "  -r, --root RANK           [each rank in turn]\n"
           "  -c, --check [N]           accepted and ignored: results are always checked\n"
           "      --in-place\n"
+          "      --memory host|tutti   buffers from malloc, or from tutti_alloc [host]\n"
           "      --json, --csv\n"
           "      --tune [FILE]         measure the cluster for TUTTI_TUNING instead [tutti.tune]\n"
           "  -h, --help, --version\n",
@@ -100,6 +102,9 @@ static const char *apply(struct options *options, int option, const char *value)
         return options->op > 0 ? NULL : "an op that tutti-bench knows";
     case 'r':
         return tt_parse_int(value, 0, INT32_MAX, &options->root) ? NULL : "a rank";
+    case OPTION_MEMORY:
+        options->uses_tutti_alloc = tt_same_name(value, "tutti");
+        return options->uses_tutti_alloc || tt_same_name(value, "host") ? NULL : "host or tutti";
     case OPTION_TUNE:
         options->tuning_file = value ? value : "tutti.tune";
         return NULL;
@@ -163,6 +168,7 @@ static const struct option long_options[] = {
     {"check", optional_argument, NULL, 'c'},
     {"validation", no_argument, NULL, 'c'},
     {"in-place", no_argument, NULL, OPTION_IN_PLACE},
+    {"memory", required_argument, NULL, OPTION_MEMORY},
     {"json", no_argument, NULL, OPTION_JSON},
     {"csv", no_argument, NULL, OPTION_CSV},
     {"tune", optional_argument, NULL, OPTION_TUNE},

@@ -23,6 +23,7 @@ struct options {
     tutti_op op;
     int root; /* -1: each rank in turn */
     bool in_place;
+    bool uses_tutti_alloc;
     enum format format;
     const char *tuning_file; /* set by --tune */
     bool wants_help;

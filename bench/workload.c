@@ -24,6 +24,22 @@ static void make_patterns(struct workload *work)
                      (struct rank_range){0, ranks, work->size, work->size});
 }
 
+static char *allocate(const struct workload *work, size_t bytes)
+{
+    void *memory = NULL;
+    if (!work->allocator)
+        return aligned_alloc(PAGE, bytes);
+    return tutti_alloc(bytes, work->allocator, &memory) == TUTTI_OK ? memory : NULL;
+}
+
+static void release(const struct workload *work, char *memory)
+{
+    if (work->allocator)
+        tutti_free(memory, work->allocator);
+    else
+        free(memory);
+}
+
 bool workload_open(struct workload *work)
 {
     make_patterns(work);
@@ -31,17 +47,16 @@ bool workload_open(struct workload *work)
         return false;
     size_t room = tt_round_up((size_t)workload_bytes(work) + 1, PAGE);
     work->counts = calloc((size_t)work->size, sizeof *work->counts);
-    work->out = aligned_alloc(PAGE, room);
-    work->in =
-        work->in_place || work->collective == TT_BCAST ? work->out : aligned_alloc(PAGE, room);
+    work->out = allocate(work, room);
+    work->in = work->in_place || work->collective == TT_BCAST ? work->out : allocate(work, room);
     return work->in && work->out && work->counts;
 }
 
 void workload_close(struct workload *work)
 {
     if (work->in != work->out)
-        free(work->in);
-    free(work->out);
+        release(work, work->in);
+    release(work, work->out);
     free(work->counts);
 }
 

@@ -11,6 +11,7 @@ struct workload {
     tutti_type type;
     tutti_op op;
     bool in_place;
+    tutti_comm *allocator; /* NULL for malloc */
     int rank;
     int size;
     size_t count; /* in one rank's block; it may shrink after workload_open */

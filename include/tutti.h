@@ -293,6 +293,13 @@ tutti_status tutti_send_init(const void *buffer, size_t count, tutti_type type, 
 tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int from, int tag,
                              tutti_comm *comm, size_t *received, tutti_request **request);
 
+/* ---- Memory that the node's ranks and the NIC reach directly ---- */
+
+/* Local. It gives zeros on a page boundary, which serve on all of the job's communicators until
+ * they are freed or the job ends. Large collectives on such buffers skip the copy between ranks. */
+tutti_status tutti_alloc(size_t bytes, tutti_comm *comm, void **memory);
+tutti_status tutti_free(void *memory, tutti_comm *comm);
+
 /* ---- Windows: memory that all ranks of a communicator reach ---- */
 
 enum {

@@ -2,15 +2,16 @@
 noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
-	src/base/names.c src/base/names.h src/base/settings.c src/base/settings.h \
-	src/base/shape.h src/base/signature.c src/base/signature.h src/base/text.c \
-	src/base/text.h src/base/thread.h src/base/util.h \
+	src/base/names.c src/base/names.h src/base/place.h src/base/settings.c \
+	src/base/settings.h src/base/shape.h src/base/signature.c src/base/signature.h \
+	src/base/text.c src/base/text.h src/base/thread.h src/base/util.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
+	src/topo/places.c src/topo/places.h \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h \
 	src/boot/group.c src/boot/pmi.c src/boot/pmix.c \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
-	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/watch.c \
-	src/mem/watch.h \
+	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/heap.c \
+	src/mem/heap.h src/mem/streaming.c src/mem/streaming.h src/mem/watch.c src/mem/watch.h \
 	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/peer.h \
 	src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/lifeline.c \
@@ -24,8 +25,10 @@ libparts_la_SOURCES = \
 	src/net/verbs/registry.h src/net/verbs/remote.c src/net/verbs/state.h \
 	src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
-	src/node/deal.c src/node/exchange.c src/node/node.c src/node/node.h src/node/pattern.h \
-	src/node/reduce.c src/node/scan.c src/node/share.c src/node/sliced.c src/node/tree.c \
+	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h \
+	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
+	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/transfer.c \
+	src/node/tree.c \
 	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
 	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
 	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \
@@ -46,10 +49,10 @@ libparts_la_SOURCES = \
 	src/engine/suspects.h src/engine/wait.c src/engine/wait.h src/engine/watchdog.c \
 	src/engine/watchdog.h src/engine/window.c src/engine/window.h \
 	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
-	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/messages.c \
-	src/core/ops.c src/core/report.c src/core/request.c src/core/request.h src/core/shrink.c \
-	src/core/split.c src/core/trace.c src/core/trace.h src/core/transports.c \
-	src/core/windows.c
+	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/memory.c \
+	src/core/messages.c src/core/ops.c src/core/report.c src/core/request.c \
+	src/core/request.h src/core/shrink.c src/core/small.h src/core/split.c src/core/trace.c \
+	src/core/trace.h src/core/transports.c src/core/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.

@@ -5,7 +5,7 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh 
 SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
-UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/messages tests/unit/node \
+UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/lines tests/unit/messages tests/unit/node \
 	tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh
@@ -21,9 +21,9 @@ check_PROGRAMS = tests/job
 tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
 	tests/scenarios/forms.c tests/scenarios/job.h tests/scenarios/main.c \
-	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
-	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/strangers.c \
-	tests/scenarios/trouble.c tests/scenarios/windows.c
+	tests/scenarios/memory.c tests/scenarios/pitfalls.c tests/scenarios/random.c \
+	tests/scenarios/remapping.c tests/scenarios/requests.c tests/scenarios/results.c \
+	tests/scenarios/strangers.c tests/scenarios/trouble.c tests/scenarios/windows.c
 tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 

@@ -73,6 +73,8 @@ check "a C program builds with pkg-config, and runs" runs_hello "$scratch/from-t
 check "so does a C++ program" runs_hello "$scratch/from-tarball" c++ -x c++
 check "libtutti.a links, and offers only tutti_ names" links_statically "$scratch/from-tarball"
 check "the installed benchmark runs" launch 2 "$scratch/from-tarball/bin/tutti-bench" -e 64
+check "bench/compare" lines 7 '^\| [a-z_]+ \| (4 KiB|0 B) \| .* \| Open MPI \|' env XDG_CACHE_HOME="$scratch" \
+    "$tests/../bench/compare" --tutti-run "$scratch/from-tarball/bin/tutti-run" --bytes 4096 --ranks 3 --rounds 1
 check "a program builds with CMake" builds_with_cmake "$scratch/from-tarball"
 check "each function, tool, option and setting has a man page" has_man_pages "$scratch/from-tarball"
 check "the installed interposer serves, and its absence is explained" interposes_from "$scratch/from-tarball"

@@ -5,7 +5,7 @@
 isolate
 
 right=(every_reduction every_collective every_size same_bits barrier_waits bad_arguments
-    communicators messages windows random_program)
+    communicators messages windows memory_from_tutti random_program)
 wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
     forgotten_request lone_barrier)
 
@@ -28,7 +28,15 @@ for transport in shm tcp; do
 done
 check "a window's owner that does not answer" \
     launch 2 TUTTI_TRANSPORTS=tcp TUTTI_TIMEOUT=0.8 job absent_owner
+for ranks in 2 3 5; do
+    check "buffers from tutti_alloc on $ranks ranks" launch $ranks FROM_TUTTI=100 job every_collective every_size random_program
+    check "the same, on some of them" launch $ranks FROM_TUTTI=80 job random_program
+done
 check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
+# hwloc takes the two cores for two packages, and the ranks take turns on them.
+# shellcheck disable=SC2016
+check "12 ranks in a tree that follows the machine" launch 12 HWLOC_SYNTHETIC="pack:2 l3:1 pu:1" \
+    sh -c 'exec taskset -c $((PMIX_RANK % $(nproc --all) % 2)) "$@"' - job same_bits every_collective short_count
 check "elements of 4 KiB on 34 ranks" launch 34 job widest_elements
 for simd in portable avx2; do
     check "kernels up to $simd" launch 3 TUTTI_SIMD=$simd job every_reduction

@@ -55,6 +55,9 @@ for device in mlx5_0 mlx5_0,no-odp; do
     check "buffers that are mapped anew, on $device" says 0 'registered [1-9]' \
         modelled 2 "$(has "$device")" TUTTI_CHUNK=1M TUTTI_REPORT=1 job remapped_buffers
 done
+check "memory from tutti_alloc stays registered" says 0 'reused [1-9]' \
+    modelled 2 "$(has mlx5_0,no-odp)" TUTTI_CHUNK=1M TUTTI_REPORT=1 tutti-bench --memory tutti -m 1M:1M -n 3
+check "the same, as it is freed and taken again" modelled 3 "$(has mlx5_0,no-odp)" FROM_TUTTI=100 job memory_from_tutti random_program
 for kibibytes in 64 8192; do
     check "a memlock limit of $kibibytes KiB: one line of advice" lines 1 "ulimit -l unlimited" \
         modelled 3 VERBS_MODEL_MEMLOCK=$kibibytes "$(has mlx5_0,no-odp)" TUTTI_CHUNK=16M \

@@ -10,6 +10,8 @@
 #define TT_CONTAINER(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define TT_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+/* For code whose arguments are mostly constants where it is called. */
+#define TT_FOLDED static inline __attribute__((always_inline))
 #define TT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define TT_KIB ((size_t)1 << 10)

@@ -1,11 +1,9 @@
 /* The collective calls: each checks its arguments, describes itself, and goes to the engine. */
 #include "core/request.h"
+#include "core/small.h"
 #include "core/trace.h"
 
-/* Inlined into each blocking call, where the collective is known and most branches fall away. */
-#define FOLDED static inline __attribute__((always_inline))
-
-FOLDED tutti_status describe_vector(const struct tt_arguments *arguments, size_t bytes,
+static tutti_status describe_vector(const struct tt_arguments *arguments, size_t bytes,
                                     const tutti_comm *comm, struct tt_call *call)
 {
     enum tt_collective collective = arguments->collective;
@@ -26,7 +24,7 @@ FOLDED tutti_status describe_vector(const struct tt_arguments *arguments, size_t
     return TUTTI_OK;
 }
 
-FOLDED tutti_status describe(const struct tt_arguments *arguments, const tutti_comm *comm,
+static tutti_status describe(const struct tt_arguments *arguments, const tutti_comm *comm,
                              struct tt_table *table, struct tt_request *request,
                              struct tt_epilogue *epilogue)
 {
@@ -56,34 +54,38 @@ static tutti_status refuse(enum tt_collective collective, tutti_comm *comm, tutt
     return comm ? tt_engine_refuse(&comm->context, status) : status;
 }
 
-FOLDED tutti_status run_and_count(const struct tt_arguments *arguments, tutti_comm *comm,
-                                  bool counts)
+/* The arguments come by value, so that the short way need not lay them out in memory. */
+static __attribute__((noinline)) tutti_status
+run_in_full(struct tt_arguments arguments, tutti_comm *comm, bool counts, bool has_begun)
 {
     struct tt_request request;
     struct tt_epilogue epilogue = {NULL, 0};
-    tutti_status status = comm ? describe(arguments, comm, &comm->table, &request, &epilogue)
+    tutti_status status = comm ? describe(&arguments, comm, &comm->table, &request, &epilogue)
                                : TT_REFUSE("the communicator is null");
     if (TT_UNLIKELY(status != TUTTI_OK))
-        return refuse(arguments->collective, comm, status);
+        return refuse(arguments.collective, comm, status);
     if (counts)
         tt_count_served(comm, &request.call);
     request.context = &comm->context;
     int64_t began = tt_trace_begin(comm->job);
-    status = tt_engine_run(&request);
+    status = has_begun ? tt_engine_take_over(&request) : tt_engine_run(&request);
     tt_trace_end(comm->job, &request, began, false);
     TT_TRY(status);
     tt_epilogue_run(&epilogue, &request.call);
     return TUTTI_OK;
 }
 
-FOLDED tutti_status run(const struct tt_arguments *arguments, tutti_comm *comm)
+TT_FOLDED tutti_status run(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    return run_and_count(arguments, comm, true);
+    enum tt_small_outcome outcome = tt_try_small(arguments, comm);
+    if (outcome == TT_SMALL_DONE)
+        return TUTTI_OK;
+    return run_in_full(*arguments, comm, true, outcome == TT_SMALL_BEGUN);
 }
 
 tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    return run_and_count(arguments, comm, false);
+    return run_in_full(*arguments, comm, false, false);
 }
 
 static tutti_status make(const struct tt_arguments *arguments, tutti_comm *comm, enum tt_form form,

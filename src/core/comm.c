@@ -3,6 +3,7 @@
 
 #include "core/collectives.h"
 #include "engine/blame.h"
+#include "node/small.h"
 
 int tutti_rank(const tutti_comm *comm)
 {
@@ -41,6 +42,9 @@ tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, in
     made->job = job;
     made->holds = 1;
     tutti_status status = tt_context_open(&made->context, &job->engine, members, size, rank);
+    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+        if (made->context.is_direct[collective] && !job->trace && !job->settings.reproducible)
+            made->small_limits[collective] = (uint16_t)tt_small_limit(collective, size);
     if (status == TUTTI_OK)
         *comm = made;
     else

@@ -115,8 +115,9 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
     int round = 0;
     TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
     TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
-    job->transport_context = (struct tt_transport_context){
-        job->engine.net, job->boot, &job->settings, &job->directory, first.secret};
+    job->transport_context =
+        (struct tt_transport_context){job->engine.net, job->boot,    &job->settings,
+                                      &job->directory, first.secret, &job->engine.heap};
     for (int rank = 0; rank < job->boot->size; rank++) {
         struct introduction theirs;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
@@ -172,6 +173,7 @@ static void destroy(struct tt_job *job)
     tt_helper_stop(&job->engine);
     close_comms(job);
     tt_engine_destroy(&job->engine);
+    tt_heap_destroy(&job->engine.heap);
     tt_arena_close(&job->arena);
     tt_boot_close(job->boot);
     tt_directory_close(&job->directory);
@@ -193,6 +195,7 @@ tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
     tt_list_init(&job->requests);
     tt_list_init(&job->spare_requests);
     tt_engine_init(&job->engine);
+    tt_heap_init(&job->engine.heap, &job->arena);
     tutti_status status = tt_boot_open(complete.group, &job->boot);
     if (status == TUTTI_OK)
         status = start(job, &complete);

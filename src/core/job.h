@@ -18,6 +18,7 @@ struct tt_table {
 struct tutti_comm {
     struct tt_job *job;
     struct tt_context context;
+    uint16_t small_limits[TT_COLLECTIVES];
     struct tt_tally served[TT_COLLECTIVES];
     struct tt_table table; /* for its blocking calls */
     atomic_int holds;      /* the program's handle, and each request */

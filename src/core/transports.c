@@ -7,6 +7,8 @@
 #include "net/shm/shm.h"
 #include "net/tcp/tcp.h"
 #include "net/verbs/verbs.h"
+#include "topo/nics.h"
+#include "topo/places.h"
 
 struct letterbox_record {
     uint64_t inboxes; /* where they lie in the arena; set by the node's first rank */
@@ -21,9 +23,27 @@ static int first_neighbour(const struct tt_job *job)
     return rank;
 }
 
+/* hwloc takes milliseconds to load, so one rank asks it, and only if there will be a tree. */
+static void find_places(const struct tt_job *job, struct tt_arena_header *header)
+{
+    hwloc_topology_t topology = NULL;
+    if (job->directory.neighbours <= TT_NODE_FAN_IN || job->directory.neighbours > TT_MOST_PLACED ||
+        tt_topology_load(NULL, false, &topology) != TUTTI_OK)
+        return;
+    for (int rank = 0; rank < job->boot->size; rank++) {
+        if (!tt_is_neighbour(&job->directory, rank))
+            continue;
+        struct tt_host host = tt_directory_host(&job->directory, rank);
+        header->places[header->placed++] =
+            (struct tt_placed_rank){rank, tt_place_of(topology, host.first_cpu, host.last_cpu)};
+    }
+    hwloc_topology_destroy(topology);
+}
+
 static tutti_status create_arena(struct tt_job *job, struct letterbox_record *record)
 {
     TT_TRY(tt_arena_create(&job->arena));
+    find_places(job, job->arena.header);
     record->inboxes = tt_arena_reserve(&job->arena, tt_shm_bytes(job->directory.neighbours));
     return TUTTI_OK;
 }

@@ -79,6 +79,29 @@ static tutti_status lay_out(struct tt_context *context, const struct tt_member *
     return status;
 }
 
+static int compare_ranks(const void *rank, const void *placed)
+{
+    return *(const int *)rank - ((const struct tt_placed_rank *)placed)->rank;
+}
+
+static tutti_status plant_trees(struct tt_context *context, int node)
+{
+    const struct tt_arena_header *header = context->engine->arena->header;
+    int size = context->channel.size;
+    uint32_t *places = calloc((size_t)size, sizeof *places);
+    if (!places)
+        return TT_NO_MEMORY("a node's tree");
+    for (int local = 0; local < size; local++) {
+        const struct tt_placed_rank *found =
+            bsearch(&context->job_ranks[tt_layout_rank(&context->layout, node, local)],
+                    header->places, header->placed, sizeof *header->places, compare_ranks);
+        places[local] = found ? found->place : 0;
+    }
+    tutti_status status = tt_channel_plant_trees(&context->channel, places);
+    free(places);
+    return status;
+}
+
 tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
                              const struct tt_member *members, int size, int rank)
 {
@@ -102,6 +125,8 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
         TT_TRY(tt_channel_open(&context->channel, engine->arena,
                                members[tt_layout_rank(layout, node, 0)].channel,
                                layout->local_of[rank], tt_layout_node_size(layout, node)));
+    if (layout->nodes == 1 && size > TT_NODE_FAN_IN)
+        TT_TRY(plant_trees(context, node));
     TT_TRY(adopt_counters(context, members));
     tt_engine_lock(engine);
     tt_list_append(&engine->contexts, &context->link);

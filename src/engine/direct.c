@@ -48,9 +48,10 @@ void tt_direct_start(struct tt_request *request)
     op->out = call->out;
     op->blocks = call->blocks;
     op->root = call->signature.root;
+    op->keeps_order = call->problem.order != TT_ANY_ORDER;
+    op->heap = &context->engine->heap;
     op->first_owner = 0;
     op->owners = tt_has_blocks(call->problem.collective) ? context->channel.size : 1;
     start_pattern(op, call->problem.collective);
     request->in_node = true;
-    context->last_pattern = op->pattern->name;
 }

@@ -112,6 +112,7 @@ static tutti_status advance_stage(struct tt_request *request, bool *is_over)
     if (!request->in_node)
         tt_direct_start(request);
     TT_TRY(tt_advance_node_op(request));
+    request->context->last_pattern = request->node.pattern->name;
     *is_over = !request->in_node;
     return TUTTI_OK;
 }

@@ -23,6 +23,7 @@ struct tt_engine {
     void *idle_context;
 
     _Atomic uint32_t serials;
+    struct tt_heap heap;
 
     pthread_mutex_t lock; /* guards the rest, and the net */
     struct tt_net *net;
@@ -90,6 +91,8 @@ tutti_status tt_engine_wait(struct tt_request *request);
 tutti_status tt_engine_test(struct tt_request *request, bool *has_ended);
 /* Starts a collective and waits for it, by a shorter way where there is one. */
 tutti_status tt_engine_run(struct tt_request *request);
+/* Waits for the latest call, which began the short way and has published its one step. */
+tutti_status tt_engine_take_over(struct tt_request *request);
 /* Ends a request whether it has finished or not. */
 void tt_engine_abandon(struct tt_request *request);
 

@@ -193,6 +193,8 @@ tutti_status tt_advance_node_op(struct tt_request *request)
     uint64_t before = context->channel.step;
     enum tt_node_state state = tt_node_advance(&request->node);
     context->moves += context->channel.step - before;
+    if (state == TT_NODE_FAILED)
+        return TUTTI_ERR_RESOURCE;
     if (state == TT_NODE_MISMATCH)
         return tt_blame_signature(request, tt_awaited_in_node(request),
                                   tt_node_their_signature(&request->node));

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "engine/watchdog.h"
+#include "node/small.h"
 
 /* Sleeping costs tens of microseconds, which is noise after a wait this long. */
 #define SLEEP_AFTER (2 * TT_MILLISECOND)
@@ -23,20 +24,8 @@
 #define LINGER (30 * TT_MILLISECOND)
 
 enum {
-    /* Polls of one step that a direct call makes before it turns to the engine's other work. */
-    DIRECT_SPINS = 2000,
-    DIRECT_YIELDS = 8,
     SPINS_BETWEEN_CHORES = 64,
 };
-
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
 
 static bool is_over(const struct tt_request *request)
 {
@@ -108,7 +97,7 @@ void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
     if (!moved && (shares_core || is_bored))
         sched_yield();
     else
-        relax();
+        tt_relax();
     tt_engine_lock(engine);
 }
 
@@ -221,23 +210,34 @@ void tt_engine_abandon(struct tt_request *request)
 static bool run_directly(struct tt_request *request)
 {
     struct tt_node_op *op = &request->node;
-    bool is_crowded = request->context->engine->is_crowded;
-    unsigned patience = is_crowded ? DIRECT_YIELDS : DIRECT_SPINS;
     request->stage = &request->call;
     tt_direct_start(request);
     enum tt_node_state state = tt_node_advance(op);
-    while (state == TT_NODE_WAITING) {
-        for (unsigned spins = 0; !tt_node_can_advance(op); spins++) {
-            if (spins == patience)
-                return false;
-            if (is_crowded)
-                sched_yield();
-            else
-                relax();
-        }
+    while (state == TT_NODE_WAITING &&
+           tt_await_slot(tt_channel_slot(op->channel, op->awaited, op->awaited_step),
+                         op->awaited_step, request->context->engine->is_crowded))
         state = tt_node_advance(op);
-    }
+    request->context->last_pattern = op->pattern->name;
     return state == TT_NODE_DONE;
+}
+
+static tutti_status queue_and_wait(struct tt_request *request)
+{
+    tt_engine_lock(request->context->engine);
+    tt_engine_enqueue(request);
+    return wait_and_end(request->context->engine, request);
+}
+
+tutti_status tt_engine_take_over(struct tt_request *request)
+{
+    const struct tt_history *history = &request->context->history;
+    tt_history_find(history, tt_history_calls(history), &request->call.signature);
+    request->stage = &request->call;
+    tt_direct_start(request);
+    request->node.published = true;
+    if (request->node.pattern->meanwhile)
+        request->node.pattern->meanwhile(&request->node);
+    return queue_and_wait(request);
 }
 
 tutti_status tt_engine_run(struct tt_request *request)
@@ -251,9 +251,7 @@ tutti_status tt_engine_run(struct tt_request *request)
                               memory_order_release);
         return TUTTI_OK;
     }
-    tt_engine_lock(context->engine);
-    tt_engine_enqueue(request);
-    return wait_and_end(context->engine, request);
+    return queue_and_wait(request);
 }
 
 void tt_engine_drain(struct tt_engine *engine)

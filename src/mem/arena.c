@@ -2,21 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-struct tt_arena_header {
-    _Atomic uint64_t reserved;
-};
 
 /* Precedes the data of each extent. */
 struct extent_header {
     _Alignas(TT_FALSE_SHARING) atomic_int departed;
 };
 
-static size_t whole_pages(size_t bytes)
+size_t tt_whole_pages(size_t bytes)
 {
     return tt_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
 }
@@ -26,15 +21,14 @@ static tutti_status fail_call(const char *call)
     return TT_FAIL(TUTTI_ERR_RESOURCE, "no shared memory: %s: %s", call, tt_errno_text(errno));
 }
 
-/* Makes the file at least `bytes` long. Unlike ftruncate, it cannot undo another rank's growth. */
-static tutti_status grow(int fd, uint64_t bytes)
+tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes)
 {
     /* Growing past this limit would raise SIGXFSZ. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "no shared memory: the file size limit (ulimit -f) is "
                                            "too low");
-    while (fallocate(fd, 0, (off_t)bytes - 1, 1) != 0)
+    while (fallocate(arena->fd, 0, (off_t)bytes - 1, 1) != 0)
         if (errno != EINTR)
             return fail_call("fallocate");
     return TUTTI_OK;
@@ -49,7 +43,7 @@ tutti_status tt_arena_create(struct tt_arena *arena)
 tutti_status tt_arena_attach(struct tt_arena *arena, int fd)
 {
     arena->fd = fd;
-    TT_TRY(grow(fd, sizeof *arena->header));
+    TT_TRY(tt_arena_grow(arena, sizeof *arena->header));
     void *header = mmap(NULL, sizeof *arena->header, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
         return fail_call("mmap");
@@ -69,15 +63,15 @@ void tt_arena_close(struct tt_arena *arena)
 uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes)
 {
     /* Offsets are never reused: 63 bits of them outlast any job. */
-    size_t room = whole_pages(sizeof(struct extent_header) + bytes);
-    return whole_pages(sizeof *arena->header) + atomic_fetch_add(&arena->header->reserved, room);
+    size_t room = tt_whole_pages(sizeof(struct extent_header) + bytes);
+    return tt_whole_pages(sizeof *arena->header) + atomic_fetch_add(&arena->header->reserved, room);
 }
 
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent)
 {
-    size_t room = whole_pages(sizeof(struct extent_header) + bytes);
-    TT_TRY(grow(arena->fd, offset + room));
+    size_t room = tt_whole_pages(sizeof(struct extent_header) + bytes);
+    TT_TRY(tt_arena_grow(arena, offset + room));
     struct extent_header *header =
         mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd, (off_t)offset);
     if (header == MAP_FAILED)
@@ -91,7 +85,7 @@ void tt_extent_unmap(struct tt_extent *extent, int users)
     if (!extent->data)
         return;
     struct extent_header *header = (struct extent_header *)(void *)extent->data - 1;
-    size_t room = whole_pages(sizeof *header + extent->bytes);
+    size_t room = tt_whole_pages(sizeof *header + extent->bytes);
     if (atomic_fetch_add(&header->departed, 1) + 1 == users)
         madvise(header, room, MADV_REMOVE);
     munmap(header, room);

@@ -5,7 +5,26 @@
 #ifndef TT_MEM_ARENA_H
 #define TT_MEM_ARENA_H
 
+#include <stdatomic.h>
+
 #include "base/error.h"
+
+enum {
+    TT_MOST_PLACED = 2000 /* ranks of a node */
+};
+
+/* What a node's ranks share before any extent. */
+struct tt_arena_header {
+    _Atomic uint64_t reserved;
+    _Atomic uint64_t heap; /* its offset, once a rank has wanted it */
+    _Atomic uint64_t heap_used;
+    /* Where in the machine each rank runs, by rank. Written before any other has the arena. */
+    uint32_t placed;
+    struct tt_placed_rank {
+        int32_t rank;
+        uint32_t place;
+    } places[TT_MOST_PLACED];
+};
 
 struct tt_arena {
     int fd; /* -1 if there is none */
@@ -22,8 +41,13 @@ tutti_status tt_arena_create(struct tt_arena *arena);
 tutti_status tt_arena_attach(struct tt_arena *arena, int fd);
 void tt_arena_close(struct tt_arena *arena);
 
+size_t tt_whole_pages(size_t bytes);
+
 /* The offset of fresh room for an extent of up to `bytes`. Room never mapped costs nothing. */
 uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes);
+
+/* Makes the file at least `bytes` long. Unlike ftruncate, it cannot undo another rank's growth. */
+tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes);
 
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent);

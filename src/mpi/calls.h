@@ -22,9 +22,9 @@ int tt_mpi_move(const struct tt_mpi_call *call, const struct tt_twin *twin);
 int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_twin *twin);
 
 /* A call whose blocks are all `count` elements long. Where the collective is known, it folds. */
-static inline __attribute__((always_inline)) tutti_status
-tt_call_evenly(enum tt_collective collective, const void *in, void *out, size_t count,
-               tutti_type type, tutti_op op, int root, tutti_comm *comm)
+TT_FOLDED tutti_status tt_call_evenly(enum tt_collective collective, const void *in, void *out,
+                                      size_t count, tutti_type type, tutti_op op, int root,
+                                      tutti_comm *comm)
 {
     switch (collective) {
     case TT_BCAST:

@@ -2,10 +2,8 @@
 #include "base/shape.h"
 #include "mpi/calls.h"
 
-#define FOLDED static inline __attribute__((always_inline))
-
 /* Most calls have one predefined type and even counts, and need nothing translated but handles. */
-FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_twin *twin)
+TT_FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_twin *twin)
 {
     const struct tt_shape *shape = &tt_shapes[call.collective];
     const struct tt_mpi_type *type = tt_type_bucket(call.out.datatype);
@@ -31,7 +29,7 @@ static void count_as_passed_on(enum tt_collective collective)
         tt_tutti.count_passed_on(tt_interposer.world.comm, tt_collective_names[collective]);
 }
 
-FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
+TT_FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
 {
     const struct tt_shape *shape = &tt_shapes[call.collective];
     const struct tt_twin *twin = tt_twin_for(call.collective, comm);

@@ -10,6 +10,7 @@
 
 #include "base/settings.h"
 #include "boot/directory.h"
+#include "mem/heap.h"
 
 struct tt_net;
 struct tt_transport;
@@ -59,6 +60,8 @@ struct tt_transport_ops {
 
     /* Optional: the job is ending, so from now on sends must be seen through. */
     void (*leave)(struct tt_transport *self);
+    /* Optional: this part of the heap is about to lose its pages. */
+    void (*forget)(struct tt_transport *self, struct iovec memory);
     /* Optional: prints lines for TUTTI_REPORT. */
     void (*report)(struct tt_transport *self);
 
@@ -89,6 +92,7 @@ struct tt_transport_context {
     const struct tt_settings *settings;
     const struct tt_directory *directory;
     uint64_t secret; /* known to the job's ranks alone */
+    const struct tt_heap *heap;
 };
 
 /* What a transport reports to the layer above. */

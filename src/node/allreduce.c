@@ -16,6 +16,7 @@ void tt_node_start_allreduce(struct tt_node_op *op)
         tt_node_start_tree(op, bytes);
     else
         tt_node_start_sliced(op, bytes);
+    tt_node_offer_buffers(op, &tt_allreduce_in_heap);
 }
 
 void tt_node_start_rooted_reduce(struct tt_node_op *op)

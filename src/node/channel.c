@@ -2,10 +2,16 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "mem/streaming.h"
+
+enum {
+    FARTHEST = 3
+};
 
 size_t tt_channel_bytes(int size)
 {
@@ -24,8 +30,37 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     return TUTTI_OK;
 }
 
+tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places)
+{
+    channel->families = malloc(2 * sizeof *channel->families);
+    if (!channel->families)
+        return TT_NO_MEMORY("a node's tree");
+    TT_TRY(tt_family_find(&channel->families[0], NULL, channel->rank, channel->size));
+    return tt_family_find(&channel->families[1], places, channel->rank, channel->size);
+}
+
+/* Ranks move, and so do a virtual machine's cores, so this is measured again and again. */
+void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
+{
+    bool is_far = tt_is_as_far_as_memory(&tt_channel_slot(channel, peer, channel->step)->echo);
+    channel->distance =
+        is_far ? tt_min_int(channel->distance + 1, FARTHEST) : tt_max_int(channel->distance - 1, 0);
+    if (channel->distance % FARTHEST == 0 && channel->bell->is_spread != is_far)
+        channel->bell->is_spread = is_far;
+}
+
+bool tt_channel_look_back(struct tt_channel *channel)
+{
+    for (int rank = 0; rank < channel->size; rank++)
+        if (!tt_channel_has_published(channel, rank, tt_channel_next_horizon(channel)))
+            return false;
+    channel->horizon = tt_channel_next_horizon(channel);
+    return true;
+}
+
 void tt_channel_close(struct tt_channel *channel)
 {
+    free(channel->families);
     tt_extent_unmap(&channel->extent, channel->size);
 }
 

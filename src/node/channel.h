@@ -10,6 +10,7 @@
 
 #include "base/signature.h"
 #include "mem/arena.h"
+#include "node/family.h"
 
 enum {
     /* Slots rotate, so a writer can run ahead, and never takes a line that is still being read. */
@@ -19,15 +20,29 @@ enum {
     TT_BULK_PAYLOAD = 128 * 1024,
 };
 
+/* A rank's buffers, by their offsets in the heap; or zeros. */
+struct tt_offer {
+    uint64_t in;
+    uint64_t out;
+};
+
 struct tt_slot {
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t step;
     struct tt_signature signature;
-    char payload[TT_SLOT_PAYLOAD];
+    union {
+        char payload[TT_SLOT_PAYLOAD];
+        struct { /* while the payload is in the bulk area */
+            struct tt_offer offer;
+            char unused[TT_SLOT_PAYLOAD - sizeof(struct tt_offer) - sizeof(uint64_t)];
+            _Atomic uint64_t echo; /* in a line of its own, to be timed */
+        };
+    };
 };
 
 struct tt_bell {
     _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed; /* a futex word: 1 while a rank may sleep */
-    _Atomic uint64_t heir; /* where the survivors' channel lies, once one of them has chosen */
+    _Atomic uint32_t is_spread; /* its ranks are as far from each other as from memory */
+    _Atomic uint64_t heir;      /* where the survivors' channel lies, once one of them has chosen */
 };
 
 struct tt_channel {
@@ -38,6 +53,8 @@ struct tt_channel {
     struct tt_slot *slots;
     char *bulk;
     struct tt_bell *bell;
+    int distance; /* rises with each timing that says they are, and falls with any other */
+    struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
 };
 
@@ -45,7 +62,15 @@ size_t tt_channel_bytes(int size);
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
                              uint64_t offset, int rank, int size);
+/* For more than TT_NODE_FAN_IN ranks. `places` is by rank. */
+tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places);
 void tt_channel_close(struct tt_channel *channel);
+
+/* After a step with a bulk payload, in which this rank has read `peer`'s. */
+void tt_channel_gauge_distance(struct tt_channel *channel, int peer);
+
+/* Moves the horizon on without waiting. False if some rank is too far behind. */
+bool tt_channel_look_back(struct tt_channel *channel);
 
 /* To sleep: arm, look at the slots once more, then doze until a rank publishes. */
 void tt_channel_arm(struct tt_channel *channel);
@@ -68,6 +93,24 @@ static inline bool tt_channel_has_published(const struct tt_channel *channel, in
 {
     struct tt_slot *slot = tt_channel_slot(channel, rank, step);
     return atomic_load_explicit(&slot->step, memory_order_acquire) >= step;
+}
+
+/* A slot is free again once every rank has published the step after the one it last held. */
+static inline bool tt_channel_has_room(const struct tt_channel *channel)
+{
+    return channel->step < channel->horizon + TT_SLOTS;
+}
+
+/* Asking for a later step than needed spares the next few steps from asking at all. */
+static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
+{
+    return channel->step - TT_SLOTS / 2;
+}
+
+/* One step in so many is timed, which is prime so that all slots take their turn. */
+static inline bool tt_channel_is_gauging(const struct tt_channel *channel)
+{
+    return channel->step % 7 == 0;
 }
 
 static inline void tt_channel_publish(struct tt_channel *channel,

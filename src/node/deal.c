@@ -8,8 +8,7 @@ static void take_share(const struct tt_node_op *op, int dealer, char *block)
     struct tt_piece piece = tt_node_piece(op, &op->blocks, rank);
     const char *from = dealer == rank ? op->in + piece.in_buffer
                                       : tt_node_payload(op, dealer, 0) + (size_t)rank * op->piece;
-    if (from != block + piece.in_block)
-        memcpy(block + piece.in_block, from, piece.bytes);
+    tt_node_deliver(op, block + piece.in_block, from, piece.bytes);
 }
 
 static void show_if_root(const struct tt_node_op *op, char *payload)
@@ -20,7 +19,7 @@ static void show_if_root(const struct tt_node_op *op, char *payload)
 
 static struct tt_sources the_root(const struct tt_node_op *op)
 {
-    return (struct tt_sources){op->root, op->root + 1, 1};
+    return (struct tt_sources){op->root, op->root + 1, NULL};
 }
 
 static void take_from_root(const struct tt_node_op *op)
@@ -32,22 +31,32 @@ static void take_from_root(const struct tt_node_op *op)
 static void take_from_all(const struct tt_node_op *op)
 {
     /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
-    for (int i = 1; i <= op->channel->size && op->blocks.total > 0; i++) {
+    for (int i = 1; i < op->channel->size && op->blocks.total > 0; i++) {
         int dealer = (op->channel->rank + i) % op->channel->size;
         take_share(op, dealer, op->out + tt_block_offset(&op->blocks, dealer));
     }
 }
 
+static void take_from_self(const struct tt_node_op *op)
+{
+    int rank = op->channel->rank;
+    if (op->blocks.total > 0)
+        take_share(op, rank, op->out + tt_block_offset(&op->blocks, rank));
+}
+
 void tt_node_start_scatter(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"scatter", show_if_root, the_root,
-                                                   take_from_root, false};
+                                                   take_from_root, .synchronizes = false};
     tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    tt_node_offer_buffers(op, &tt_deal_in_heap);
 }
 
 void tt_node_start_alltoall(struct tt_node_op *op)
 {
-    static const struct tt_node_pattern pattern = {"alltoall", tt_node_show_shares,
-                                                   tt_node_everyone, take_from_all, true};
+    static const struct tt_node_pattern pattern = {
+        "alltoall", tt_node_show_shares,        tt_node_everyone, take_from_all,
+        true,       .meanwhile = take_from_self};
     tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    tt_node_offer_buffers(op, &tt_deal_in_heap);
 }

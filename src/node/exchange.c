@@ -5,7 +5,7 @@ void tt_node_show_piece(const struct tt_node_op *op, char *payload)
 {
     struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
     if (piece.bytes > 0)
-        memcpy(payload, op->in + piece.in_buffer, piece.bytes);
+        tt_node_show(op, payload, op->in + piece.in_buffer, piece.bytes);
 }
 
 static void reduce_piece(const struct tt_node_op *op)
@@ -14,13 +14,12 @@ static void reduce_piece(const struct tt_node_op *op)
     if (piece.bytes == 0)
         return;
     struct tt_operands all = tt_node_operands(op, 0, 0, op->in + piece.in_buffer);
-    tt_reduce(op->reduction, op->out + piece.in_buffer, &all, piece.bytes / op->blocks.unit,
-              op->divisor);
+    tt_node_reduce(op, op->out + piece.in_buffer, NULL, all, piece.bytes);
 }
 
 void tt_node_start_exchange(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern pattern = {"exchange", tt_node_show_piece, tt_node_everyone,
-                                                   reduce_piece, true};
-    tt_node_begin(op, &pattern, bytes, 1, 64 * TT_KIB);
+                                                   reduce_piece, .synchronizes = true};
+    tt_node_begin_stream(op, &pattern, bytes, 1);
 }

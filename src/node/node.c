@@ -1,4 +1,10 @@
+#include "mem/streaming.h"
 #include "node/pattern.h"
+
+/* No more ranks than this are taken to share a cache. */
+enum {
+    MOST_UNDER_ONE_CACHE = 16
+};
 
 void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                    int shares, size_t preferred_piece)
@@ -6,13 +12,18 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
     op->pattern = pattern;
     op->step = 0;
     op->published = false;
-    op->awaited = 0;
+    op->sources_seen = 0;
+    op->in_heap = NULL;
+    op->outgrows_cache = false;
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
     op->piece = bytes;
     op->steps = 1;
     op->drift = 0;
     if (!op->bulk)
         return;
+    size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
+    op->outgrows_cache =
+        op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > tt_cache_bytes();
     /* Whole elements, and whole cache lines where there is room for both. */
     size_t unit = op->blocks.unit;
     size_t room = tt_min(tt_max(preferred_piece, unit), TT_BULK_PAYLOAD / (size_t)shares);
@@ -35,12 +46,12 @@ void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *p
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op)
 {
-    return (struct tt_sources){0, op->channel->size, 1};
+    return (struct tt_sources){0, op->channel->size, NULL};
 }
 
 struct tt_sources tt_node_the_owners(const struct tt_node_op *op)
 {
-    return (struct tt_sources){op->first_owner, op->first_owner + op->owners, 1};
+    return (struct tt_sources){op->first_owner, op->first_owner + op->owners, NULL};
 }
 
 struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op)
@@ -48,15 +59,13 @@ struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op)
     return tt_node_own_block(op) >= 0 ? tt_node_everyone(op) : TT_NOBODY;
 }
 
-/* A slot is free again once every rank has published the step after the one it last held. */
 static bool claim_slot(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    if (channel->step < channel->horizon + TT_SLOTS)
+    if (tt_channel_has_room(channel))
         return true;
-    /* Asking for a later step than needed spares the next few steps from asking at all. */
-    op->awaited_step = channel->step - TT_SLOTS / 2;
-    for (; op->awaited < channel->size; op->awaited++)
+    op->awaited_step = tt_channel_next_horizon(channel);
+    for (op->awaited = 0; op->awaited < channel->size; op->awaited++)
         if (!tt_node_can_advance(op))
             return false;
     channel->horizon = op->awaited_step;
@@ -72,41 +81,80 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
     struct tt_sources sources = op->pattern->sources(op);
-    op->awaited = tt_max_int(op->awaited, sources.first);
     op->awaited_step = channel->step;
-    for (; op->awaited < sources.end; op->awaited += sources.stride) {
+    for (; op->sources_seen < sources.end - sources.first; op->sources_seen++) {
+        int index = sources.first + op->sources_seen;
+        op->awaited = sources.list ? sources.list[index] : index;
         if (op->awaited == channel->rank)
             continue;
         if (!tt_node_can_advance(op))
             return TT_NODE_WAITING;
         if (TT_UNLIKELY(!tt_signature_equal(tt_node_their_signature(op), op->signature)))
             return TT_NODE_MISMATCH;
+        /* The first rank and the last are the likeliest to be far apart. */
+        if (op->bulk && tt_channel_is_gauging(channel) &&
+            op->awaited + channel->rank == channel->size - 1 &&
+            (op->awaited == 0 || channel->rank == 0))
+            tt_channel_gauge_distance(channel, op->awaited);
     }
     bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
-    if (sources.stride == 1 && sources.end - sources.first + !includes_me == channel->size)
+    if (!sources.list && sources.end - sources.first + !includes_me == channel->size)
         channel->horizon = channel->step;
+    return TT_NODE_DONE;
+}
+
+static void write_and_publish(struct tt_node_op *op)
+{
+    struct tt_channel *channel = op->channel;
+    bool has_offered = op->in_heap && tt_node_make_offer(op);
+    if (op->bulk && tt_channel_is_gauging(channel))
+        atomic_store_explicit(&tt_channel_slot(channel, channel->rank, channel->step)->echo,
+                              channel->step, memory_order_relaxed);
+    if (!has_offered)
+        op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
+    if (op->bulk)
+        tt_streaming_fence();
+    tt_channel_publish(channel, op->signature);
+    op->published = true;
+    if (op->pattern->meanwhile && !has_offered)
+        op->pattern->meanwhile(op);
+}
+
+static enum tt_node_state take_step(struct tt_node_op *op)
+{
+    enum tt_node_state state = op->pattern->waits_first ? await_sources(op) : TT_NODE_DONE;
+    if (state != TT_NODE_DONE)
+        return state;
+    if (!op->published && !claim_slot(op))
+        return TT_NODE_WAITING;
+    if (!op->published)
+        write_and_publish(op);
+    state = await_sources(op);
+    if (state != TT_NODE_DONE)
+        return state;
+    state = op->in_heap ? tt_node_weigh_offers(op) : TT_NODE_DONE;
+    if (state == TT_NODE_FAILED)
+        return state;
+    if (state == TT_NODE_DONE) {
+        op->pattern->read(op);
+        op->step++;
+    }
+    op->channel->step++;
+    op->published = false;
+    op->sources_seen = 0;
     return TT_NODE_DONE;
 }
 
 enum tt_node_state tt_node_advance(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    for (; op->step < op->steps; op->step++, channel->step++) {
-        if (!op->published) {
-            if (!claim_slot(op))
-                return TT_NODE_WAITING;
-            op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
-            tt_channel_publish(channel, op->signature);
-            op->published = true;
-            op->awaited = 0;
-        }
-        enum tt_node_state state = await_sources(op);
+    while (op->step < op->steps) {
+        enum tt_node_state state = take_step(op);
         if (state != TT_NODE_DONE)
             return state;
-        op->pattern->read(op);
-        op->published = false;
-        op->awaited = 0;
     }
+    if (op->outgrows_cache)
+        tt_streaming_fence();
     if (op->pattern->synchronizes && channel->horizon < channel->step - op->steps)
         channel->horizon = channel->step - op->steps;
     return TT_NODE_DONE;

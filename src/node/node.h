@@ -6,16 +6,17 @@
 #define TT_NODE_NODE_H
 
 #include "base/blocks.h"
+#include "mem/heap.h"
 #include "node/channel.h"
 #include "reduce/reduce.h"
 
 struct tt_node_op;
 
-/* The ranks first, first + stride, ... below end. */
+/* The ranks from `first` to below `end`, or those at these indexes of `list`. */
 struct tt_sources {
     int first;
     int end;
-    int stride;
+    const int *list;
 };
 
 struct tt_node_pattern {
@@ -25,6 +26,9 @@ struct tt_node_pattern {
     struct tt_sources (*sources)(const struct tt_node_op *op);
     void (*read)(const struct tt_node_op *op);
     bool synchronizes; /* no rank finishes before all have begun */
+    bool waits_first;  /* for its sources, and only then writes */
+    /* Optional: work that needs no source, and so fills the wait. */
+    void (*meanwhile)(const struct tt_node_op *op);
 };
 
 struct tt_node_op {
@@ -38,18 +42,23 @@ struct tt_node_op {
     struct tt_blocks blocks; /* block i belongs to rank first_owner + i */
     int first_owner;
     int owners;
-    int root; /* of a gather, a scatter or a rooted reduce */
+    int root;             /* of a gather, a scatter or a rooted reduce */
+    bool keeps_order;     /* of the operands */
+    struct tt_heap *heap; /* NULL unless `in` and `out` are the program's buffers */
 
     /* Set by the function that starts it. */
     const struct tt_node_pattern *pattern;
     size_t piece; /* bytes of a block that one step handles */
     size_t steps;
     bool bulk;
+    bool outgrows_cache;
+    const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */
     size_t drift; /* how far the payload moves in the bulk area each time its slot is reused */
 
     /* Where it stands. */
     size_t step;
     bool published;
+    int sources_seen;
     int awaited; /* the rank that it waits for, or that disagrees */
     uint64_t awaited_step;
 };
@@ -57,7 +66,8 @@ struct tt_node_op {
 enum tt_node_state {
     TT_NODE_WAITING,
     TT_NODE_DONE,
-    TT_NODE_MISMATCH
+    TT_NODE_MISMATCH,
+    TT_NODE_FAILED, /* this thread's error message says why */
 };
 
 /* All ranks get the reduction of the one block. With no elements, it is a barrier. */

@@ -21,7 +21,25 @@ struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op);
 void tt_node_show_piece(const struct tt_node_op *op, char *payload);
 void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 
-#define TT_NOBODY ((struct tt_sources){0, 0, 1})
+#define TT_NOBODY ((struct tt_sources){0, 0, NULL})
+
+/* transfer.c. Copies into a payload, and into the program's buffer. */
+void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes);
+void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes);
+/* Reduces into the program's buffer, a payload, or both. The other is NULL. */
+void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
+                    struct tt_operands operands, size_t bytes);
+
+/* in_heap.c. After a start: lets `pattern` take over if the buffers turn out to be from
+ * tutti_alloc. */
+void tt_node_offer_buffers(struct tt_node_op *op, const struct tt_node_pattern *pattern);
+extern const struct tt_node_pattern tt_allreduce_in_heap, tt_reduce_scatter_in_heap,
+    tt_share_in_heap, tt_deal_in_heap;
+/* In the first step. True if this rank offers them, and so shows no payload. */
+bool tt_node_make_offer(const struct tt_node_op *op);
+/* Then: TT_NODE_DONE to go on as planned, TT_NODE_WAITING to go to the next step with the op as it
+ * now is. */
+enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
 
 /* The block that this rank owns, or -1. */
 static inline int tt_node_own_block(const struct tt_node_op *op)

@@ -7,7 +7,8 @@ void tt_node_show_shares(const struct tt_node_op *op, char *payload)
     for (int block = 0; block < op->owners; block++) {
         struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
         if (block != own && piece.bytes > 0)
-            memcpy(payload + (size_t)block * op->piece, op->in + piece.in_buffer, piece.bytes);
+            tt_node_show(op, payload + (size_t)block * op->piece, op->in + piece.in_buffer,
+                         piece.bytes);
     }
 }
 
@@ -21,14 +22,16 @@ static void reduce_own_share(const struct tt_node_op *op)
         return;
     struct tt_operands all =
         tt_node_operands(op, 0, (size_t)own * op->piece, op->in + piece.in_buffer);
-    tt_reduce(op->reduction, op->out + piece.in_block, &all, piece.bytes / op->blocks.unit,
-              op->divisor);
+    tt_node_reduce(op, op->out + piece.in_block, NULL, all, piece.bytes);
 }
 
 void tt_node_start_reduce(struct tt_node_op *op)
 {
-    static const struct tt_node_pattern pattern = {
-        "reduce", tt_node_show_shares, tt_node_everyone_if_owner, reduce_own_share, false};
+    static const struct tt_node_pattern pattern = {"reduce", tt_node_show_shares,
+                                                   tt_node_everyone_if_owner, reduce_own_share,
+                                                   .synchronizes = false};
     size_t bytes = op->blocks.each * op->blocks.unit;
     tt_node_begin_stream(op, &pattern, bytes, op->owners);
+    if (op->owners == op->channel->size)
+        tt_node_offer_buffers(op, &tt_reduce_scatter_in_heap);
 }

@@ -9,7 +9,7 @@ static void show_unless_last(const struct tt_node_op *op, char *payload)
 
 static struct tt_sources those_before(const struct tt_node_op *op)
 {
-    return (struct tt_sources){0, op->channel->rank, 1};
+    return (struct tt_sources){0, op->channel->rank, NULL};
 }
 
 static void reduce_first(const struct tt_node_op *op, int ranks)
@@ -36,8 +36,8 @@ static void reduce_without_own(const struct tt_node_op *op)
 void tt_node_start_scan(struct tt_node_op *op, bool includes_own)
 {
     static const struct tt_node_pattern patterns[] = {
-        {"exscan", show_unless_last, those_before, reduce_without_own, false},
-        {"scan", show_unless_last, those_before, reduce_with_own, false},
+        {"exscan", show_unless_last, those_before, reduce_without_own, .synchronizes = false},
+        {"scan", show_unless_last, those_before, reduce_with_own, .synchronizes = false},
     };
     tt_node_begin_stream(op, &patterns[includes_own], op->blocks.total * op->blocks.unit, 1);
 }

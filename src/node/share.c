@@ -8,29 +8,35 @@ static void show_own_block(const struct tt_node_op *op, char *payload)
         return;
     struct tt_piece piece = tt_node_piece(op, &op->blocks, own);
     if (piece.bytes > 0)
-        memcpy(payload, op->in + piece.in_block, piece.bytes);
+        tt_node_show(op, payload, op->in + piece.in_block, piece.bytes);
 }
 
-static void copy_blocks(const struct tt_node_op *op)
+static void copy_own_block(const struct tt_node_op *op)
+{
+    int own = tt_node_own_block(op);
+    struct tt_piece piece = own < 0 ? (struct tt_piece){0} : tt_node_piece(op, &op->blocks, own);
+    if (piece.bytes > 0)
+        tt_node_deliver(op, op->out + piece.in_buffer, op->in + piece.in_block, piece.bytes);
+}
+
+static void copy_others_blocks(const struct tt_node_op *op)
 {
     int own = tt_node_own_block(op);
     for (int block = 0; block < op->owners; block++) {
         struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
-        if (piece.bytes == 0)
-            continue;
-        const char *from = block == own ? op->in + piece.in_block
-                                        : tt_node_payload(op, op->first_owner + block, 0);
-        if (from != op->out + piece.in_buffer)
-            memcpy(op->out + piece.in_buffer, from, piece.bytes);
+        if (block != own && piece.bytes > 0)
+            tt_node_deliver(op, op->out + piece.in_buffer,
+                            tt_node_payload(op, op->first_owner + block, 0), piece.bytes);
     }
 }
 
 void tt_node_start_share(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"share", show_own_block, tt_node_the_owners,
-                                                   copy_blocks, false};
+                                                   copy_others_blocks, .meanwhile = copy_own_block};
     size_t bytes = op->blocks.each * op->blocks.unit;
     tt_node_begin_stream(op, &pattern, bytes, 1);
+    tt_node_offer_buffers(op, &tt_share_in_heap);
 }
 
 static bool is_root(const struct tt_node_op *op)
@@ -51,13 +57,15 @@ static struct tt_sources everyone_if_root(const struct tt_node_op *op)
 
 static void copy_if_root(const struct tt_node_op *op)
 {
-    if (is_root(op))
-        copy_blocks(op);
+    if (!is_root(op))
+        return;
+    copy_own_block(op);
+    copy_others_blocks(op);
 }
 
 void tt_node_start_gather(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"gather", show_to_root, everyone_if_root,
-                                                   copy_if_root, false};
+                                                   copy_if_root, .synchronizes = false};
     tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, 1);
 }

@@ -31,10 +31,8 @@ static void reduce_own_slice(const struct tt_node_op *op, char *result)
 {
     struct slice own = slice_of(op, op->step - 1, op->channel->rank);
     struct tt_operands all = tt_node_operands(op, 1, own.in_piece, op->in + own.in_vector);
-    tt_reduce(op->reduction, wants_result(op) ? op->out + own.in_vector : result, &all,
-              own.bytes / op->blocks.unit, op->divisor);
-    if (op->root < 0)
-        memcpy(result, op->out + own.in_vector, own.bytes);
+    tt_node_reduce(op, wants_result(op) ? op->out + own.in_vector : NULL,
+                   op->root == op->channel->rank ? NULL : result, all, own.bytes);
 }
 
 static void show_others_slices(const struct tt_node_op *op, char *payload)
@@ -42,8 +40,8 @@ static void show_others_slices(const struct tt_node_op *op, char *payload)
     struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
     struct slice own = slice_of(op, op->step, op->channel->rank);
     size_t after = own.in_piece + own.bytes;
-    memcpy(payload, op->in + piece.in_buffer, own.in_piece);
-    memcpy(payload + after, op->in + piece.in_buffer + after, piece.bytes - after);
+    tt_node_show(op, payload, op->in + piece.in_buffer, own.in_piece);
+    tt_node_show(op, payload + after, op->in + piece.in_buffer + after, piece.bytes - after);
 }
 
 static void write_step(const struct tt_node_op *op, char *payload)
@@ -62,14 +60,15 @@ static void collect_results(const struct tt_node_op *op)
     for (int i = 1; i < op->channel->size; i++) {
         int rank = (op->channel->rank + i) % op->channel->size;
         struct slice theirs = slice_of(op, op->step - 1, rank);
-        memcpy(op->out + theirs.in_vector, tt_node_payload(op, rank, 0) + op->piece, theirs.bytes);
+        tt_node_deliver(op, op->out + theirs.in_vector, tt_node_payload(op, rank, 0) + op->piece,
+                        theirs.bytes);
     }
 }
 
 void tt_node_start_sliced(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern pattern = {"sliced", write_step, tt_node_everyone,
-                                                   collect_results, true};
+                                                   collect_results, .synchronizes = true};
     tt_node_begin(op, &pattern, bytes, 2, TT_BULK_PAYLOAD);
     op->steps++;
 }

@@ -75,7 +75,10 @@ static const char *operand(const struct tt_operands *operands, int index)
         return operands->own_data;
     if (operands->packed && index > operands->own)
         index--;
-    return operands->first + (size_t)index * operands->stride;
+    const char *place =
+        operands->first +
+        (size_t)(operands->positions ? operands->positions[index] : index) * operands->stride;
+    return operands->base ? operands->base + *(const uint64_t *)(const void *)place : place;
 }
 
 /* The largest power of two below `count`. */

@@ -26,7 +26,9 @@ struct tt_operands {
     const char *own_data;
     const char *first;
     size_t stride;
-    bool packed; /* the others close ranks, and leave no gap at index `own` */
+    bool packed;          /* the others close ranks, and leave no gap at index `own` */
+    const int *positions; /* if set, the i-th of them is this many strides from the first */
+    const char *base;     /* if set, what lies there is only its offset from here */
 };
 
 /* The best level that this CPU has, up to `widest`. */

@@ -74,7 +74,7 @@ tutti_status tt_show_saved_node(const struct tt_saved_node *node,
                                 const struct tt_settings *settings)
 {
     static struct survey survey;
-    TT_TRY(tt_topology_load(node->file, &survey.topology));
+    TT_TRY(tt_topology_load(node->file, true, &survey.topology));
     tt_nics_of_topology(survey.topology, &settings->nics, &survey.nics);
     survey.cores = (int)hwloc_get_nbobjs_by_depth(
         survey.topology, hwloc_get_type_or_below_depth(survey.topology, HWLOC_OBJ_CORE));

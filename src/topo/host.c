@@ -75,6 +75,12 @@ void tt_host_describe(struct tt_host *host)
     bool known = sched_getaffinity(0, sizeof allowed, allowed) == 0;
     host->affinity = tt_hash(host->kernel, allowed, sizeof allowed);
     host->cores = known ? CPU_COUNT_S(sizeof allowed, allowed) : INT_MAX;
+    for (size_t cpu = 0, seen = 0; known && seen < (size_t)host->cores; cpu++) {
+        if (!CPU_ISSET_S(cpu, sizeof allowed, allowed))
+            continue;
+        host->first_cpu = seen++ == 0 ? (uint16_t)cpu : host->first_cpu;
+        host->last_cpu = (uint16_t)cpu;
+    }
     host->quota = tt_min_int(cgroup_v1_quota(), cgroup_v2_quota());
 }
 

@@ -16,12 +16,13 @@ static void leave_out_components(hwloc_topology_t topology)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, names[i]);
 }
 
-tutti_status tt_topology_load(const char *file, hwloc_topology_t *topology)
+tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topology_t *topology)
 {
     if (hwloc_topology_init(topology) != 0)
         return TT_NO_MEMORY("a topology");
     leave_out_components(*topology);
-    hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (with_devices)
+        hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if ((!file || hwloc_topology_set_xml(*topology, file) == 0) &&
         hwloc_topology_load(*topology) == 0)
         return TUTTI_OK;
@@ -128,7 +129,7 @@ void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_cons
 void tt_nics_measure_here(struct tt_nics *nics)
 {
     hwloc_topology_t topology = NULL;
-    if (tt_topology_load(NULL, &topology) != TUTTI_OK)
+    if (tt_topology_load(NULL, true, &topology) != TUTTI_OK)
         return;
     hwloc_bitmap_t cores = hwloc_bitmap_alloc();
     if (cores && hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_THREAD) == 0)

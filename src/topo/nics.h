@@ -36,7 +36,7 @@ struct tt_nic_choice {
 };
 
 /* A topology with the devices in it: of this host, or from a file of lstopo's. */
-tutti_status tt_topology_load(const char *file, hwloc_topology_t *topology);
+tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topology_t *topology);
 /* Lists the ports that hwloc recorded. */
 void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *filter,
                          struct tt_nics *nics);

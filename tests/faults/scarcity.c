@@ -47,6 +47,10 @@ static bool use_everything(tutti_comm *world)
     TRY(take_step(world, 1, 0));
     TRY(tutti_comm_dup(world, &copy));
     TRY(tutti_barrier(copy));
+    void *shared = NULL;
+    TRY(tutti_alloc(sizeof large, world, &shared));
+    TRY(tutti_bcast(rank == 0 ? shared : large, LENGTH(large), TUTTI_I32, 0, copy));
+    TRY(tutti_free(shared, world));
     large[LENGTH(large) - 1] = 1;
     TRY(tutti_iallreduce(large, large, LENGTH(large), TUTTI_I32, TUTTI_SUM, copy, &request));
     TRY(tutti_wait(&request));

@@ -25,11 +25,25 @@ static size_t count_between(const struct call *call, int from, int to)
     return random_below(&random, 4) == 0 ? 0 : (size_t)random_below(&random, (int)call->count + 1);
 }
 
-static void allocate_buffer(struct buffer *buffer, size_t bytes, uint64_t *random)
+/* In FROM_TUTTI percent of cases, as each rank draws for itself. */
+static char *allocate_somehow(struct buffer *buffer, const struct trial *trial, uint64_t *random)
+{
+    const char *share = getenv("FROM_TUTTI");
+    uint64_t own = next_random(random) + (uint64_t)trial->rank;
+    void *memory = NULL;
+    if (!share || random_below(&own, 100) >= strtol(share, NULL, 10))
+        return allocate(buffer->bytes);
+    buffer->allocator = the_world;
+    EXPECT_OK(tutti_alloc(buffer->bytes, the_world, &memory));
+    return memory;
+}
+
+static void allocate_buffer(struct buffer *buffer, const struct trial *trial, size_t bytes,
+                            uint64_t *random)
 {
     size_t start = GUARD + (size_t)random_below(random, GUARD);
     buffer->bytes = start + bytes + GUARD;
-    buffer->whole = memset(allocate(buffer->bytes), FILLER, buffer->bytes);
+    buffer->whole = memset(allocate_somehow(buffer, trial, random), FILLER, buffer->bytes);
     buffer->expected_whole = memset(allocate(buffer->bytes), FILLER, buffer->bytes);
     buffer->data = buffer->whole + start;
     buffer->expected = buffer->expected_whole + start;
@@ -75,8 +89,8 @@ static void make_buffers(struct trial *trial)
         in_count = lay_out_blocks(trial, &trial->in, &random);
     if (kind == ALLGATHER || kind == ALLTOALL || (kind == GATHER && is_root))
         out_count = lay_out_blocks(trial, &trial->out, &random);
-    allocate_buffer(&trial->in, in_count * unit, &random);
-    allocate_buffer(&trial->out, out_count * unit, &random);
+    allocate_buffer(&trial->in, trial, in_count * unit, &random);
+    allocate_buffer(&trial->out, trial, out_count * unit, &random);
 
     /* What a call must ignore is null. */
     trial->in_argument = kind == SCATTER && !is_root ? NULL : trial->in.data;
@@ -198,7 +212,10 @@ void trial_finish(struct trial *trial, bool again)
     EXPECT_OK(tutti_request_free(&trial->request));
     for (struct buffer *buffer = &trial->in; buffer;
          buffer = buffer == &trial->in ? &trial->out : NULL) {
-        free(buffer->whole);
+        if (buffer->allocator)
+            EXPECT_OK(tutti_free(buffer->whole, buffer->allocator));
+        else
+            free(buffer->whole);
         free(buffer->expected_whole);
         free(buffer->counts);
     }

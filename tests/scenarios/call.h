@@ -50,6 +50,7 @@ struct buffer {
     size_t *counts; /* by rank; these two are set if it has a block for each */
     size_t *offsets;
     bool is_packed;
+    tutti_comm *allocator; /* NULL for malloc */
 };
 
 struct trial {

@@ -24,6 +24,8 @@
 extern tutti_status finalize_must_return;
 extern const char *finalize_must_say;
 
+extern tutti_comm *the_world;
+
 typedef void scenario_fn(tutti_comm *world);
 
 /* results.c */
@@ -38,6 +40,8 @@ scenario_fn communicators, thousands_of_communicators, messages, progress_in_bac
 scenario_fn windows, absent_owner;
 /* remapping.c */
 scenario_fn remapped_buffers;
+/* memory.c */
+scenario_fn memory_from_tutti;
 /* random.c */
 scenario_fn random_program, random_threads;
 /* trouble.c */

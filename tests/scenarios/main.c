@@ -48,9 +48,11 @@ static const struct {
     SCENARIO(outlive),
     SCENARIO(carry_on),
     SCENARIO(strangers),
+    SCENARIO(memory_from_tutti),
     SCENARIO(other_version),
 };
 
+tutti_comm *the_world;
 tutti_status finalize_must_return;
 const char *finalize_must_say;
 
@@ -75,6 +77,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         tutti_comm *world = NULL;
         EXPECT_OK(tutti_init(NULL, &world));
+        the_world = world;
         find(argv[i])(world);
         EXPECT(tutti_finalize(world) == finalize_must_return, "%s", tutti_last_error());
         if (finalize_must_say)

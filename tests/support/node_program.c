@@ -19,13 +19,23 @@ struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t larg
            tutti_last_error());
     tt_arena_close(&arena);
     struct node_rank *ranks = allocate((size_t)size * sizeof *ranks);
-    for (; channel.rank < size; channel.rank++)
+    uint32_t *places = allocate((size_t)size * sizeof *places);
+    for (uint64_t i = 0, random = seed; i < (uint64_t)size * TT_PLACE_LEVELS; i++)
+        places[i / TT_PLACE_LEVELS] =
+            places[i / TT_PLACE_LEVELS] << TT_PLACE_BITS | (uint32_t)random_below(&random, 2);
+    for (; channel.rank < size; channel.rank++) {
         ranks[channel.rank] = (struct node_rank){channel, seed, largest, .calls_left = calls};
+        EXPECT(tt_channel_plant_trees(&ranks[channel.rank].channel, places) == TUTTI_OK,
+               "no trees");
+    }
+    free(places);
     return ranks;
 }
 
 void node_ranks_free(struct node_rank *ranks)
 {
+    for (int rank = 1; rank < ranks->channel.size; rank++)
+        free(ranks[rank].channel.families);
     tt_channel_close(&ranks->channel);
     free(ranks);
 }
@@ -53,7 +63,10 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
         .blocks = {rank->reduction.unit, tt_divide_up(count, (size_t)owners), .total = count},
         .first_owner = random_below(&rank->random, size - owners + 1),
         .owners = owners,
+        .keeps_order = random_below(&rank->random, 2),
     };
+    /* Both ways into a payload, whatever this machine would choose. */
+    rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
 }
 
 static void start_call(struct node_rank *rank)
@@ -83,6 +96,7 @@ static void start_call(struct node_rank *rank)
         tt_node_start_reduce(op);
     else
         tt_node_start_share(op);
+    op->outgrows_cache = random_below(&rank->random, 2);
 }
 
 void node_rank_advance(struct node_rank *rank)

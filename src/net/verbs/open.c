@@ -106,7 +106,8 @@ static tutti_status open_rails(struct opener *opener)
         tt_rail_drop(verbs->rails, TT_FEATURE_FAILOVER);
     opener->address.rail_count = (uint8_t)verbs->rail_count;
     opener->address.near_count = (uint8_t)verbs->near_count;
-    tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank);
+    tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank,
+                     verbs->context.heap);
     tt_one_sided_open(verbs, &opener->address.counters);
     return verbs->cm_events ? watch(verbs, verbs->cm_events->fd) : TUTTI_OK;
 }

@@ -14,13 +14,15 @@ static bool survives_fork(void)
     return tt_ibv.is_fork_initialized && tt_ibv.is_fork_initialized() == IBV_FORK_UNNEEDED;
 }
 
-void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank)
+void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank,
+                      const struct tt_heap *heap)
 {
     registry->rank = rank;
     registry->is_paged = true;
     for (int i = 0; i < count; i++)
         registry->is_paged &= tt_rail_has(&rails[i], TT_FEATURE_ODP);
     bool is_wanted = tt_rail_has(rails, TT_FEATURE_CACHE);
+    registry->heap = is_wanted ? heap : NULL;
     registry->is_watching =
         is_wanted && !registry->is_paged && survives_fork() && tt_watcher_open(&registry->watcher);
     registry->may_keep = is_wanted && (registry->is_paged || registry->is_watching);
@@ -59,16 +61,20 @@ static void retire(struct tt_registry *registry, struct tt_registration *registr
     free(registration);
 }
 
+void tt_registry_forget(struct tt_registry *registry, struct tt_range range)
+{
+    TT_FOR_EACH (at, &registry->all) {
+        struct tt_registration *registration = TT_CONTAINER(at, struct tt_registration, link);
+        if (tt_ranges_overlap(registration->range, range))
+            retire(registry, registration);
+    }
+}
+
 static void retire_changed(struct tt_registry *registry)
 {
     for (struct tt_range changed;
-         registry->is_watching && tt_watcher_next(&registry->watcher, &changed);) {
-        TT_FOR_EACH (at, &registry->all) {
-            struct tt_registration *registration = TT_CONTAINER(at, struct tt_registration, link);
-            if (tt_ranges_overlap(registration->range, changed))
-                retire(registry, registration);
-        }
-    }
+         registry->is_watching && tt_watcher_next(&registry->watcher, &changed);)
+        tt_registry_forget(registry, changed);
 }
 
 static void retire_idle(struct tt_registry *registry, size_t most_count, size_t most_bytes)
@@ -107,7 +113,8 @@ static struct tt_registration *find_or_add(struct tt_registry *registry, struct 
     found->is_target = is_target;
     /* Watched before it is pinned, so that no change falls in between. */
     found->is_kept =
-        registry->may_keep && (registry->is_paged || tt_watch(&registry->watcher, range));
+        (registry->heap && tt_heap_offset(registry->heap, tt_pointer(range.start))) ||
+        (registry->may_keep && (registry->is_paged || tt_watch(&registry->watcher, range)));
     if (found->is_kept) {
         found->next_in_bucket = *bucket;
         *bucket = found;

@@ -28,6 +28,7 @@ struct tt_registry {
     bool is_paged; /* on all rails */
     bool is_watching;
     int rank;
+    const struct tt_heap *heap; /* it needs no watching; NULL if nothing is to be kept */
     struct tt_watcher watcher;
     struct tt_link all;
     struct tt_registration *buckets[TT_REGISTRY_BUCKETS];
@@ -39,7 +40,8 @@ struct tt_registry {
 };
 
 /* Drops the cache from the rails' features if the kernel cannot keep it true. */
-void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank);
+void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank,
+                      const struct tt_heap *heap);
 
 /* On the rails that are bits of `wanted`. NULL if it cannot. */
 struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iovec data,
@@ -47,6 +49,7 @@ struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iov
                                         unsigned wanted);
 void tt_registry_put(struct tt_registry *registry, struct tt_registration *registration,
                      bool may_keep);
+void tt_registry_forget(struct tt_registry *registry, struct tt_range range);
 /* Unpins all that is not in use, to make room. */
 void tt_registry_shrink(struct tt_registry *registry);
 

@@ -100,6 +100,13 @@ static void give_up(struct tt_transport *self, int peer)
         tt_remote_fail(remote);
 }
 
+static void forget(struct tt_transport *self, struct iovec memory)
+{
+    uintptr_t start = (uintptr_t)memory.iov_base;
+    tt_registry_forget(&tt_verbs_of(self)->registry,
+                       (struct tt_range){start, start + memory.iov_len});
+}
+
 static void leave(struct tt_transport *self)
 {
     tt_verbs_of(self)->is_leaving = true;
@@ -204,6 +211,7 @@ const struct tt_transport_ops tt_verbs_ops = {
     .will_give_up = tt_failover_will_give_up,
     .give_up = give_up,
     .leave = leave,
+    .forget = forget,
     .report = report,
     .expose_target = tt_direct_expose_target,
     .expose_source = tt_direct_expose_source,

@@ -1,0 +1,207 @@
+/* usage: mpi_times BYTES...
+ * A plain MPI program, so that every library runs the same code. For each collective and size of
+ * one rank's block it prints a few lines of "NAME BYTES MICROSECONDS DISTANCE".
+ *
+ * DISTANCE is the microseconds that two ranks take to swap a cache line just then, or 0. It changes
+ * fourfold when a virtual machine's cores are moved, and all times with it. */
+#include <mpi.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SAMPLES = 5,
+    SWAPS = 500,
+    LINES = 8,
+    /* Below this, a barrier and a clock around each call would outweigh it. */
+    TIMED_ALONE_FROM = 4096,
+};
+
+#define SAMPLE_SECONDS 0.004
+
+struct buffers {
+    float *in;
+    float *out;
+    int count;
+};
+
+struct line {
+    _Alignas(128) atomic_long turn;
+};
+
+static int rank;
+static int size;
+static struct line *lines[2];
+
+static void allreduce(const struct buffers *at, int root)
+{
+    (void)root;
+    MPI_Allreduce(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void bcast(const struct buffers *at, int root)
+{
+    MPI_Bcast(rank == root ? at->in : at->out, at->count, MPI_FLOAT, root, MPI_COMM_WORLD);
+}
+
+static void reduce(const struct buffers *at, int root)
+{
+    MPI_Reduce(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, root, MPI_COMM_WORLD);
+}
+
+static void allgather(const struct buffers *at, int root)
+{
+    (void)root;
+    MPI_Allgather(at->in, at->count, MPI_FLOAT, at->out, at->count, MPI_FLOAT, MPI_COMM_WORLD);
+}
+
+static void reduce_scatter(const struct buffers *at, int root)
+{
+    (void)root;
+    MPI_Reduce_scatter_block(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void alltoall(const struct buffers *at, int root)
+{
+    (void)root;
+    MPI_Alltoall(at->in, at->count, MPI_FLOAT, at->out, at->count, MPI_FLOAT, MPI_COMM_WORLD);
+}
+
+static void barrier(const struct buffers *at, int root)
+{
+    (void)at;
+    (void)root;
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static const struct collective {
+    const char *name;
+    void (*call)(const struct buffers *at, int root);
+    bool sums;
+    bool deals;
+} collectives[] = {
+    {"allreduce", allreduce, true, false},
+    {"bcast", bcast, false, false},
+    {"reduce", reduce, true, false},
+    {"allgather", allgather, false, false},
+    {"reduce_scatter", reduce_scatter, true, true},
+    {"alltoall", alltoall, false, true},
+    {"barrier", barrier, false, false},
+};
+
+static void check(const struct collective *collective, const struct buffers *at, int root,
+                  float value)
+{
+    bool has_result = collective->call == bcast    ? rank != root
+                      : collective->call == reduce ? rank == root
+                                                   : collective->call != barrier;
+    for (int i = 0; has_result && i < at->count; i++) {
+        if (at->out[i] != (collective->sums ? value * (float)size : value)) {
+            fprintf(stderr, "%s of %d floats is wrong on rank %d\n", collective->name, at->count,
+                    rank);
+            MPI_Abort(MPI_COMM_WORLD, 1);
+        }
+    }
+}
+
+/* As in real programs, the input is fresh each time and the root moves on. Gives the slowest rank's
+ * mean. */
+static double sample(const struct collective *collective, const struct buffers *at, int calls)
+{
+    static int made;
+    size_t inputs = (size_t)at->count * (size_t)(collective->deals ? size : 1);
+    bool is_timed_alone = (size_t)at->count * sizeof(float) >= TIMED_ALONE_FROM;
+    double seconds = 0;
+    float value = 0;
+    PMPI_Barrier(MPI_COMM_WORLD);
+    double began = MPI_Wtime();
+    for (int i = 0; i < calls; i++) {
+        value = (float)(++made % 1024);
+        for (size_t j = 0; j < inputs; j++)
+            at->in[j] = value;
+        if (is_timed_alone) {
+            PMPI_Barrier(MPI_COMM_WORLD);
+            began = MPI_Wtime();
+        }
+        collective->call(at, made % size);
+        if (is_timed_alone || i + 1 == calls)
+            seconds += MPI_Wtime() - began;
+    }
+    check(collective, at, made % size, value);
+    PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return seconds / calls;
+}
+
+static double distance(void)
+{
+    static long turn;
+    PMPI_Barrier(MPI_COMM_WORLD);
+    double began = MPI_Wtime();
+    for (int i = 0; lines[0] && i < SWAPS; i++) {
+        turn++;
+        atomic_store_explicit(&lines[rank][turn % LINES].turn, turn, memory_order_release);
+        while (atomic_load_explicit(&lines[1 - rank][turn % LINES].turn, memory_order_acquire) <
+               turn)
+            continue;
+    }
+    return lines[0] ? (MPI_Wtime() - began) * 1e6 / SWAPS : 0;
+}
+
+static void time_cell(const struct collective *collective, size_t bytes)
+{
+    size_t floats = (size_t)size * (bytes / sizeof(float)) + 1;
+    struct buffers at = {calloc(floats, sizeof(float)), calloc(floats, sizeof(float)),
+                         (int)(bytes / sizeof(float))};
+    if (at.in && at.out) {
+        sample(collective, &at, size);
+        int calls = size * (1 + (int)(SAMPLE_SECONDS / sample(collective, &at, size)) / size);
+        for (int i = 0; i < SAMPLES; i++) {
+            double before = distance();
+            double seconds = sample(collective, &at, calls);
+            double after = distance();
+            if (rank == 0 && before <= 2 * after && after <= 2 * before)
+                printf("%s %zu %.4f %.4f\n", collective->name, bytes, seconds * 1e6, after);
+        }
+    } else {
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
+    free(at.in);
+    free(at.out);
+}
+
+static void share_lines(MPI_Win *window)
+{
+    MPI_Comm node;
+    int neighbours = 0;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &neighbours);
+    if (size == 2 && neighbours == 2) {
+        char *memory = NULL;
+        MPI_Win_allocate_shared((LINES + 1) * sizeof(struct line), 1, MPI_INFO_NULL, node, &memory,
+                                window);
+        for (int owner = 0; owner < 2; owner++) {
+            MPI_Win_shared_query(*window, owner, &(MPI_Aint){0}, &(int){0}, &memory);
+            lines[owner] = (void *)(memory + -(size_t)memory % sizeof(struct line));
+        }
+        for (int i = 0; i < LINES; i++)
+            lines[rank][i].turn = 0;
+    }
+    MPI_Comm_free(&node);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    share_lines(&window);
+    for (size_t i = 0; i < sizeof collectives / sizeof *collectives; i++)
+        for (int j = 1; j < (collectives[i].call == barrier ? 2 : argc); j++)
+            time_cell(&collectives[i],
+                      collectives[i].call == barrier ? 0 : strtoull(argv[j], NULL, 10));
+    if (window != MPI_WIN_NULL)
+        MPI_Win_free(&window);
+    return MPI_Finalize();
+}

@@ -1,0 +1,20 @@
+/* A place in a machine is a number with a field for its package, NUMA node and L3 cache, from the
+ * top bits down. So places that are near each other sort together. A field is 0 if it is not known,
+ * or the rank is not bound within one. */
+#ifndef TT_BASE_PLACE_H
+#define TT_BASE_PLACE_H
+
+#include "base/util.h"
+
+enum {
+    TT_PLACE_LEVELS = 3,
+    TT_PLACE_BITS = 10,
+};
+
+/* Whether they have the same L3 for level 0, the same NUMA node for 1, and so on to the machine. */
+static inline bool tt_places_meet(uint32_t a, uint32_t b, int level)
+{
+    return a >> level * TT_PLACE_BITS == b >> level * TT_PLACE_BITS;
+}
+
+#endif

@@ -1,0 +1,83 @@
+/* The short way for small blocking calls within a node. It takes only what is plainly right, and
+ * leaves all else, errors too, to the usual way. */
+#ifndef TT_CORE_SMALL_H
+#define TT_CORE_SMALL_H
+
+#include "core/collectives.h"
+#include "node/small.h"
+
+TT_FOLDED bool tt_small_buffers_fit(const struct tt_arguments *arguments, size_t bytes,
+                                    const tutti_comm *comm)
+{
+    const struct tt_shape *shape = &tt_shapes[arguments->collective];
+    size_t all = bytes * (size_t)comm->context.channel.size;
+    uintptr_t in = (uintptr_t)arguments->in;
+    uintptr_t out = (uintptr_t)arguments->out;
+    if (arguments->collective == TT_BARRIER)
+        return true;
+    if (arguments->collective == TT_REDUCE && arguments->root != comm->context.channel.rank)
+        return in && bytes > 0;
+    return in && out && bytes > 0 &&
+           ((in == out && shape->in == TT_VECTOR) ||
+            in >= out + (shape->out == TT_ALL_BLOCKS ? all : bytes) ||
+            out >= in + (shape->in == TT_ALL_BLOCKS ? all : bytes));
+}
+
+TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tutti_comm *comm,
+                                 struct tt_small_call *call)
+{
+    enum tt_collective collective = arguments->collective;
+    const struct tt_shape *shape = &tt_shapes[collective];
+    const struct tt_kernels *kernels = comm->job->kernels;
+    tutti_type type = arguments->type;
+    tutti_op op = arguments->op;
+    if (tt_small_limit(collective, 2) == 0 || (unsigned)type >= TT_TYPES ||
+        arguments->count > TT_SLOT_PAYLOAD)
+        return false;
+    size_t bytes = arguments->count * tt_type_sizes[type];
+    if (bytes >= comm->small_limits[collective] || !tt_small_buffers_fit(arguments, bytes, comm) ||
+        (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.channel.size) ||
+        (shape->reduces &&
+         ((unsigned)op >= TT_OPS || op == TUTTI_AVG || !kernels->combine[type][op])))
+        return false;
+    *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes,
+                                    .root = shape->has_root ? arguments->root : -1,
+                                    (uint8_t)collective, shape->reduces ? (uint8_t)op : 0,
+                                    shape->reduces ? (uint16_t)type : 0},
+                                   arguments->in,
+                                   arguments->out,
+                                   bytes,
+                                   shape->reduces ? kernels->combine[type][op] : NULL,
+                                   tt_type_sizes[type]};
+    return true;
+}
+
+enum tt_small_outcome {
+    TT_NOT_SMALL,
+    TT_SMALL_DONE,
+    TT_SMALL_BEGUN, /* it has its number, and has shown its data */
+};
+
+TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm)
+{
+    enum tt_collective collective = arguments->collective;
+    struct tt_small_call call;
+    if (!comm || !tt_small_describe(arguments, comm, &call))
+        return TT_NOT_SMALL;
+    struct tt_context *context = &comm->context;
+    struct tt_channel *channel = &context->channel;
+    if (atomic_load_explicit(&context->is_busy, memory_order_acquire) ||
+        (!tt_channel_has_room(channel) && !tt_channel_look_back(channel)))
+        return TT_NOT_SMALL;
+    tt_history_add(&context->history, &call.signature);
+    context->last_pattern = "small";
+    if (!tt_small_run(collective, &call, channel, context->engine->is_crowded))
+        return TT_SMALL_BEGUN;
+    atomic_store_explicit(&context->finished, call.signature.call, memory_order_release);
+    comm->served[collective].calls++;
+    comm->served[collective].bytes +=
+        call.bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
+    return TT_SMALL_DONE;
+}
+
+#endif

@@ -1,0 +1,85 @@
+#include "mem/streaming.h"
+
+#include <string.h>
+#include <unistd.h>
+
+size_t tt_cache_bytes(void)
+{
+    static _Atomic size_t known;
+    if (known == 0) {
+        long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+        known = bytes > 0 ? (size_t)bytes : 32 * TT_MIB;
+    }
+    return known;
+}
+
+#ifdef __x86_64__
+#include <x86intrin.h>
+
+/* Memory is the limit here, so SSE2, which every x86-64 has, is as quick as wider vectors. */
+void tt_stream_copy(char *to, const char *from, size_t bytes)
+{
+    size_t done = tt_min(-(uintptr_t)to % TT_CACHE_LINE, bytes);
+    memcpy(to, from, done);
+    for (; done + TT_CACHE_LINE <= bytes; done += TT_CACHE_LINE) {
+        const __m128i_u *source = (const void *)(from + done);
+        __m128i *target = (void *)(to + done);
+        __m128i line[] = {_mm_loadu_si128(source), _mm_loadu_si128(source + 1),
+                          _mm_loadu_si128(source + 2), _mm_loadu_si128(source + 3)};
+        _mm_stream_si128(target, line[0]);
+        _mm_stream_si128(target + 1, line[1]);
+        _mm_stream_si128(target + 2, line[2]);
+        _mm_stream_si128(target + 3, line[3]);
+    }
+    memcpy(to + done, from + done, bytes - done);
+}
+
+static uint64_t time_load(const _Atomic uint64_t *line)
+{
+    _mm_lfence();
+    uint64_t start = __rdtsc();
+    _mm_lfence();
+    (void)*(const volatile _Atomic uint64_t *)line;
+    _mm_lfence();
+    return __rdtsc() - start;
+}
+
+/* The quickest of a few, since nothing but noise makes one slower. */
+static uint64_t time_memory(void)
+{
+    static _Alignas(TT_FALSE_SHARING) _Atomic uint64_t line[TT_FALSE_SHARING / sizeof(uint64_t)];
+    uint64_t quickest = UINT64_MAX;
+    for (int i = 0; i < 16; i++) {
+        line[0] = quickest;
+        _mm_clflush((const void *)line);
+        _mm_mfence();
+        uint64_t ticks = time_load(line);
+        quickest = ticks < quickest ? ticks : quickest;
+    }
+    return quickest;
+}
+
+/* A core under the same L3 answers in a quarter to a half of memory's time, and one under another
+ * in all of it or more. */
+bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)
+{
+    static _Atomic uint64_t memory;
+    if (memory == 0)
+        memory = time_memory();
+    return 4 * time_load(line) > 3 * memory;
+}
+
+#else
+
+void tt_stream_copy(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)
+{
+    (void)line;
+    return false;
+}
+
+#endif

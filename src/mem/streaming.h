@@ -1,0 +1,44 @@
+/* Stores that go past the caches to memory, and how to tell when that pays. Where the processor has
+ * none, they are plain stores, and no rank is ever found to be far. */
+#ifndef TT_MEM_STREAMING_H
+#define TT_MEM_STREAMING_H
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+/* Another core is sure to see the bytes only after tt_streaming_fence. */
+void tt_stream_copy(char *to, const char *from, size_t bytes);
+
+/* Whether a line that another core has just written takes about as long to read as memory does. */
+bool tt_is_as_far_as_memory(const _Atomic uint64_t *line);
+
+/* Of the last level, or a guess. */
+size_t tt_cache_bytes(void);
+
+static inline void tt_streaming_fence(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
+}
+
+static inline void tt_prefetch_for_writing(const char *line)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+static inline void tt_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

@@ -1,0 +1,144 @@
+/* Collectives on buffers from tutti_alloc, which the ranks read and write where they lie.
+ *
+ * A rank cannot know where the others' buffers are. So if its own are in the heap, its first step
+ * offers them and shows no data. If all sources do that, a second step does all the work, and holds
+ * each rank until the others are done with its buffers. If only some do, all start again. If none
+ * does, nothing is lost. */
+#include "node/pattern.h"
+
+/* Below this, two copies cost less than a second step. */
+#define WORTH_OFFERING (8 * TT_KIB)
+/* A slice is passed on in pieces that are still in L1. */
+#define PIECE (8 * TT_KIB)
+
+void tt_node_offer_buffers(struct tt_node_op *op, const struct tt_node_pattern *pattern)
+{
+    if (op->heap && !op->blocks.counts && op->blocks.each * op->blocks.unit >= WORTH_OFFERING)
+        op->in_heap = pattern;
+}
+
+static struct tt_slot *slot_of(const struct tt_node_op *op, int rank, unsigned steps_ago)
+{
+    return tt_channel_slot(op->channel, rank, op->channel->step - steps_ago);
+}
+
+bool tt_node_make_offer(const struct tt_node_op *op)
+{
+    struct tt_sources sources = op->pattern->sources(op);
+    int rank = op->channel->rank;
+    struct tt_offer offer = {tt_heap_offset(op->heap, op->in), tt_heap_offset(op->heap, op->out)};
+    /* In place, a dealt block would overwrite what another rank has yet to read. */
+    bool clobbers = op->in_heap == &tt_deal_in_heap && op->root < 0 && op->in == op->out;
+    bool offers = sources.first <= rank && rank < sources.end && offer.in && !clobbers &&
+                  (offer.out || op->in_heap != &tt_allreduce_in_heap);
+    slot_of(op, rank, 0)->offer = offers ? offer : (struct tt_offer){0, 0};
+    return offers;
+}
+
+enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
+{
+    const struct tt_node_pattern *in_heap = op->in_heap;
+    struct tt_sources sources = op->pattern->sources(op);
+    int offers = 0;
+    for (int rank = sources.first; rank < sources.end; rank++)
+        offers += slot_of(op, rank, 0)->offer.in != 0;
+    if (offers > 0 && tt_heap_map(op->heap) != TUTTI_OK)
+        return TT_NODE_FAILED;
+    op->in_heap = NULL;
+    if (offers == 0)
+        return TT_NODE_DONE;
+    if (offers < sources.end - sources.first)
+        return TT_NODE_WAITING;
+    op->pattern = in_heap;
+    op->step = 1;
+    op->steps = 2;
+    return TT_NODE_WAITING;
+}
+
+static struct tt_operands all_inputs(const struct tt_node_op *op, size_t offset)
+{
+    return (struct tt_operands){op->channel->size,
+                                op->channel->rank,
+                                op->in + offset,
+                                (const char *)&slot_of(op, 0, 1)->offer.in,
+                                TT_SLOTS * sizeof(struct tt_slot),
+                                .base = op->heap->base + offset};
+}
+
+static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
+{
+    (void)unused;
+    const struct tt_channel *channel = op->channel;
+    size_t unit = op->blocks.unit;
+    size_t total = op->blocks.total * unit;
+    size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
+    size_t each = tt_round_up(tt_divide_up(total, (size_t)channel->size), grain);
+    size_t end = tt_min(total, (size_t)(channel->rank + 1) * each);
+    for (size_t at = (size_t)channel->rank * each, bytes = 0; at < end; at += bytes) {
+        _Alignas(TT_CACHE_LINE) char tile[PIECE];
+        char *result = op->outgrows_cache ? tile : op->out + at;
+        struct tt_operands operands = all_inputs(op, at);
+        bytes = tt_min(PIECE / unit * unit, end - at);
+        tt_reduce(op->reduction, result, &operands, bytes / unit, op->divisor);
+        for (int rank = 0; rank < channel->size; rank++)
+            tt_node_deliver(op, op->heap->base + slot_of(op, rank, 1)->offer.out + at, result,
+                            bytes);
+    }
+}
+
+static void reduce_own_block(const struct tt_node_op *op, char *unused)
+{
+    (void)unused;
+    int rank = op->channel->rank;
+    tt_node_reduce(op, op->out, NULL, all_inputs(op, tt_block_offset(&op->blocks, rank)),
+                   tt_block_bytes(&op->blocks, rank, 1));
+}
+
+static const char *input_of(const struct tt_node_op *op, int rank)
+{
+    return op->heap->base + slot_of(op, rank, 1)->offer.in;
+}
+
+/* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
+static void fetch_blocks(const struct tt_node_op *op, char *unused)
+{
+    (void)unused;
+    for (int i = 0; i < op->owners; i++) {
+        int block = (op->channel->rank + i) % op->owners;
+        tt_node_deliver(op, op->out + tt_block_offset(&op->blocks, block),
+                        input_of(op, op->first_owner + block),
+                        tt_block_bytes(&op->blocks, block, 1));
+    }
+}
+
+static void fetch_shares(const struct tt_node_op *op, char *unused)
+{
+    (void)unused;
+    int rank = op->channel->rank;
+    size_t bytes = tt_block_bytes(&op->blocks, rank, 1);
+    for (int i = 0; i < (op->root < 0 ? op->owners : 1); i++) {
+        int dealer = op->root < 0 ? (rank + i) % op->owners : op->root;
+        tt_node_deliver(op, op->out + (op->root < 0 ? (size_t)dealer * bytes : 0),
+                        input_of(op, dealer) + (size_t)rank * bytes, bytes);
+    }
+}
+
+static struct tt_sources its_readers(const struct tt_node_op *op)
+{
+    return op->root < 0 || op->root == op->channel->rank ? tt_node_everyone(op) : TT_NOBODY;
+}
+
+static void do_nothing(const struct tt_node_op *op)
+{
+    (void)op;
+}
+
+#define IN_HEAP(work)                                                                              \
+    {                                                                                              \
+        "zero-copy", work, its_readers, do_nothing, .synchronizes = false                          \
+    }
+
+const struct tt_node_pattern tt_allreduce_in_heap = IN_HEAP(reduce_slice_for_all);
+const struct tt_node_pattern tt_reduce_scatter_in_heap = IN_HEAP(reduce_own_block);
+const struct tt_node_pattern tt_share_in_heap = IN_HEAP(fetch_blocks);
+const struct tt_node_pattern tt_deal_in_heap = IN_HEAP(fetch_shares);

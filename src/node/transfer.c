@@ -1,0 +1,65 @@
+/* How bytes get into a payload and out of it.
+ *
+ * Between cores that share no cache, a line that stays in the writer's costs the reader twice as
+ * much as one in memory, and costs the writer again when the slot is reused. Between those that do,
+ * it is the other way round. And a result too large for the cache is better not read in before it
+ * is written. */
+#include "mem/streaming.h"
+#include "node/pattern.h"
+
+#define STREAM_FROM (2 * TT_KIB)
+
+enum {
+    TILE_BYTES = 2 * TT_WIDEST_ELEMENT
+};
+
+static bool goes_by_memory(const struct tt_node_op *op, size_t bytes)
+{
+    return bytes >= STREAM_FROM &&
+           atomic_load_explicit(&op->channel->bell->is_spread, memory_order_relaxed);
+}
+
+static void copy(char *to, const char *from, size_t bytes, bool streams)
+{
+    if (streams)
+        tt_stream_copy(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
+
+void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
+{
+    copy(payload, from, bytes, goes_by_memory(op, bytes));
+}
+
+void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
+{
+    if (to != from)
+        copy(to, from, bytes, op->outgrows_cache);
+}
+
+void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
+                    struct tt_operands operands, size_t bytes)
+{
+    size_t unit = op->blocks.unit;
+    bool streams_out = to && op->outgrows_cache && to != operands.own_data;
+    bool streams_payload = payload && goes_by_memory(op, bytes);
+    if (!streams_out && !streams_payload) {
+        tt_reduce(op->reduction, to ? to : payload, &operands, bytes / unit, op->divisor);
+        if (to && payload)
+            memcpy(payload, to, bytes);
+        return;
+    }
+    _Alignas(TT_CACHE_LINE) char tile[TILE_BYTES];
+    for (size_t done = 0, part = 0; done < bytes; done += part) {
+        char *result = to && !streams_out ? to + done : tile;
+        part = tt_min(TILE_BYTES / unit * unit, bytes - done);
+        tt_reduce(op->reduction, result, &operands, part / unit, op->divisor);
+        if (streams_out)
+            tt_stream_copy(to + done, result, part);
+        if (payload)
+            copy(payload + done, result, part, streams_payload);
+        operands.own_data += part;
+        *(operands.base ? &operands.base : &operands.first) += part;
+    }
+}

@@ -1,0 +1,12 @@
+/* Where in a machine ranks run. */
+#ifndef TT_TOPO_PLACES_H
+#define TT_TOPO_PLACES_H
+
+#include <hwloc.h>
+
+#include "base/place.h"
+
+/* Of a rank that may run on the processors from `first` to `last`, by the system's numbers. */
+uint32_t tt_place_of(hwloc_topology_t topology, unsigned first, unsigned last);
+
+#endif
