@@ -16,12 +16,16 @@ size_t tt_cache_bytes(void)
 #ifdef __x86_64__
 #include <x86intrin.h>
 
+#define PREFETCH_AHEAD (2 * TT_KIB)
+
 /* Memory is the limit here, so SSE2, which every x86-64 has, is as quick as wider vectors. */
 void tt_stream_copy(char *to, const char *from, size_t bytes)
 {
     size_t done = tt_min(-(uintptr_t)to % TT_CACHE_LINE, bytes);
     memcpy(to, from, done);
     for (; done + TT_CACHE_LINE <= bytes; done += TT_CACHE_LINE) {
+        /* The processor's own prefetching stops at each page. */
+        __builtin_prefetch(tt_pointer((uintptr_t)from + done + PREFETCH_AHEAD));
         const __m128i_u *source = (const void *)(from + done);
         __m128i *target = (void *)(to + done);
         __m128i line[] = {_mm_loadu_si128(source), _mm_loadu_si128(source + 1),

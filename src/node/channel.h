@@ -15,7 +15,7 @@
 enum {
     /* Slots rotate, so a writer can run ahead, and never takes a line that is still being read. */
     TT_SLOTS = 8,
-    TT_SLOT_PAYLOAD = 480,
+    TT_SLOT_PAYLOAD = 2016,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
 };
