@@ -7,6 +7,8 @@
 #include "base/text.h"
 
 #define SMALLEST_CHUNK (8 * TT_KIB)
+/* TCP's copies are the core's own work, which smaller chunks cannot hide and only add calls to. */
+#define SMALLEST_TCP_CHUNK TT_MIB
 
 enum {
     /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
@@ -79,9 +81,12 @@ static void try_chunks(struct search *search, struct tt_plan plan)
     } else if (forced) {
         try_chunk(search, plan, forced, &best);
     } else {
+        bool is_tcp = search->planner->model->network == TT_TRANSPORT_TCP;
+        size_t smallest = (is_tcp ? SMALLEST_TCP_CHUNK : SMALLEST_CHUNK) / blocks;
         size_t chunk = tt_max(problem->bytes, 1);
+
         try_chunk(search, plan, chunk, &best);
-        while (chunk / 2 >= tt_max(SMALLEST_CHUNK / blocks, TT_CACHE_LINE)) {
+        while (chunk / 2 >= tt_max(smallest, TT_CACHE_LINE)) {
             chunk = tt_divide_up(chunk, 2);
             try_chunk(search, plan, chunk, &best);
         }

@@ -42,6 +42,8 @@ tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *
 /* Ranks move, and so do a virtual machine's cores, so this is measured again and again. */
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
 {
+    if (channel->is_crowded)
+        return;
     bool is_far = tt_is_as_far_as_memory(&tt_channel_slot(channel, peer, channel->step)->echo);
     channel->distance =
         is_far ? tt_min_int(channel->distance + 1, FARTHEST) : tt_max_int(channel->distance - 1, 0);

@@ -53,7 +53,8 @@ struct tt_channel {
     struct tt_slot *slots;
     char *bulk;
     struct tt_bell *bell;
-    int distance; /* rises with each timing that says they are, and falls with any other */
+    int distance;    /* rises with each timing that says they are, and falls with any other */
+    bool is_crowded; /* ranks take turns on cores, so what one writes is often read on the same */
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
 };

@@ -48,6 +48,7 @@ struct tt_tcp {
     struct tt_socket **links; /* by rank: the socket that is open or being dialled */
     struct tt_link open;
     struct tt_link unsettled; /* all others */
+    unsigned polls;
     char buffer[64 * 1024];
 };
 

@@ -13,6 +13,10 @@
 /* Below this, reading the next frames with the same call saves more than the copy costs. */
 #define DIRECT_READ_FROM (16 * TT_KIB)
 
+enum {
+    POLLS_BETWEEN_EPOLLS = 32
+};
+
 static struct tt_tcp *from_base(struct tt_transport *transport)
 {
     return TT_CONTAINER(transport, struct tt_tcp, base);
@@ -43,7 +47,7 @@ static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec
     return bytes_moved(tcp, sock, sendmsg(sock->fd, &message, MSG_NOSIGNAL));
 }
 
-static void receive_bytes(struct tt_tcp *tcp, struct tt_socket *sock)
+static bool receive_bytes(struct tt_tcp *tcp, struct tt_socket *sock)
 {
     struct tt_net *net = tcp->base.net;
     struct iovec window = tt_stream_window(net, sock->peer);
@@ -55,11 +59,16 @@ static void receive_bytes(struct tt_tcp *tcp, struct tt_socket *sock)
         tt_stream_filled(net, sock->peer, bytes);
     else if (bytes > 0)
         tt_stream_deliver(net, sock->peer, tcp->buffer, bytes);
+    return bytes > 0;
 }
 
 static bool poll_sockets(struct tt_transport *self)
 {
     struct tt_tcp *tcp = from_base(self);
+    /* With one peer, reading is as cheap as asking whether there is anything to read. */
+    if (tcp->open.next == tcp->open.previous && !tt_list_is_empty(&tcp->open) &&
+        tt_list_is_empty(&tcp->unsettled) && ++tcp->polls % POLLS_BETWEEN_EPOLLS != 0)
+        return receive_bytes(tcp, TT_CONTAINER(tcp->open.next, struct tt_socket, link));
     struct epoll_event events[64];
     int count = epoll_wait(tcp->epoll, events, TT_LENGTH(events), 0);
     bool moved = false;
