@@ -8,4 +8,5 @@ tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options
 	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
 tutti_bench_LDADD = libworkload.la libtutti.la
 
-EXTRA_DIST += bench/applications bench/compare bench/mpi_times.c bench/startup.c
+EXTRA_DIST += bench/applications bench/compare bench/costs bench/mpi_times.c bench/repeat.c \
+	bench/startup.c

@@ -78,7 +78,7 @@ if [ -e "$scratch/program-openmpi" ] && [ -e "$scratch/program-mpich" ]; then
         tutti-run --mpi openmpi "$scratch/program-mpich"
     mkdir -p "$scratch"/partial/{bin,lib}
     cp "$build/.libs/libtutti-mpi-openmpi.so" "$scratch/partial/lib"
-    check "all fall back if a rank cannot load libtutti" lines 1 '^tutti: leaving all .* rank 1: ' \
+    check "all fall back if a rank cannot load libtutti" lines 1 '^tutti: leaving all .* rank 1: .*libtutti.so.0: ' \
         under openmpi 1 tutti-run "$scratch/program-openmpi" send_across : \
         -n 1 env LD_PRELOAD="$scratch/partial/lib/libtutti-mpi-openmpi.so" "$scratch/program-openmpi" send_across
     if [ -z "$SANITIZERS" ] && (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) > 10 << 20)); then

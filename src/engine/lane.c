@@ -1,5 +1,7 @@
 #include "engine/lane.h"
 
+#include "mem/streaming.h"
+
 static bool has_blocks(const struct tt_lane *lane)
 {
     return tt_has_blocks(lane->call->problem.collective);
@@ -122,7 +124,7 @@ static void copy_run(const struct tt_lane *lane, struct tt_place to, struct tt_p
         char *target = next_piece(lane, to, i, to_start, done);
         const char *source = next_piece(lane, from, i, from_start, done);
         if (target != source)
-            memcpy(target, source, bytes);
+            tt_plain_copy(target, source, bytes);
         done += bytes;
     }
 }

@@ -13,7 +13,18 @@ size_t tt_cache_bytes(void)
     return known;
 }
 
+/* From a little over 2 KiB, glibc copies by `rep movsb`. AMD's cores run that ten times slower if
+ * the target is just ahead of the source within a page, as one block from malloc is of another. */
+void tt_plain_copy(char *to, const char *from, size_t bytes)
+{
+    size_t ahead = ((uintptr_t)to - (uintptr_t)from) % (4 * TT_KIB);
+    size_t piece = ahead > 0 && ahead <= TT_CACHE_LINE ? 2 * TT_KIB : bytes;
+    for (size_t done = 0; done < bytes; done += piece)
+        memcpy(to + done, from + done, tt_min(piece, bytes - done));
+}
+
 #ifdef __x86_64__
+
 #include <x86intrin.h>
 
 #define PREFETCH_AHEAD (2 * TT_KIB)

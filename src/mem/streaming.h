@@ -10,6 +10,9 @@
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
 
+/* memcpy, without its slow case. */
+void tt_plain_copy(char *to, const char *from, size_t bytes);
+
 /* Whether a line that another core has just written takes about as long to read as memory does. */
 bool tt_is_as_far_as_memory(const _Atomic uint64_t *line);
 

@@ -97,9 +97,14 @@ static void *open_library(void)
 
 const char *tt_library_load(void)
 {
+    static char reason[PATH_MAX];
     void *library = open_library();
-    if (!library)
-        return dlerror();
+    if (!library) {
+        /* The next call of the loader frees its text. */
+        snprintf(reason, sizeof reason, "%s", dlerror());
+        return reason;
+    }
+
     bool has_all = true;
 #define FIND_IN_LIBRARY(name)                                                                      \
     tt_tutti.name = dlsym(library, "tutti_" #name);                                                \

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "mem/streaming.h"
 #include "net/peer.h"
 
 #define WRITER_PATIENCE (400 * TT_MILLISECOND)
@@ -15,7 +16,7 @@ size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2])
     for (int i = 0; i < 2; i++) {
         size_t bytes = tt_min(parts[i].iov_len, room - copied);
         if (bytes > 0)
-            memcpy(out + copied, parts[i].iov_base, bytes);
+            tt_plain_copy(out + copied, parts[i].iov_base, bytes);
         copied += bytes;
     }
     return copied;

@@ -1,6 +1,7 @@
 /* The inbound half of the message layer: cuts each stream into frames and matches them. */
 #include <stdlib.h>
 
+#include "mem/streaming.h"
 #include "net/peer.h"
 
 /* Enough that a steady program never allocates, and at most 4 MiB. */
@@ -102,7 +103,7 @@ static void consume(struct tt_net *net, struct tt_peer *peer, struct tt_transfer
         grant(net, peer, transfer, &arrival->frame);
     } else {
         if (accept_message(transfer, &arrival->frame) && arrival->frame.bytes > 0)
-            memcpy(transfer->data, arrival->data, arrival->frame.bytes);
+            tt_plain_copy(transfer->data, arrival->data, arrival->frame.bytes);
         tt_transfer_finish(peer, transfer, TUTTI_OK);
     }
     tt_arrival_release(net, arrival);
@@ -276,7 +277,7 @@ static size_t take_bytes(struct tt_net *net, struct tt_peer *peer, const char *d
     if (inbound->header_bytes == sizeof inbound->frame) {
         bytes = tt_min(bytes, inbound->payload_left);
         if (inbound->into)
-            memcpy(inbound->into, data, bytes);
+            tt_plain_copy(inbound->into, data, bytes);
         pass_payload(net, peer, bytes);
         return bytes;
     }

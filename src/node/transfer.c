@@ -24,7 +24,7 @@ static void copy(char *to, const char *from, size_t bytes, bool streams)
     if (streams)
         tt_stream_copy(to, from, bytes);
     else
-        memcpy(to, from, bytes);
+        tt_plain_copy(to, from, bytes);
 }
 
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
@@ -47,7 +47,7 @@ void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
     if (!streams_out && !streams_payload) {
         tt_reduce(op->reduction, to ? to : payload, &operands, bytes / unit, op->divisor);
         if (to && payload)
-            memcpy(payload, to, bytes);
+            tt_plain_copy(payload, to, bytes);
         return;
     }
     _Alignas(TT_CACHE_LINE) char tile[TILE_BYTES];
