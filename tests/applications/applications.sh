@@ -3,6 +3,7 @@
 # SCALE lengthens the runs.
 # shellcheck shell=bash disable=SC2154 # tap.sh sets $tests, and mpis.sh $conda
 
+# shellcheck disable=SC2034 # for the scripts that source this
 applications=(hpcc lammps gromacs mpi4py fortran imb)
 inputs=$tests/applications
 scale=${SCALE:-1}

@@ -10,7 +10,9 @@
 #include "base/error.h"
 
 /* Each is a field, then the symbol that fills it. */
-#define TT_IBV_CALLS(X)                                                                            \
+#define TT_IBV_CALLS(X) TT_DEVICE_CALLS(X) TT_QUEUE_CALLS(X)
+
+#define TT_DEVICE_CALLS(X)                                                                         \
     X(get_device_list, ibv_get_device_list)                                                        \
     X(free_device_list, ibv_free_device_list)                                                      \
     X(open_device, ibv_open_device)                                                                \
@@ -23,19 +25,26 @@
     X(dealloc_pd, ibv_dealloc_pd)                                                                  \
     X(reg_mr, ibv_reg_mr)                                                                          \
     X(dereg_mr, ibv_dereg_mr)                                                                      \
+    X(get_async_event, ibv_get_async_event)                                                        \
+    X(ack_async_event, ibv_ack_async_event)                                                        \
+    X(event_type_str, ibv_event_type_str)
+
+#define TT_QUEUE_CALLS(X)                                                                          \
     X(create_comp_channel, ibv_create_comp_channel)                                                \
     X(destroy_comp_channel, ibv_destroy_comp_channel)                                              \
     X(create_cq, ibv_create_cq)                                                                    \
     X(destroy_cq, ibv_destroy_cq)                                                                  \
     X(get_cq_event, ibv_get_cq_event)                                                              \
     X(ack_cq_events, ibv_ack_cq_events)                                                            \
-    X(get_async_event, ibv_get_async_event)                                                        \
-    X(ack_async_event, ibv_ack_async_event)                                                        \
-    X(event_type_str, ibv_event_type_str)                                                          \
     X(create_srq, ibv_create_srq)                                                                  \
-    X(destroy_srq, ibv_destroy_srq) X(create_qp, ibv_create_qp) X(qp_to_qp_ex, ibv_qp_to_qp_ex)    \
-        X(modify_qp, ibv_modify_qp) X(destroy_qp, ibv_destroy_qp) X(create_ah, ibv_create_ah)      \
-            X(destroy_ah, ibv_destroy_ah) X(wc_status_str, ibv_wc_status_str)
+    X(destroy_srq, ibv_destroy_srq)                                                                \
+    X(create_qp, ibv_create_qp)                                                                    \
+    X(qp_to_qp_ex, ibv_qp_to_qp_ex)                                                                \
+    X(modify_qp, ibv_modify_qp)                                                                    \
+    X(destroy_qp, ibv_destroy_qp)                                                                  \
+    X(create_ah, ibv_create_ah)                                                                    \
+    X(destroy_ah, ibv_destroy_ah)                                                                  \
+    X(wc_status_str, ibv_wc_status_str)
 
 /* Each of these is NULL if the library is too old to have it. */
 #define TT_NEWER_IBV_CALLS(X)                                                                      \
