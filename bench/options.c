@@ -109,8 +109,11 @@ static const char *apply(struct options *options, int option, const char *value)
         options->tuning_file = value ? value : "tutti.tune";
         return NULL;
     case OPTION_JSON:
+        options->format = FORMAT_JSON;
+        return NULL;
     case OPTION_CSV:
-        options->format = option == OPTION_JSON ? FORMAT_JSON : FORMAT_CSV;
+        options->format = FORMAT_CSV;
+
         return NULL;
     default:
         options->in_place |= option == OPTION_IN_PLACE;

@@ -47,7 +47,7 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
                                    arguments->in,
                                    arguments->out,
                                    bytes,
-                                   shape->reduces ? kernels->combine[type][op] : NULL,
+                                   kernels->combine[type][shape->reduces ? op : 0],
                                    tt_type_sizes[type]};
     return true;
 }

@@ -70,6 +70,16 @@ enum tt_node_state {
     TT_NODE_FAILED, /* this thread's error message says why */
 };
 
+/* Reading this much more from other cores takes about as long as one more step. */
+#define TT_WORTH_A_STEP (4 * TT_KIB)
+
+/* Up to this many bytes, an allreduce on 2 to TT_NODE_FAN_IN ranks is one exchange. In that a rank
+ * reads ranks - 1 vectors, and in slices fewer than two. */
+static inline size_t tt_most_to_exchange(int ranks)
+{
+    return ranks <= 2 ? SIZE_MAX : TT_WORTH_A_STEP / (size_t)(ranks - 2);
+}
+
 /* All ranks get the reduction of the one block. With no elements, it is a barrier. */
 void tt_node_start_allreduce(struct tt_node_op *op);
 /* Each owner gets the reduction of its block of all ranks' `in`, at `out`. */

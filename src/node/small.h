@@ -8,8 +8,7 @@
 #include <sched.h>
 
 #include "mem/streaming.h"
-#include "node/channel.h"
-#include "reduce/reduce.h"
+#include "node/node.h"
 
 enum {
     /* Polls of one slot, before a call turns to the engine's other work. */
@@ -33,7 +32,8 @@ static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
     if (collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK)
         return TT_SLOT_PAYLOAD / (size_t)ranks + 1;
     if (collective == TT_BARRIER || collective == TT_ALLREDUCE)
-        return ranks <= TT_NODE_FAN_IN ? TT_SLOT_PAYLOAD + 1 : 0;
+        return ranks <= TT_NODE_FAN_IN ? tt_min(TT_SLOT_PAYLOAD, tt_most_to_exchange(ranks)) + 1
+                                       : 0;
     return collective == TT_BCAST || collective == TT_REDUCE || collective == TT_ALLGATHER
                ? TT_SLOT_PAYLOAD + 1
                : 0;
