@@ -51,9 +51,10 @@ check "a rank is killed on another node" outlives "$killed" with_model placed "a
     timeout -k 5 60 "$conda/openmpi5/bin/mpiexec" --runtime-options recoverable --oversubscribe -n 4 env
 
 # dies_in_start_up ROUND LAUNCHER...: at that exchange with the launcher, or for 0 before the first.
+# The survivors exit with 0, or Open MPI 5 would end the others as soon as the first has spoken.
 dies_in_start_up() {
-    OMPI_MCA_orte_enable_recovery=1 "${@:2}" --oversubscribe -n 3 job barrier_waits : -n 1 env DIE_AT_FENCE="$1" \
-        LD_PRELOAD="$build/tests/.libs/saboteur.so" job barrier_waits 2>&1 | tee "$scratch/output"
+    OMPI_MCA_orte_enable_recovery=1 "${@:2}" --oversubscribe -n 3 sh -c 'job barrier_waits; true' : \
+        -n 1 env DIE_AT_FENCE="$1" LD_PRELOAD="$build/tests/.libs/saboteur.so" job barrier_waits 2>&1 | tee "$scratch/output"
     [ "$(grep -c 'lost rank 3 (' "$scratch/output")" = 3 ]
 }
 for round in 0 1 3 6 9 13; do

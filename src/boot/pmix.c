@@ -26,10 +26,8 @@ struct pmix_boot {
 
 /* What PMIx's thread writes. It may do so after a wait has been given up, and the job is gone. */
 static struct {
-
     _Atomic pmix_status_t fence_status;
     sem_t fence_is_over;
-
 } news;
 
 static struct pmix_boot *from_base(struct tt_boot *boot)
@@ -200,7 +198,6 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
 /* PMIx counts its users, so this leaves a host MPI's connection open. */
 static void close_pmix(struct tt_boot *boot)
 {
-
     PMIx_Finalize(NULL, 0);
     free(from_base(boot));
 }

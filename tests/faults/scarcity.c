@@ -68,7 +68,8 @@ static bool use_everything(tutti_comm *world)
 
 static void expect_idle_model(void)
 {
-    if (!strstr(getenv("TUTTI_TRANSPORTS"), "verbs"))
+    const char *transports = getenv("TUTTI_TRANSPORTS");
+    if (!transports || !strstr(transports, "verbs"))
         return;
     void *model = dlopen("libibverbs.so.1", RTLD_NOW);
     ((void (*)(void *))dlsym(model, "ibv_free_device_list"))(

@@ -190,8 +190,8 @@ size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec 
                                : NULL;
     if (!path)
         return 0;
-    return queue->path && path->connection->ring_address ? write_to_ring(path, parts)
-                                                         : send_segments(path, queue, parts);
+    return !queue->dc && path->connection->ring_address ? write_to_ring(path, parts)
+                                                        : send_segments(path, queue, parts);
 }
 
 /* For streams that flow one way. */
