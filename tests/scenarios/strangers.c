@@ -20,6 +20,8 @@ static size_t find_own_ports(struct sockaddr_in ports[8])
     size_t count = 0;
     for (int fd = 0; fd < 256 && count < 8; fd++) {
         int listens = 0;
+        ports[count].sin_family = AF_UNSPEC;
+
         getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
         if (listens &&
             getsockname(fd, (struct sockaddr *)&ports[count], &(socklen_t){sizeof *ports}) == 0)
