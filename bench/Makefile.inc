@@ -3,10 +3,13 @@ noinst_LTLIBRARIES += libworkload.la
 libworkload_la_SOURCES = bench/pattern.c bench/pattern.h bench/samples.h bench/workload.c \
 	bench/workload.h src/base/names.c src/base/text.c
 
+noinst_LTLIBRARIES += libusecuda.la
+libusecuda_la_SOURCES = bench/cuda.c bench/cuda.h src/gpu/driver.c
+
 bin_PROGRAMS += tutti-bench
 tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options.c \
 	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
-tutti_bench_LDADD = libworkload.la libtutti.la
+tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 
 EXTRA_DIST += bench/applications bench/compare bench/costs bench/mpi_times.c bench/repeat.c \
 	bench/startup.c

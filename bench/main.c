@@ -1,4 +1,5 @@
 /* tutti-bench: sweeps sizes for each collective that was asked for. */
+#include "cuda.h"
 #include "output.h"
 #include "tune.h"
 
@@ -41,7 +42,8 @@ static bool sweep(struct bench *bench, enum tt_collective collective)
         .type = options->type,
         .op = options->op,
         .in_place = options->in_place,
-        .allocator = options->uses_tutti_alloc ? bench->world : NULL,
+        .allocator = options->memory == MEMORY_TUTTI ? bench->world : NULL,
+        .is_on_gpu = options->memory == MEMORY_CUDA,
         .rank = tutti_rank(bench->world),
         .size = tutti_size(bench->world),
         .count = collective == TT_BARRIER ? 0 : options->max_bytes / tt_type_sizes[options->type],
@@ -55,10 +57,30 @@ static bool sweep(struct bench *bench, enum tt_collective collective)
     return done;
 }
 
+/* A node's ranks take its GPUs in turn. Of those that have none, the first says so. */
+static bool open_gpus(const struct bench *bench)
+{
+    tutti_comm *node = NULL;
+    if (tutti_comm_split_node(bench->world, &node) != TUTTI_OK)
+        return false;
+    const char *obstacle = cuda_open(tutti_rank(node));
+    tutti_comm_free(node);
+    int32_t rank = tutti_rank(bench->world);
+    int32_t first = obstacle ? rank : INT32_MAX;
+    if (tutti_allreduce(&first, &first, 1, TUTTI_I32, TUTTI_MIN, bench->world) != TUTTI_OK)
+        return false;
+    if (first == rank)
+        fprintf(stderr, "tutti-bench: --memory cuda needs a GPU, and rank %d has none: %s\n", rank,
+                obstacle);
+    return first == INT32_MAX;
+}
+
 static int run(struct bench *bench)
 {
     if (bench->options.tuning_file)
         return tune(bench->options.tuning_file, bench->world) ? 0 : EXIT_FAILED;
+    if (bench->options.memory == MEMORY_CUDA && !open_gpus(bench))
+        return EXIT_FAILED;
     bench->output.format = bench->options.format;
     if (bench->is_printer)
         output_begin(&bench->output, &bench->options, tutti_size(bench->world));
@@ -75,10 +97,10 @@ static int run(struct bench *bench)
 }
 
 /* The job starts first, so that only one rank speaks. */
-static int obey(struct bench *bench, int argc, char **argv)
+static int obey(struct bench *bench)
 {
     struct options *options = &bench->options;
-    if (options_parse(options, argc, argv) && options->root >= tutti_size(bench->world))
+    if (!*options->error && options->root >= tutti_size(bench->world))
         snprintf(options->error, sizeof options->error, "root %d is not one of the ranks 0 to %d",
                  options->root, tutti_size(bench->world) - 1);
     if (!*options->error && !options->wants_help && !options->wants_version)
@@ -95,12 +117,14 @@ static int obey(struct bench *bench, int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct bench bench = {0};
+    if (options_parse(&bench.options, argc, argv) && bench.options.memory == MEMORY_CUDA)
+        cuda_load();
     if (tutti_init(NULL, &bench.world) != TUTTI_OK) {
         fprintf(stderr, "tutti-bench: %s\n", tutti_last_error());
         return EXIT_FAILED;
     }
     bench.is_printer = tutti_rank(bench.world) == 0;
-    int status = obey(&bench, argc, argv);
+    int status = obey(&bench);
     if (tutti_finalize(bench.world) == TUTTI_OK)
         return status;
     fprintf(stderr, "tutti-bench: %s\n", tutti_last_error());

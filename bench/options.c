@@ -34,7 +34,8 @@ void options_print_usage(FILE *stream)
           "  -r, --root RANK           [each rank in turn]\n"
           "  -c, --check [N]           accepted and ignored: results are always checked\n"
           "      --in-place\n"
-          "      --memory host|tutti   buffers from malloc, or from tutti_alloc [host]\n"
+          "      --memory KIND         buffers from malloc (host), tutti_alloc (tutti) or a GPU "
+          "(cuda) [host]\n"
           "      --json, --csv\n"
           "      --tune [FILE]         measure the cluster for TUTTI_TUNING instead [tutti.tune]\n"
           "  -h, --help, --version\n",
@@ -103,8 +104,12 @@ static const char *apply(struct options *options, int option, const char *value)
     case 'r':
         return tt_parse_int(value, 0, INT32_MAX, &options->root) ? NULL : "a rank";
     case OPTION_MEMORY:
-        options->uses_tutti_alloc = tt_same_name(value, "tutti");
-        return options->uses_tutti_alloc || tt_same_name(value, "host") ? NULL : "host or tutti";
+        options->memory = tt_same_name(value, "tutti")  ? MEMORY_TUTTI
+                          : tt_same_name(value, "cuda") ? MEMORY_CUDA
+                                                        : MEMORY_HOST;
+        return options->memory != MEMORY_HOST || tt_same_name(value, "host")
+                   ? NULL
+                   : "host, tutti or cuda";
     case OPTION_TUNE:
         options->tuning_file = value ? value : "tutti.tune";
         return NULL;

@@ -12,6 +12,12 @@ enum format {
     FORMAT_CSV,
 };
 
+enum memory {
+    MEMORY_HOST,
+    MEMORY_TUTTI,
+    MEMORY_CUDA,
+};
+
 struct options {
     bool collectives[TT_COLLECTIVES];
     size_t min_bytes;
@@ -23,7 +29,7 @@ struct options {
     tutti_op op;
     int root; /* -1: each rank in turn */
     bool in_place;
-    bool uses_tutti_alloc;
+    enum memory memory;
     enum format format;
     const char *tuning_file; /* set by --tune */
     bool wants_help;

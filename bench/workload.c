@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cuda.h"
+
 #define PAGE (4 * TT_KIB)
 
 static enum tt_collective pattern_of(const struct workload *work)
@@ -49,11 +51,19 @@ bool workload_open(struct workload *work)
     work->counts = calloc((size_t)work->size, sizeof *work->counts);
     work->out = allocate(work, room);
     work->in = work->in_place || work->collective == TT_BCAST ? work->out : allocate(work, room);
-    return work->in && work->out && work->counts;
+    work->given_out = work->is_on_gpu ? cuda_allocate(room, false) : work->out;
+    work->given_in = work->in == work->out ? work->given_out
+                     : work->is_on_gpu     ? cuda_allocate(room, false)
+                                           : work->in;
+    return work->in && work->out && work->given_in && work->given_out && work->counts;
 }
 
 void workload_close(struct workload *work)
 {
+    if (work->is_on_gpu && work->given_in != work->given_out)
+        cuda_free(work->given_in);
+    if (work->is_on_gpu)
+        cuda_free(work->given_out);
     if (work->in != work->out)
         release(work, work->in);
     release(work, work->out);
@@ -93,12 +103,15 @@ void workload_prepare(const struct workload *work)
         for (int block = 0; block < (shape->in == TT_VECTOR ? 1 : work->size); block++)
             pattern_fill(&work->input, block_at(work, work->in, block), work->count,
                          phase_of(work, work->rank, block));
+    /* If this fails, the result is wrong. */
+    if (work->is_on_gpu && cuda_copy(work->given_in, work->in, (size_t)workload_bytes(work)))
+        cuda_finish();
 }
 
 tutti_status workload_call(const struct workload *work, tutti_comm *comm)
 {
-    const char *in = work->in;
-    char *out = work->out;
+    const char *in = work->given_in;
+    char *out = work->given_out;
     size_t count = work->count;
     const size_t *counts = work->counts;
     tutti_type type = work->type;
@@ -149,6 +162,8 @@ bool workload_is_right(const struct workload *work)
     if (((pattern == TT_REDUCE || pattern == TT_GATHER) && work->rank != work->root) ||
         (pattern == TT_EXSCAN && work->rank == 0))
         return true;
+    if (work->is_on_gpu && !cuda_copy(work->out, work->given_out, (size_t)workload_bytes(work)))
+        return false;
     if (tt_shapes[pattern].out == TT_VECTOR)
         return holds(work, work->out, work->root, 0);
     if (tt_shapes[pattern].out == TT_OWN_BLOCK)

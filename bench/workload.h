@@ -12,6 +12,7 @@ struct workload {
     tutti_op op;
     bool in_place;
     tutti_comm *allocator; /* NULL for malloc */
+    bool is_on_gpu;
     int rank;
     int size;
     size_t count; /* in one rank's block; it may shrink after workload_open */
@@ -20,6 +21,8 @@ struct workload {
 
     char *in;
     char *out;
+    char *given_in; /* to the call: the same two, or their twins on the GPU */
+    char *given_out;
     size_t *counts; /* for the calls that take one for each rank; all alike */
     struct pattern input;
     struct pattern result;

@@ -300,6 +300,16 @@ tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int fr
 tutti_status tutti_alloc(size_t bytes, tutti_comm *comm, void **memory);
 tutti_status tutti_free(void *memory, tutti_comm *comm);
 
+/* ---- GPU memory ---- */
+
+/* Collectives and messages take CUDA device and managed pointers as they take any other. Such a
+ * call begins after the earlier work in the default stream, and when it ends its results are there
+ * for all streams.
+ *
+ * This has the next call on `comm` begin after the work that is in `stream` now instead. It is a
+ * CUstream or a cudaStream_t. Local, and may be called for several streams. */
+tutti_status tutti_after_stream(void *stream, tutti_comm *comm);
+
 /* ---- Windows: memory that all ranks of a communicator reach ---- */
 
 enum {

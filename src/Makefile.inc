@@ -12,18 +12,23 @@ libparts_la_SOURCES = \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
 	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/heap.c \
 	src/mem/heap.h src/mem/streaming.c src/mem/streaming.h src/mem/watch.c src/mem/watch.h \
-	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/peer.h \
-	src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
+	src/gpu/arithmetic.c src/gpu/driver.c src/gpu/driver.h src/gpu/gpu.c src/gpu/gpu.h \
+	src/gpu/kernel.c src/gpu/kernel.h src/gpu/launch.c src/gpu/launch.h src/gpu/mapping.c \
+	src/gpu/mapping.h src/gpu/marks.c src/gpu/marks.h src/gpu/ptx.c src/gpu/ptx.h \
+	src/gpu/scratch.c src/gpu/scratch.h \
+	src/net/bounce.c src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h \
+	src/net/peer.h src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/lifeline.c \
 	src/net/tcp/lifeline.h src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
 	src/net/transport.h src/net/verbs/cm.c src/net/verbs/connection.c src/net/verbs/dc.c \
 	src/net/verbs/direct.c src/net/verbs/failover.c src/net/verbs/gid.c src/net/verbs/gid.h \
-	src/net/verbs/hello.c src/net/verbs/library.c src/net/verbs/library.h \
-	src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c src/net/verbs/pool.c \
-	src/net/verbs/pool.h src/net/verbs/port.c src/net/verbs/port.h src/net/verbs/queue.c \
-	src/net/verbs/queue.h src/net/verbs/rail.c src/net/verbs/rail.h src/net/verbs/registry.c \
-	src/net/verbs/registry.h src/net/verbs/remote.c src/net/verbs/state.h \
-	src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h src/net/verbs/work.c \
+	src/net/verbs/gpu_direct.c src/net/verbs/hello.c src/net/verbs/library.c \
+	src/net/verbs/library.h src/net/verbs/one_sided.c src/net/verbs/open.c \
+	src/net/verbs/path.c src/net/verbs/pool.c src/net/verbs/pool.h src/net/verbs/port.c \
+	src/net/verbs/port.h src/net/verbs/queue.c src/net/verbs/queue.h src/net/verbs/rail.c \
+	src/net/verbs/rail.h src/net/verbs/registry.c src/net/verbs/registry.h \
+	src/net/verbs/remote.c src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c \
+	src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
 	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h \
 	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
@@ -41,18 +46,20 @@ libparts_la_SOURCES = \
 	src/engine/arrivals.h src/engine/awaited.c src/engine/awaited.h src/engine/blame.c \
 	src/engine/blame.h src/engine/cache.c src/engine/cache.h src/engine/call.h \
 	src/engine/census.c src/engine/census.h src/engine/context.c src/engine/context.h \
-	src/engine/direct.c src/engine/engine.c src/engine/engine.h src/engine/errands.c \
-	src/engine/findings.c src/engine/findings.h src/engine/helper.c src/engine/history.c \
-	src/engine/history.h src/engine/lane.c src/engine/lane.h src/engine/message.c \
-	src/engine/message.h src/engine/notices.c src/engine/notices.h src/engine/padding.c \
-	src/engine/padding.h src/engine/run.c src/engine/run.h src/engine/suspects.c \
-	src/engine/suspects.h src/engine/wait.c src/engine/wait.h src/engine/watchdog.c \
-	src/engine/watchdog.h src/engine/window.c src/engine/window.h \
+	src/engine/device.c src/engine/device.h src/engine/direct.c src/engine/engine.c \
+	src/engine/engine.h src/engine/errands.c src/engine/findings.c src/engine/findings.h \
+	src/engine/helper.c src/engine/history.c src/engine/history.h src/engine/ipc.c \
+	src/engine/ipc.h src/engine/ipc_shares.c src/engine/lane.c src/engine/lane.h \
+	src/engine/message.c src/engine/message.h src/engine/mirror.c src/engine/mirror.h \
+	src/engine/notices.c src/engine/notices.h src/engine/padding.c src/engine/padding.h \
+	src/engine/run.c src/engine/run.h src/engine/suspects.c src/engine/suspects.h \
+	src/engine/wait.c src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h \
+	src/engine/window.c src/engine/window.h \
 	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
 	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/memory.c \
 	src/core/messages.c src/core/ops.c src/core/report.c src/core/request.c \
-	src/core/request.h src/core/shrink.c src/core/small.h src/core/split.c src/core/trace.c \
-	src/core/trace.h src/core/transports.c src/core/windows.c
+	src/core/request.h src/core/shrink.c src/core/small.h src/core/split.c src/core/streams.c \
+	src/core/trace.c src/core/trace.h src/core/transports.c src/core/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -91,20 +98,20 @@ install-exec-hook:
 
 # The interposer, once for each ABI. libtutti-mpi.so is a link to the default one.
 INTERPOSER = \
-	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/entries.c src/mpi/errors.c \
-	src/mpi/fortran.c src/mpi/host.c src/mpi/host.h src/mpi/interposer.h src/mpi/lifecycle.c \
-	src/mpi/moves.c src/mpi/packing.c src/mpi/reductions.c src/mpi/twins.c src/mpi/types.c \
-	src/mpi/types.h
+	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/device.c src/mpi/entries.c \
+	src/mpi/errors.c src/mpi/fortran.c src/mpi/host.c src/mpi/host.h src/mpi/interposer.h \
+	src/mpi/lifecycle.c src/mpi/moves.c src/mpi/packing.c src/mpi/reductions.c \
+	src/mpi/twins.c src/mpi/types.c src/mpi/types.h
 INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions
 if WITH_OPENMPI
 lib_LTLIBRARIES += libtutti-mpi-openmpi.la
-libtutti_mpi_openmpi_la_SOURCES = $(INTERPOSER) src/base/names.c
+libtutti_mpi_openmpi_la_SOURCES = $(INTERPOSER) src/base/names.c src/gpu/driver.c
 libtutti_mpi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
 libtutti_mpi_openmpi_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif
 if WITH_MPICH
 lib_LTLIBRARIES += libtutti-mpi-mpich.la
-libtutti_mpi_mpich_la_SOURCES = $(INTERPOSER) src/base/names.c
+libtutti_mpi_mpich_la_SOURCES = $(INTERPOSER) src/base/names.c src/gpu/driver.c
 libtutti_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
 libtutti_mpi_mpich_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif

@@ -8,23 +8,28 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANIT
 UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/lines tests/unit/messages tests/unit/node \
 	tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
-	tests/tools.sh tests/trouble.sh tests/faults.sh
+	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/fuzz.sh tests/install.sh tests/launchers.sh \
 	tests/nics.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh tests/slurm.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS)'
-.PHONY: check-all
+
+# The GPU tests on the real driver, and the times beside a baseline.
+check-gpu:
+	REAL_GPU=1 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/gpu.sh
+.PHONY: check-all check-gpu
 
 check_PROGRAMS = tests/job
 tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
-	tests/scenarios/forms.c tests/scenarios/job.h tests/scenarios/main.c \
-	tests/scenarios/memory.c tests/scenarios/pitfalls.c tests/scenarios/random.c \
-	tests/scenarios/remapping.c tests/scenarios/requests.c tests/scenarios/results.c \
-	tests/scenarios/strangers.c tests/scenarios/trouble.c tests/scenarios/windows.c
-tests_job_LDADD = tests/libreference.la libtutti.la $(PMIX_LIBS)
+	tests/scenarios/forms.c tests/scenarios/gpu.c tests/scenarios/job.h \
+	tests/scenarios/main.c tests/scenarios/memory.c tests/scenarios/pitfalls.c \
+	tests/scenarios/random.c tests/scenarios/remapping.c tests/scenarios/requests.c \
+	tests/scenarios/results.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
+	tests/scenarios/windows.c
+tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
 check_PROGRAMS += conjugate-gradient
@@ -43,7 +48,7 @@ tests_simulate_SOURCES = \
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
 tests_libreference_la_SOURCES = tests/support/expect.h tests/support/holdings.h tests/support/reference.c \
-	tests/support/reference.h
+	tests/support/reference.h tests/support/twins.h
 tests_saboteur_la_SOURCES = tests/support/saboteur.c
 tests_saboteur_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
@@ -61,7 +66,7 @@ endif
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/mpi tests/outside tests/portable tests/qualify \
 	tests/applications tests/fuzz tests/exported-symbols tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
-	tests/support/nic-on-second-socket.xml tests/support/tap.sh
+	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
 CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 
 # The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
@@ -72,6 +77,19 @@ tests_model_libibverbs_la_SOURCES = \
 	tests/model/nic.c tests/model/posting.c tests/model/queue_pairs.c tests/model/states.c \
 	tests/model/wire.c
 tests_model_libibverbs_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+# The stand-in for the CUDA driver, which is found in the same way.
+check_LTLIBRARIES += tests/cuda/libcuda.la
+tests_cuda_libcuda_la_SOURCES = tests/cuda/context.c tests/cuda/interpreter.c tests/cuda/memory.c \
+	tests/cuda/stand_in.h tests/cuda/streams.c
+tests_cuda_libcuda_la_LIBADD = tests/libreference.la
+tests_cuda_libcuda_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+check_PROGRAMS += tests/gpu-kernels gpu-times
+tests_gpu_kernels_SOURCES = tests/cuda/kernels.c
+tests_gpu_kernels_LDADD = tests/libreference.la libparts.la libusecuda.la
+gpu_times_SOURCES = bench/gpu_times.c
+gpu_times_LDADD = libparts.la libusecuda.la
 
 check_PROGRAMS += tests/counts tests/conformance
 tests_counts_SOURCES = tests/verbs/counts.c tests/verbs/meter.c tests/verbs/meter.h

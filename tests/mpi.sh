@@ -15,8 +15,7 @@ all_served='^tutti: [a-z_]+ served [1-9][0-9]* passed-on 0 '
 
 compile() {
     "mpicc.$1" -O1 -pthread "$tests/mpi/program.c" -o "$scratch/program-$1" &&
-        "mpicc.$1" -O1 "$tests"/mpi/{differential,random_moves,random_reductions}.c \
-            -o "$scratch/differential-$1"
+        compile_differential "$1" "$scratch/differential-$1"
 }
 
 # agrees REFERENCE-MPI MPI RANKS SEED STEPS [NAME=VALUE...]

@@ -178,6 +178,24 @@ static bool parse_simd(char *value, struct tt_settings *settings)
     return level >= 0;
 }
 
+static bool parse_gpu(char *value, struct tt_settings *settings)
+{
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        if (tt_same_name(item, "ipc"))
+            settings->gpu.uses_ipc = true;
+        else if (tt_same_name(item, "rdma"))
+            settings->gpu.uses_rdma = true;
+        else if (!tt_same_name(item, "staging"))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_gpu_from(char *value, struct tt_settings *settings)
+{
+    return tt_parse_size(value, &settings->gpu.direct_from) && settings->gpu.direct_from > 0;
+}
+
 const struct tt_setting tt_setting_table[] = {
     {"TUTTI_TRANSPORTS", "shm,verbs,tcp", "a list of shm, verbs and tcp",
      "the transports allowed, in order of preference", parse_transports},
@@ -227,6 +245,10 @@ const struct tt_setting tt_setting_table[] = {
     {"TUTTI_ACK_TIMEOUT", "18", "1 to 31",
      "a packet is sent again after 4.096 us x 2 to this power", parse_ack_timeout},
     {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the link counts as lost", parse_retries},
+    {"TUTTI_GPU", "ipc", "staging, or a list of ipc and rdma",
+     "the ways for GPU memory, besides staging through the host", parse_gpu},
+    {"TUTTI_GPU_FROM", "512K", "a size of 1 or more", "smaller blocks of GPU memory are staged",
+     parse_gpu_from},
     {"TUTTI_SIMD", "avx512", "portable, avx2 or avx512",
      "the widest reduction kernels to use, if the CPU has them", parse_simd},
 };
@@ -288,6 +310,7 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings)
     hash = tt_hash(hash, &settings->verbs.pkey, sizeof settings->verbs.pkey);
     hash = tt_hash(hash, &settings->left_to_host, sizeof settings->left_to_host);
     hash = tt_hash(hash, &(bool){*settings->trace_file}, sizeof(bool));
+    hash = tt_hash(hash, &settings->gpu, sizeof settings->gpu);
     return tt_hash(hash, &settings->forced, sizeof settings->forced);
 }
 

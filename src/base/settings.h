@@ -46,11 +46,18 @@ struct tt_verbs_settings {
     int retries;
 };
 
+struct tt_gpu_settings {
+    size_t direct_from; /* bytes in a block, below which it is staged */
+    bool uses_ipc;
+    bool uses_rdma;
+};
+
 struct tt_settings {
     enum tt_transport_id transports[TT_TRANSPORTS];
     int transport_count;
     struct tt_nic_filter nics;
     struct tt_verbs_settings verbs;
+    struct tt_gpu_settings gpu;
     int peer_cache;
     struct tt_forced forced;
     enum tt_simd widest_simd;
@@ -88,7 +95,8 @@ const char *tt_settings_nearest(const char *name);
 uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
 #define TT_SHARED_SETTINGS                                                                         \
     "TUTTI_TRANSPORTS, TUTTI_RDMACM, TUTTI_PKEY, TUTTI_REPRODUCIBLE, TUTTI_ALGORITHM, "            \
-    "TUTTI_RADIX, TUTTI_CHUNK, TUTTI_HIERARCHY, TUTTI_TRACE and TUTTI_LEAVE_TO_HOST"
+    "TUTTI_RADIX, TUTTI_CHUNK, TUTTI_HIERARCHY, TUTTI_GPU, TUTTI_GPU_FROM, "                       \
+    "TUTTI_TRACE and TUTTI_LEAVE_TO_HOST"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
 

@@ -71,8 +71,7 @@ run_in_full(struct tt_arguments arguments, tutti_comm *comm, bool counts, bool h
     status = has_begun ? tt_engine_take_over(&request) : tt_engine_run(&request);
     tt_trace_end(comm->job, &request, began, false);
     TT_TRY(status);
-    tt_epilogue_run(&epilogue, &request.call);
-    return TUTTI_OK;
+    return tt_epilogue_run(&epilogue, &request);
 }
 
 TT_FOLDED tutti_status run(const struct tt_arguments *arguments, tutti_comm *comm)

@@ -3,6 +3,7 @@
 #define TT_CORE_COLLECTIVES_H
 
 #include "core/check.h"
+#include "engine/device.h"
 
 /* Those that a collective does not have are zero. */
 struct tt_arguments {
@@ -40,10 +41,13 @@ static inline void tt_count_served(tutti_comm *comm, const struct tt_call *call)
     tally->bytes += call->blocks.total * call->blocks.unit;
 }
 
-static inline void tt_epilogue_run(const struct tt_epilogue *epilogue, const struct tt_call *call)
+static inline tutti_status tt_epilogue_run(const struct tt_epilogue *epilogue,
+                                           const struct tt_request *request)
 {
-    if (epilogue->result)
-        memmove(epilogue->result, call->out, epilogue->bytes);
+    if (!epilogue->result)
+        return TUTTI_OK;
+    return tt_device_move(request->context->engine, epilogue->result, request->call.out,
+                          epilogue->bytes);
 }
 
 #endif

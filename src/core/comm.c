@@ -44,7 +44,8 @@ tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, in
     tutti_status status = tt_context_open(&made->context, &job->engine, members, size, rank);
     for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
         if (made->context.is_direct[collective] && !job->trace && !job->settings.reproducible)
-            made->small_limits[collective] = (uint16_t)tt_small_limit(collective, size);
+            made->small_limits[collective] =
+                (uint16_t)tt_min(tt_small_limit(collective, size), made->context.ipc_from);
     if (status == TUTTI_OK)
         *comm = made;
     else

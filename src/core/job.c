@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "core/request.h"
 #include "core/trace.h"
@@ -21,6 +22,7 @@ struct introduction {
     uint64_t settings;
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
+    uint64_t may_have_gpu;
 };
 
 const char *tutti_version(void)
@@ -86,6 +88,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     TT_TRY(tt_trace_open(job));
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
+    mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
     return TUTTI_OK;
@@ -122,6 +125,7 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         struct introduction theirs;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
         TT_TRY(compare(job, rank, &theirs, &first));
+        job->engine.may_have_gpus |= theirs.may_have_gpu != 0;
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;

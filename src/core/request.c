@@ -80,7 +80,7 @@ static tutti_status conclude(tutti_request **request, tutti_status status)
 {
     (*request)->is_active = false;
     if (status == TUTTI_OK)
-        tt_epilogue_run(&(*request)->epilogue, &(*request)->base.call);
+        status = tt_epilogue_run(&(*request)->epilogue, &(*request)->base);
     if (!(*request)->is_persistent)
         release(request);
     return status;

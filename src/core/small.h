@@ -52,6 +52,13 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
     return true;
 }
 
+TT_FOLDED bool tt_small_needs_gpu(const struct tt_arguments *arguments, const tutti_comm *comm)
+{
+    if (!TT_UNLIKELY(!tt_is_surely_host(arguments->in) || !tt_is_surely_host(arguments->out)))
+        return false;
+    return comm->context.has_marks || tt_is_on_gpu(arguments->in) || tt_is_on_gpu(arguments->out);
+}
+
 enum tt_small_outcome {
     TT_NOT_SMALL,
     TT_SMALL_DONE,
@@ -62,7 +69,7 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
 {
     enum tt_collective collective = arguments->collective;
     struct tt_small_call call;
-    if (!comm || !tt_small_describe(arguments, comm, &call))
+    if (!comm || tt_small_needs_gpu(arguments, comm) || !tt_small_describe(arguments, comm, &call))
         return TT_NOT_SMALL;
     struct tt_context *context = &comm->context;
     struct tt_channel *channel = &context->channel;
@@ -71,7 +78,7 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
         return TT_NOT_SMALL;
     tt_history_add(&context->history, &call.signature);
     context->last_pattern = "small";
-    if (!tt_small_run(collective, &call, channel, context->engine->is_crowded))
+    if (!tt_small_run(collective, &call, channel))
         return TT_SMALL_BEGUN;
     atomic_store_explicit(&context->finished, call.signature.call, memory_order_release);
     comm->served[collective].calls++;

@@ -135,6 +135,8 @@ static tutti_status check_access(const struct tt_access *access, const tutti_win
     if (access->offset > size || access->bytes > size - access->offset)
         return TT_REFUSE("%zu bytes at offset %zu lie outside the window of %zu", access->bytes,
                          (size_t)access->offset, size);
+    if (tt_is_on_gpu(access->data))
+        return TT_REFUSE("the buffer is GPU memory, which a window does not take");
     if (access->kind < TT_FETCH_ADD)
         return tt_check_buffer(access->data, access->bytes, "data");
     if (access->offset % sizeof(uint64_t) != 0)

@@ -180,6 +180,8 @@ tutti_status tt_blame_loss(struct tt_request *request, int peer)
 
 tutti_status tt_blame_transfer(struct tt_request *request, const struct tt_transfer *transfer)
 {
+    if (transfer->has_gpu_failed)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, TT_GPU_FAILED);
     if (transfer->status != TUTTI_ERR_MISMATCH)
         return tt_blame_loss(request, transfer->peer);
     if (tt_signature_equal(&request->call.signature, &transfer->envelope.signature))

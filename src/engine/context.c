@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
+#include "engine/ipc.h"
+#include "gpu/marks.h"
 
 struct tt_member tt_member_new(struct tt_engine *engine, int size)
 {
@@ -111,6 +113,7 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
     tt_list_init(&context->active_link);
     tt_list_init(&context->queue);
     tt_list_init(&context->link);
+    tt_list_init(&context->marks);
     context->dead_rank = -1;
 
     TT_TRY(lay_out(context, members, size));
@@ -119,6 +122,11 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
     context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
     for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
         context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
+
+    const struct tt_gpu_settings *gpu = &engine->settings->gpu;
+    bool may_use_ipc =
+        gpu->uses_ipc && engine->may_have_gpus && layout->nodes == 1 && size <= TT_IPC_RANKS;
+    context->ipc_from = may_use_ipc ? gpu->direct_from : SIZE_MAX;
 
     int node = layout->node_of[rank];
     if (tt_layout_node_size(layout, node) > 1)
@@ -158,6 +166,7 @@ void tt_context_close(struct tt_context *context)
         return;
     tt_engine_lock(context->engine);
     tt_list_remove(&context->link);
+    tt_marks_clear(&context->marks);
     tt_arrivals_close(&context->arrivals, context->failure.status == TUTTI_OK);
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);

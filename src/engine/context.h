@@ -17,6 +17,7 @@ struct tt_stall {
     int64_t since;
     int64_t next_question;
     unsigned questions; /* rounds of them */
+    bool is_reported;   /* by this rank alone, as it waits for no other */
 };
 
 /* The latest run of calls whose arguments this rank refused. */
@@ -42,6 +43,8 @@ struct tt_context {
     const char *last_pattern; /* NULL if the latest call ran `last_plan` */
     struct tt_engine *engine;
     struct tt_history history;
+    size_t ipc_from; /* a call of fewer bytes never tries CUDA IPC */
+    atomic_bool has_marks;
 
     /* Fixed once it is open. */
     uint64_t id;
@@ -59,6 +62,8 @@ struct tt_context {
     struct tt_cache cache;
     struct tt_padding padding;
     struct tt_arrivals arrivals;
+    struct tt_link marks; /* in CUDA streams, for the next call to wait for */
+    bool has_failed_to_map;
     struct tt_plan last_plan;
     uint64_t moves;
     struct tt_stall stall;

@@ -5,6 +5,7 @@
 
 #include "engine/agreement.h"
 #include "engine/blame.h"
+#include "engine/device.h"
 #include "engine/notices.h"
 #include "engine/run.h"
 #include "engine/suspects.h"
@@ -21,6 +22,8 @@ void tt_engine_init(struct tt_engine *engine)
     tt_list_init(&engine->contexts);
     tt_list_init(&engine->active);
     tt_list_init(&engine->spare_runs);
+    tt_list_init(&engine->spare_device_calls);
+    tt_list_init(&engine->gpus);
     tt_list_init(&engine->windows);
     tt_list_init(&engine->suspects);
     tt_list_init(&engine->agreements);
@@ -31,6 +34,8 @@ void tt_engine_destroy(struct tt_engine *engine)
 {
     tt_run_free_spares(engine);
     tt_net_destroy(engine->net);
+    tt_device_free_spares(engine);
+    tt_gpus_close(&engine->gpus);
     tt_windows_free(engine);
     tt_suspects_free(engine);
     tt_agreements_free(engine);
@@ -44,8 +49,11 @@ void tt_engine_destroy(struct tt_engine *engine)
 static void finish(struct tt_request *request, tutti_status status)
 {
     struct tt_context *context = request->context;
+    request->status = status;
     if (request->run)
         tt_run_end(request);
+    if (TT_UNLIKELY(request->device))
+        tt_device_end(request);
     tt_list_remove(&request->link);
     context->moves++;
     if (status == TUTTI_OK)
@@ -55,7 +63,6 @@ static void finish(struct tt_request *request, tutti_status status)
         tt_list_remove(&context->active_link);
         atomic_store_explicit(&context->is_busy, status != TUTTI_OK, memory_order_release);
     }
-    request->status = status;
     request->is_done = true;
 }
 
@@ -102,7 +109,7 @@ void tt_engine_abort(struct tt_context *context, const char *reason)
     tt_failure_raise(&earlier);
 }
 
-static tutti_status advance_stage(struct tt_request *request, bool *is_over)
+tutti_status tt_advance_stage(struct tt_request *request, bool *is_over)
 {
     if (!tt_context_is_direct(request->context, request->stage)) {
         if (!request->run)
@@ -117,12 +124,18 @@ static tutti_status advance_stage(struct tt_request *request, bool *is_over)
     return TUTTI_OK;
 }
 
-static tutti_status advance_request(struct tt_request *request, bool *is_over)
+bool tt_runs_one_schedule(struct tt_request *request)
+{
+    return !tt_context_is_direct(request->context, &request->call) &&
+           tt_padding_first_stage(request) == &request->call;
+}
+
+tutti_status tt_advance_call(struct tt_request *request, bool *is_over)
 {
     if (!request->stage)
         request->stage = tt_padding_first_stage(request);
     while (request->stage) {
-        TT_TRY(advance_stage(request, is_over));
+        TT_TRY(tt_advance_stage(request, is_over));
         if (!*is_over || request->stage == &request->call)
             break;
         if (request->run)
@@ -136,8 +149,10 @@ static void advance_queue(struct tt_context *context)
 {
     for (struct tt_request *request = NULL; (request = tt_context_current(context));) {
         bool is_over = false;
-        tutti_status status =
-            context->inquiry.deadline ? TUTTI_OK : advance_request(request, &is_over);
+        if (context->inquiry.deadline)
+            return;
+        tutti_status status = TT_UNLIKELY(request->device) ? tt_device_advance(request, &is_over)
+                                                           : tt_advance_call(request, &is_over);
         if (context->inquiry.deadline)
             return;
         if (status != TUTTI_OK)
@@ -157,6 +172,8 @@ void tt_engine_enqueue(struct tt_request *request)
     request->run = NULL;
     request->status = context->failure.status;
     request->is_done = request->status != TUTTI_OK;
+    if (request->is_done && request->device)
+        tt_device_end(request);
     if (request->is_done)
         return;
     tt_list_append(&context->queue, &request->link);

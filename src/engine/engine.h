@@ -15,6 +15,7 @@ struct tt_engine {
     int rank;
     bool is_crowded;
     bool uses_shm;
+    bool may_have_gpus; /* some rank has loaded the CUDA driver, or has a GPU to load it for */
     const struct tt_directory *directory;
     const struct tt_settings *settings;
     struct tt_model model;
@@ -30,6 +31,8 @@ struct tt_engine {
     struct tt_link contexts;
     struct tt_link active;
     struct tt_link spare_runs;
+    struct tt_link spare_device_calls;
+    struct tt_link gpus;
     struct tt_link windows;
     /* Nanoseconds for which this process has been seen to run. It leaps over no stop, so that a job
      * which is suspended as a whole blames nobody when it wakes. */
@@ -65,9 +68,10 @@ struct tt_request {
     tutti_status status;
     int lost_peer; /* once it has met TUTTI_ERR_LOST */
     struct tt_call call;
-    const struct tt_call *stage; /* what runs just now: `call`, unless that takes several */
-    struct tt_node_op node;      /* its step within the node, while `in_node` */
-    struct tt_run *run;          /* NULL for a direct call, and until its turn */
+    const struct tt_call *stage;   /* what runs just now: `call`, unless that takes several */
+    struct tt_node_op node;        /* its step within the node, while `in_node` */
+    struct tt_run *run;            /* NULL for a direct call, and until its turn */
+    struct tt_device_call *device; /* NULL unless GPU memory may be involved */
     struct tt_message message;
 };
 
@@ -135,6 +139,20 @@ static inline struct tt_request *tt_context_current(const struct tt_context *con
         return NULL;
     return TT_CONTAINER(context->queue.next, struct tt_request, link);
 }
+
+static inline bool tt_engine_lets_nic_reach(const struct tt_engine *engine,
+                                            const struct tt_gpu *gpu, size_t bytes)
+{
+    const struct tt_gpu_settings *settings = &engine->settings->gpu;
+    return settings->uses_rdma && bytes >= settings->direct_from && gpu->suits_nic &&
+           engine->model.network == TT_TRANSPORT_VERBS;
+}
+
+/* These go as far as they can without waiting: with the request's stage, and with its call. */
+tutti_status tt_advance_stage(struct tt_request *request, bool *is_over);
+tutti_status tt_advance_call(struct tt_request *request, bool *is_over);
+/* Whether the call is a single stage, and not a direct one. */
+bool tt_runs_one_schedule(struct tt_request *request);
 
 /* Starts a call whose ranks all share a node. Needs no lock. */
 void tt_direct_start(struct tt_request *request);

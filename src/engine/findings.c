@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/awaited.h"
 #include "engine/blame.h"
+#include "engine/device.h"
 
 static void insert(struct tt_findings *findings, const struct tt_finding *finding)
 {
@@ -40,6 +41,8 @@ static void append_whereabouts(struct tt_engine *engine, char *text, size_t room
               tt_signature_text(&request->call.signature, call));
     if (awaited.count > 0)
         tt_append(text, room, ", waiting for world rank %d", awaited.peers[0]);
+    else if (tt_device_awaited(request))
+        tt_append(text, room, ", waiting for %s", tt_device_awaited(request));
 }
 
 void tt_findings_add_own(struct tt_engine *engine, struct tt_findings *findings,
@@ -49,12 +52,13 @@ void tt_findings_add_own(struct tt_engine *engine, struct tt_findings *findings,
     struct tt_finding own = {engine->rank, ""};
     if (!context || (!subject->is_collective && subject->awaited != engine->rank))
         return;
+    const struct tt_request *current = tt_context_current(context);
     if (subject->is_collective && tt_is_later(subject->call, tt_history_calls(&context->history)))
         tt_append(own.text, sizeof own.text, "has not entered the call, and ");
-    else if (subject->is_collective && tt_context_current(context) && engine->waiters == 0 &&
+    else if (subject->is_collective && current && engine->waiters == 0 &&
              !engine->helper_moves_requests)
         tt_append(own.text, sizeof own.text, "has started the call without waiting, and ");
-    else if (subject->is_collective)
+    else if (subject->is_collective && !(current && tt_device_awaited(current)))
         return;
     append_whereabouts(engine, own.text, sizeof own.text);
     tt_append(own.text, sizeof own.text, "; its latest calls here: ");

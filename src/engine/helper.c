@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "engine/wait.h"
 #include "engine/watchdog.h"
+#include "gpu/mapping.h"
 
 #define LONGEST_REST (100 * TT_MILLISECOND)
 /* One notice often leads to the next, and a new connection takes several. */
@@ -27,6 +28,17 @@ static bool look_around(struct tt_engine *engine)
     return (engine->waiters == 0 && tt_net_progress(engine->net)) || moved;
 }
 
+/* The loader and the driver may keep it waiting, so it lets go of the lock for them. */
+static void tend_gpus(struct tt_engine *engine)
+{
+    struct tt_link idle;
+    tt_mappings_collect_idle(&engine->gpus, &idle);
+    tt_engine_unlock(engine);
+    if (tt_cuda_is_loaded() && !tt_list_is_empty(&idle))
+        tt_mappings_close_idle(&idle);
+    tt_engine_lock(engine);
+}
+
 static void *help(void *argument)
 {
     struct tt_engine *engine = argument;
@@ -39,8 +51,10 @@ static void *help(void *argument)
             continue;
         }
         struct timespec until = tt_timespec(tt_now() + rest);
-        if (pthread_cond_timedwait(&engine->helper_is_needed, &engine->lock, &until) != 0)
+        if (pthread_cond_timedwait(&engine->helper_is_needed, &engine->lock, &until) != 0) {
             rest = look_around(engine) ? SHORTEST_REST : 2 * rest;
+            tend_gpus(engine);
+        }
         rest = rest < LONGEST_REST ? rest : LONGEST_REST;
         waiter.idle_since = 0;
     }

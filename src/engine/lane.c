@@ -1,5 +1,7 @@
 #include "engine/lane.h"
 
+#include "engine/device.h"
+#include "gpu/launch.h"
 #include "mem/streaming.h"
 
 static bool has_blocks(const struct tt_lane *lane)
@@ -108,11 +110,11 @@ static char *next_piece(const struct tt_lane *lane, struct tt_place place, int b
     return start ? start + done : tt_lane_address(lane, place);
 }
 
-static void copy_run(const struct tt_lane *lane, struct tt_place to, struct tt_place from,
-                     int first, int count)
+static tutti_status copy_run(const struct tt_lane *lane, struct tt_place to, struct tt_place from,
+                             int first, int count)
 {
     if (tt_lane_bytes(lane, from.buffer, first, count) == 0)
-        return;
+        return TUTTI_OK;
     char *to_start = is_gapless(lane, to.buffer) ? tt_lane_address(lane, to) : NULL;
     char *from_start = is_gapless(lane, from.buffer) ? tt_lane_address(lane, from) : NULL;
     int together = to_start && from_start ? count : 1;
@@ -123,29 +125,45 @@ static void copy_run(const struct tt_lane *lane, struct tt_place to, struct tt_p
             continue;
         char *target = next_piece(lane, to, i, to_start, done);
         const char *source = next_piece(lane, from, i, from_start, done);
-        if (target != source)
+        if (TT_UNLIKELY(lane->gpu))
+            TT_TRY(tt_gpu_copy(lane->gpu, TT_GPU_WORK, target, source, bytes));
+        else if (target != source)
             tt_plain_copy(target, source, bytes);
         done += bytes;
     }
+    return TUTTI_OK;
 }
 
-void tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step)
+tutti_status tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step)
 {
     struct tt_place to = step->to;
     struct tt_place from = step->from;
     for (int i = 0; i < step->width; i++) {
-        copy_run(lane, to, from, step->block, step->count);
+        TT_TRY(copy_run(lane, to, from, step->block, step->count));
         to.index += to.stride;
         from.index += from.stride;
     }
+    return lane->gpu ? tt_gpu_finish(lane->gpu, TT_GPU_WORK) : TUTTI_OK;
 }
 
-void tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int ranks)
+static tutti_status reduce_on_gpu(const struct tt_lane *lane, char *out,
+                                  const struct tt_operands *operands, size_t elements, int divisor)
+{
+    struct tt_gpu_reduction reduction = {tt_device_task(lane->call, operands->count, divisor),
+                                         .elements = elements};
+    reduction.targets[0] = out;
+    for (int i = 0; i < operands->count; i++)
+        reduction.sources[i] = tt_operand(operands, i);
+    TT_TRY(tt_gpu_reduce(lane->gpu, &reduction));
+    return tt_gpu_finish(lane->gpu, TT_GPU_WORK);
+}
+
+tutti_status tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int ranks)
 {
     size_t unit = lane->blocks.unit;
     size_t bytes = tt_lane_bytes(lane, TT_TEMP, step->block, step->count);
     if (bytes == 0)
-        return;
+        return TUTTI_OK;
     struct tt_operands operands = {
         .count = step->width,
         .own = step->peer,
@@ -154,6 +172,10 @@ void tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int 
         .stride = (size_t)step->count * lane->blocks.each * unit,
         .packed = true,
     };
-    tt_reduce(&lane->call->reduction, tt_lane_address(lane, step->to), &operands, bytes / unit,
-              step->completes ? ranks : 1);
+    char *out = tt_lane_address(lane, step->to);
+    int divisor = step->completes ? ranks : 1;
+    if (TT_UNLIKELY(lane->gpu))
+        return reduce_on_gpu(lane, out, &operands, bytes / unit, divisor);
+    tt_reduce(&lane->call->reduction, out, &operands, bytes / unit, divisor);
+    return TUTTI_OK;
 }

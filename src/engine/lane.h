@@ -8,6 +8,7 @@ struct tt_lane {
     const struct tt_call *call;
     const struct tt_schedule *schedule;
     size_t chunk_elements; /* of the vector, or of each block, in a whole chunk */
+    struct tt_gpu *gpu;    /* if set, all buffers are its memory */
     char *temp;
     char *work;
     struct tt_transfer *transfers;
@@ -33,8 +34,8 @@ size_t tt_lane_bytes(const struct tt_lane *lane, enum tt_buffer buffer, int firs
 /* Only for a place that holds something. */
 char *tt_lane_address(const struct tt_lane *lane, struct tt_place place);
 
-void tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step);
+tutti_status tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step);
 /* An average that the step completes is divided by `ranks`. */
-void tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int ranks);
+tutti_status tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int ranks);
 
 #endif

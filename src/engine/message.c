@@ -1,15 +1,67 @@
 #include "engine/message.h"
 
 #include "engine/blame.h"
+#include "engine/wait.h"
+#include "engine/watchdog.h"
+#include "gpu/marks.h"
 
 /* Set in the context of a message, so that it never matches a collective's. */
 #define MESSAGES (UINT64_C(1) << 63)
+
+/* It waits here, so that messages keep their order. */
+static tutti_status follow_streams(struct tt_link *marks, struct tt_context *context)
+{
+    struct tt_waiter waiter = {0};
+    struct tt_stall stall = {0};
+    TT_TRY(tt_marks_poll(marks, NULL));
+    while (!tt_list_is_empty(marks) && context->failure.status == TUTTI_OK) {
+        context->engine->waiters++;
+        tt_wait_a_little(context->engine, &waiter);
+        context->engine->waiters--;
+        if (tt_watchdog_watch_gpu(context, &stall, 1, "a message", TT_EARLIER_WORK))
+            return TUTTI_ERR_TIMEOUT;
+        TT_TRY(tt_marks_poll(marks, NULL));
+    }
+    return TUTTI_OK;
+}
+
+void tt_message_prepare(struct tt_message *message, struct tt_context *context)
+{
+    struct tt_engine *engine = context->engine;
+    bool is_on_gpu =
+        message->bytes > 0 && message->peer != TUTTI_NOBODY && tt_is_on_gpu(message->data);
+    message->gpu = NULL;
+    message->is_for_nic = false;
+    if (!is_on_gpu && !context->has_marks)
+        return;
+    struct tt_allocation allocation = tt_allocation_at(is_on_gpu ? message->data : NULL);
+    struct tt_link marks;
+    tt_engine_lock(engine);
+    context->has_marks = false;
+    tt_marks_move(&marks, &context->marks);
+    tutti_status status =
+        is_on_gpu ? tt_gpu_for(&engine->gpus, &allocation, &message->gpu) : TUTTI_OK;
+    message->is_for_nic = message->gpu && !allocation.is_managed &&
+                          tt_engine_lets_nic_reach(engine, message->gpu, message->bytes);
+    if (message->gpu && tt_list_is_empty(&marks))
+        status = tt_marks_add_default(&marks, allocation.context);
+    if (status == TUTTI_OK)
+        status = follow_streams(&marks, context);
+    if (status != TUTTI_OK)
+        tt_context_fail(context, status);
+    tt_marks_clear(&marks);
+    tt_engine_unlock(engine);
+}
 
 void tt_message_start(struct tt_message *message, struct tt_context *context)
 {
     struct tt_engine *engine = context->engine;
     struct tt_transfer *transfer = &message->transfer;
-    *transfer = (struct tt_transfer){.data = message->data, .bytes = message->bytes, .done = true};
+    *transfer = (struct tt_transfer){.data = message->data,
+                                     .bytes = message->bytes,
+                                     .gpu = message->gpu,
+                                     .is_for_nic = message->is_for_nic,
+                                     .done = true};
     message->stall = (struct tt_stall){0};
     message->has_timed_out = false;
     engine->open_messages++;
@@ -54,6 +106,8 @@ static tutti_status judge(const struct tt_message *message, const struct tt_cont
     if (transfer->status == TUTTI_OK || transfer->status == TUTTI_ERR_MISMATCH)
         return TT_FAIL(TUTTI_ERR_MISMATCH, "%s: the message has %zu bytes", text,
                        transfer->sent_bytes);
+    if (transfer->has_gpu_failed)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "%s: " TT_GPU_FAILED, text);
     const char *loss = tt_net_loss(context->engine->net, transfer->peer);
     char them[TT_RANK_TEXT];
     return TT_FAIL(transfer->status, "%s: lost %s: %s", text,

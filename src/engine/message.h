@@ -16,10 +16,16 @@ struct tt_message {
     size_t unit;
     size_t *received; /* if set, a shorter message will do, and its elements are counted here */
 
+    struct tt_gpu *gpu; /* NULL if the data is on the host */
+    bool is_for_nic;
     struct tt_transfer transfer;
     struct tt_stall stall;
     bool has_timed_out;
 };
+
+/* Takes the lock if it must, and waits for the CUDA streams that the message is to follow. A
+ * failure is the context's. */
+void tt_message_prepare(struct tt_message *message, struct tt_context *context);
 
 /* All these need the engine's lock. */
 void tt_message_start(struct tt_message *message, struct tt_context *context);

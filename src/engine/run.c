@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/blame.h"
+#include "engine/device.h"
 
 /* A rank that only sends could run ahead without end, and fill its receivers' memory. So once in
  * this many calls or chunks, it waits for them. */
@@ -34,7 +35,8 @@ static tutti_status make_lanes(struct tt_run *run, const struct tt_lane *model, 
     size_t temp_bytes = tt_round_up(tt_lane_temp_bytes(model), TT_CACHE_LINE);
     size_t scratch_bytes = temp_bytes + tt_round_up(tt_lane_work_bytes(model), TT_CACHE_LINE);
     size_t transfer_bytes = (size_t)run->schedule->transfers * sizeof(struct tt_transfer);
-    size_t bytes = count * (scratch_bytes + transfer_bytes + sizeof(struct tt_lane));
+    size_t host_scratch = model->gpu ? 0 : count * scratch_bytes;
+    size_t bytes = host_scratch + count * (transfer_bytes + sizeof(struct tt_lane));
     if (!run->memory || bytes > run->memory_bytes) {
         drop_memory(run);
         run->memory = aligned_alloc(TT_CACHE_LINE, tt_round_up(bytes, TT_CACHE_LINE));
@@ -42,8 +44,11 @@ static tutti_status make_lanes(struct tt_run *run, const struct tt_lane *model, 
             return TT_FAIL(TUTTI_ERR_RESOURCE, "out of memory for %zu bytes of scratch", bytes);
         run->memory_bytes = bytes;
     }
-    char *scratch = run->memory;
-    char *transfers = scratch + count * scratch_bytes;
+    if (TT_UNLIKELY(model->gpu))
+        TT_TRY(tt_scratch_take(model->gpu, TT_DEVICE_MEMORY, count * scratch_bytes,
+                               &run->gpu_scratch));
+    char *scratch = model->gpu ? run->gpu_scratch->data : run->memory;
+    char *transfers = (char *)run->memory + host_scratch;
     run->lanes = (void *)(transfers + count * transfer_bytes);
     run->lane_count = count;
     for (size_t i = 0; i < count; i++) {
@@ -83,6 +88,8 @@ tutti_status tt_run_begin(struct tt_request *request)
         tt_max(tt_divide_up(elements, tt_max(cached->plan.chunk / call->blocks.unit, 1)), 1);
     struct tt_lane model = {call, run->schedule,
                             .chunk_elements = tt_divide_up(elements, run->chunks)};
+    if (TT_UNLIKELY(request->device) && request->device->runs_on_gpu)
+        model.gpu = request->device->gpu;
     return make_lanes(run, &model, tt_min((size_t)cached->plan.lanes, run->chunks));
 }
 
@@ -93,6 +100,8 @@ void tt_run_end(struct tt_request *request)
     for (struct tt_lane *lane = run->lanes; lane < run->lanes + run->lane_count; lane++)
         for (int i = lane->finished; i < lane->started; i++)
             tt_net_cancel(engine->net, &lane->transfers[i]);
+    if (TT_UNLIKELY(run->gpu_scratch))
+        tt_scratch_give_back(&run->gpu_scratch);
     if (run->memory_bytes > KEPT_MEMORY)
         drop_memory(run);
     tt_cache_trim(&request->context->cache, run->schedule);
@@ -120,6 +129,8 @@ static void start_transfer(const struct tt_request *request, struct tt_lane *lan
     struct tt_place place = is_send ? step->from : step->to;
     transfer->bytes = tt_lane_bytes(lane, place.buffer, step->block, step->count);
     transfer->data = transfer->bytes > 0 ? tt_lane_address(lane, place) : NULL;
+    transfer->gpu = transfer->bytes > 0 ? lane->gpu : NULL;
+    transfer->is_for_nic = true;
     transfer->envelope = (struct tt_envelope){
         context->id, (uint64_t)signature->call << 32 | (uint32_t)lane->chunk, *signature};
     bool is_one_way = signature->root >= 0 || tt_is_scan(signature->collective);
@@ -253,11 +264,9 @@ static tutti_status take_step(struct tt_request *request, struct tt_lane *lane, 
     case TT_STEP_WAIT:
         return await_transfers(request, lane, is_over);
     case TT_STEP_COPY:
-        tt_lane_copy(lane, step);
-        return TUTTI_OK;
+        return tt_lane_copy(lane, step);
     case TT_STEP_REDUCE:
-        tt_lane_reduce(lane, step, request->context->layout.size);
-        return TUTTI_OK;
+        return tt_lane_reduce(lane, step, request->context->layout.size);
     default:
         return take_node_step(request, lane, step, is_over);
     }
@@ -285,13 +294,30 @@ static tutti_status advance_lane(struct tt_request *request, struct tt_lane *lan
     return TUTTI_OK;
 }
 
+static size_t bytes_in_chunks(const struct tt_lane *lane, size_t chunks)
+{
+    return chunks * lane->chunk_elements * lane->call->blocks.unit;
+}
+
+size_t tt_run_bytes_done(const struct tt_run *run)
+{
+    return bytes_in_chunks(run->lanes, run->chunks_done);
+}
+
+static bool has_its_input(const struct tt_request *request, const struct tt_lane *lane)
+{
+    const struct tt_device_call *device = request->device;
+    return !device || device->phase != TT_RUNNING_ON_MIRRORS ||
+           bytes_in_chunks(lane, lane->chunk + 1) <= device->mirror.downloaded;
+}
+
 tutti_status tt_run_advance(struct tt_request *request, bool *is_over)
 {
     struct tt_run *run = request->run;
     size_t oldest = run->chunks_done;
     for (size_t i = 0; i < run->lane_count; i++) {
         struct tt_lane *lane = &run->lanes[(oldest + i) % run->lane_count];
-        if (lane->chunk < run->chunks)
+        if (lane->chunk < run->chunks && has_its_input(request, lane))
             TT_TRY(advance_lane(request, lane));
     }
     *is_over = run->chunks_done == run->chunks;

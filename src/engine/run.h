@@ -20,6 +20,7 @@ struct tt_run {
     size_t node_steps_done[2]; /* chunks past the schedule's first and second node step */
     void *memory;              /* the lanes, their transfers and their scratch */
     size_t memory_bytes;
+    struct tt_scratch *gpu_scratch;
 };
 
 tutti_status tt_run_begin(struct tt_request *request);
@@ -27,6 +28,9 @@ tutti_status tt_run_advance(struct tt_request *request, bool *is_over);
 /* Cancels whatever is still under way. */
 void tt_run_end(struct tt_request *request);
 void tt_run_free_spares(struct tt_engine *engine);
+
+/* Of the vector, or of each block, from its start on. */
+size_t tt_run_bytes_done(const struct tt_run *run);
 
 /* Clears `in_node` once the request's node operation is over. */
 tutti_status tt_advance_node_op(struct tt_request *request);

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "engine/device.h"
 #include "engine/watchdog.h"
 #include "node/small.h"
 
@@ -151,6 +152,16 @@ static tutti_status wait_and_end(struct tt_engine *engine, struct tt_request *re
     return status;
 }
 
+/* Called without the lock. */
+static void look_for_gpu(struct tt_request *request)
+{
+    request->device = NULL;
+    if (request->is_message)
+        tt_message_prepare(&request->message, request->context);
+    else if (TT_UNLIKELY(!tt_is_surely_for_host(request->context, &request->call)))
+        tt_device_begin(request);
+}
+
 static void number_call(struct tt_request *request)
 {
     tt_history_add(&request->context->history, &request->call.signature);
@@ -161,6 +172,7 @@ void tt_engine_start(struct tt_request *request)
 {
     struct tt_engine *engine = request->context->engine;
     request->in_node = false;
+    look_for_gpu(request);
     tt_engine_lock(engine);
     if (request->is_message) {
         tt_message_start(&request->message, request->context);
@@ -215,7 +227,7 @@ static bool run_directly(struct tt_request *request)
     enum tt_node_state state = tt_node_advance(op);
     while (state == TT_NODE_WAITING &&
            tt_await_slot(tt_channel_slot(op->channel, op->awaited, op->awaited_step),
-                         op->awaited_step, request->context->engine->is_crowded))
+                         op->awaited_step, op->channel->is_crowded))
         state = tt_node_advance(op);
     request->context->last_pattern = op->pattern->name;
     return state == TT_NODE_DONE;
@@ -233,6 +245,7 @@ tutti_status tt_engine_take_over(struct tt_request *request)
     const struct tt_history *history = &request->context->history;
     tt_history_find(history, tt_history_calls(history), &request->call.signature);
     request->stage = &request->call;
+    request->device = NULL;
     tt_direct_start(request);
     request->node.published = true;
     if (request->node.pattern->meanwhile)
@@ -243,9 +256,10 @@ tutti_status tt_engine_take_over(struct tt_request *request)
 tutti_status tt_engine_run(struct tt_request *request)
 {
     struct tt_context *context = request->context;
+    look_for_gpu(request);
     number_call(request);
     request->in_node = false;
-    if (tt_context_is_direct(context, &request->call) &&
+    if (!request->device && tt_context_is_direct(context, &request->call) &&
         !atomic_load_explicit(&context->is_busy, memory_order_acquire) && run_directly(request)) {
         atomic_store_explicit(&context->finished, request->call.signature.call,
                               memory_order_release);

@@ -7,6 +7,7 @@
 #include "engine/awaited.h"
 #include "engine/blame.h"
 #include "engine/census.h"
+#include "engine/device.h"
 #include "engine/notices.h"
 #include "engine/suspects.h"
 
@@ -16,7 +17,8 @@
 #define LONGEST_TICK (500 * TT_MILLISECOND)
 
 enum {
-    PULSES_AT_ONCE = 16
+    PULSES_AT_ONCE = 16,
+    REQUEST_TEXT = TT_CALL_TEXT + TT_SIGNATURE_TEXT + 2,
 };
 
 enum duty {
@@ -35,7 +37,7 @@ static enum duty duty_now(const struct tt_engine *engine, struct tt_stall *stall
     int64_t now = engine->clock;
     double timeout = engine->settings->timeout;
     if (progress != stall->progress) {
-        *stall = (struct tt_stall){progress, now, now + QUESTION_INTERVAL, 0};
+        *stall = (struct tt_stall){progress, now, .next_question = now + QUESTION_INTERVAL};
         return NOTHING;
     }
     if (timeout > 0 && seconds_stalled(engine, stall) >= timeout)
@@ -60,15 +62,20 @@ static void describe_stall(const struct tt_context *context, int peer, const str
                  seconds_stalled(context->engine, stall), tt_rank_text(context, peer, them), link);
 }
 
-static void describe_stalled_call(const struct tt_request *request, int peer)
+static const char *request_text(const struct tt_request *request, char text[REQUEST_TEXT])
 {
     const struct tt_signature *signature = &request->call.signature;
     char where[TT_CALL_TEXT];
     char call[TT_SIGNATURE_TEXT];
-    char what[sizeof where + sizeof call + 2];
-    snprintf(what, sizeof what, "%s, %s", tt_call_text(request->context, signature->call, where),
+    snprintf(text, REQUEST_TEXT, "%s, %s", tt_call_text(request->context, signature->call, where),
              tt_signature_text(signature, call));
-    describe_stall(request->context, peer, &request->context->stall, what);
+    return text;
+}
+
+static void describe_stalled_call(const struct tt_request *request, int peer)
+{
+    char what[REQUEST_TEXT];
+    describe_stall(request->context, peer, &request->context->stall, request_text(request, what));
 }
 
 static tutti_status time_out(void)
@@ -111,6 +118,37 @@ static void ask_around(struct tt_request *request)
         tt_context_lose(context, dead, tt_blame_loss(request, dead));
 }
 
+bool tt_watchdog_watch_gpu(struct tt_context *context, struct tt_stall *stall, uint64_t progress,
+                           const char *what, const char *awaited)
+{
+    struct tt_engine *engine = context->engine;
+    bool gives_up = duty_now(engine, stall, progress) == GIVE_UP;
+    double late_after = engine->settings->late_after;
+    bool is_late =
+        late_after > 0 && seconds_stalled(engine, stall) >= late_after && !stall->is_reported;
+    if (!gives_up && !is_late)
+        return false;
+    char me[TT_RANK_TEXT];
+    tt_set_error("%s: %s has waited %.1f s for %s", what, tt_rank_text(context, engine->rank, me),
+                 seconds_stalled(engine, stall), awaited);
+    stall->is_reported = true;
+    if (gives_up)
+        time_out();
+    else
+        tt_say("%s", tutti_last_error());
+    return gives_up;
+}
+
+static void watch_own_gpu(struct tt_request *request, uint64_t progress)
+{
+    struct tt_context *context = request->context;
+    const char *awaited = tt_device_awaited(request);
+    char what[REQUEST_TEXT];
+    if (awaited && tt_watchdog_watch_gpu(context, &context->stall, progress,
+                                         request_text(request, what), awaited))
+        tt_context_fail(context, TUTTI_ERR_TIMEOUT);
+}
+
 static void watch_context(struct tt_context *context)
 {
     struct tt_engine *engine = context->engine;
@@ -122,10 +160,12 @@ static void watch_context(struct tt_context *context)
         return;
     }
     struct tt_awaited awaited = tt_find_awaited(request, 0);
-    if (awaited.count == 0)
+    uint64_t progress = context->moves + ((uint64_t)call << 32) + awaited.traffic;
+    if (awaited.count == 0) {
+        watch_own_gpu(request, progress);
         return;
-    enum duty duty = duty_now(engine, &context->stall,
-                              context->moves + ((uint64_t)call << 32) + awaited.traffic);
+    }
+    enum duty duty = duty_now(engine, &context->stall, progress);
     /* By now the step has had a look at whatever that peer left behind. */
     if (context->stall.questions > 0 && tt_net_loss(engine->net, awaited.peers[0])) {
         tt_context_lose(context, awaited.peers[0], tt_blame_loss(request, awaited.peers[0]));

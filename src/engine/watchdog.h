@@ -19,4 +19,8 @@ void tt_watchdog_watch_cancellation(void *engine, int peer);
 /* A message is watched only while the program waits for it, since many are posted long before. */
 void tt_watchdog_watch_message(struct tt_message *message, struct tt_context *context);
 
+/* The same for a wait on this rank's own GPU, which it reports by itself. */
+bool tt_watchdog_watch_gpu(struct tt_context *context, struct tt_stall *stall, uint64_t progress,
+                           const char *what, const char *awaited);
+
 #endif

@@ -80,9 +80,10 @@ void tt_buffer_close(struct tt_mpi_buffer *buffer)
     free(buffer->sizes);
 }
 
-static void convert_blocks(const struct tt_mpi_buffer *buffer, int first, int count,
-                           __typeof__(tt_pack) *convert)
+static int convert_blocks(const struct tt_mpi_buffer *buffer, int first, int count, bool packs,
+                          const struct tt_twin *twin)
 {
+    const struct tt_mpi_type *type = &buffer->type;
     const struct tt_mpi_data *given = buffer->given;
     for (int block = first; buffer->is_copy && block < first + count; block++) {
         size_t bytes = tt_buffer_size(buffer, block);
@@ -92,18 +93,29 @@ static void convert_blocks(const struct tt_mpi_buffer *buffer, int first, int co
         size_t element = given->displacements.values
                              ? (size_t)tt_number(given->displacements, block)
                              : offset / buffer->pitch;
-        convert(&buffer->type,
-                tt_pointer((uintptr_t)given->base + element * (size_t)buffer->type.extent),
-                buffer->bytes + offset, bytes / buffer->pitch, buffer->pitch);
+        void *elements = tt_pointer((uintptr_t)given->base + element * (size_t)type->extent);
+        char *packed = buffer->bytes + offset;
+        size_t length = bytes / buffer->pitch;
+        const char *cause = NULL;
+        if (tt_elements_are_on_gpu(type, elements, length))
+            cause = tt_convert_on_gpu(type, elements, packed, length, buffer->pitch, packs);
+        else
+            (packs ? tt_pack : tt_unpack)(type, elements, packed, length, buffer->pitch);
+        if (cause)
+            return tt_mpi_abandon(twin, MPI_ERR_BUFFER, "cannot %s a datatype in GPU memory: %s",
+                                  packs ? "read" : "write", cause);
     }
+    return MPI_SUCCESS;
 }
 
-void tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count)
+int tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count,
+                   const struct tt_twin *twin)
 {
-    convert_blocks(buffer, first, count, tt_pack);
+    return convert_blocks(buffer, first, count, true, twin);
 }
 
-void tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count)
+int tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count,
+                    const struct tt_twin *twin)
 {
-    convert_blocks(buffer, first, count, tt_unpack);
+    return convert_blocks(buffer, first, count, false, twin);
 }

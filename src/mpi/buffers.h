@@ -46,14 +46,22 @@ void tt_buffer_close(struct tt_mpi_buffer *buffer);
 
 size_t tt_buffer_size(const struct tt_mpi_buffer *buffer, int block);
 
-/* For a copy, these move blocks from the program's buffer, and to it. */
-void tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count);
-void tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count);
+/* For a copy, these move blocks from the program's buffer, and to it. They return MPI_SUCCESS, or
+ * give the call up. */
+int tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count,
+                   const struct tt_twin *twin);
+int tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count,
+                    const struct tt_twin *twin);
 
 /* Between `count` elements in the type's own layout, and the same `pitch` apart. */
 void tt_pack(const struct tt_mpi_type *type, void *elements, char *packed, size_t count,
              size_t pitch);
 void tt_unpack(const struct tt_mpi_type *type, void *elements, char *packed, size_t count,
                size_t pitch);
+
+/* device.c. The same for GPU memory. It returns NULL, or why it failed. */
+bool tt_elements_are_on_gpu(const struct tt_mpi_type *type, const void *elements, size_t count);
+const char *tt_convert_on_gpu(const struct tt_mpi_type *type, void *elements, char *packed,
+                              size_t count, size_t pitch, bool packs);
 
 #endif

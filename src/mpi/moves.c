@@ -68,6 +68,16 @@ static tutti_status call_tutti(const struct move *move)
     }
 }
 
+static int fill(const struct move *move)
+{
+    const struct tt_twin *twin = move->twin;
+    if (!move->is_in_place || move->in.blocks > 0)
+        return tt_buffer_fill(&move->in, 0, move->in.blocks, twin);
+    if (tt_shapes[move->call->collective].in == TT_OWN_BLOCK)
+        return tt_buffer_fill(&move->out, twin->rank, 1, twin);
+    return tt_buffer_fill(&move->out, 0, move->out.blocks, twin);
+}
+
 static int run(struct move *move)
 {
     const struct tt_twin *twin = move->twin;
@@ -79,15 +89,10 @@ static int run(struct move *move)
                               twin->rank, own_size(move, &move->in), own_size(move, &move->out));
     if (!tt_buffer_open(&move->in) || !tt_buffer_open(&move->out))
         return tt_mpi_abandon(twin, MPI_ERR_NO_MEM, "%s: out of memory for packed data", name);
-    tt_buffer_fill(&move->in, 0, move->in.blocks);
-    if (move->is_in_place && tt_shapes[move->call->collective].in == TT_OWN_BLOCK)
-        tt_buffer_fill(&move->out, twin->rank, 1);
-    else if (move->is_in_place)
-        tt_buffer_fill(&move->out, 0, move->out.blocks);
-    tutti_status status = call_tutti(move);
-    if (status == TUTTI_OK)
-        tt_buffer_drain(&move->out, 0, move->out.blocks);
-    return tt_mpi_result(twin, status);
+    int result = fill(move);
+    if (result == MPI_SUCCESS)
+        result = tt_mpi_result(twin, call_tutti(move));
+    return result == MPI_SUCCESS ? tt_buffer_drain(&move->out, 0, move->out.blocks, twin) : result;
 }
 
 static int broadcast(const struct tt_mpi_call *call, const struct tt_twin *twin)
@@ -98,11 +103,14 @@ static int broadcast(const struct tt_mpi_call *call, const struct tt_twin *twin)
     if (!tt_buffer_open(&data))
         return tt_mpi_abandon(twin, MPI_ERR_NO_MEM, "bcast: out of memory for packed data");
     bool is_root = twin->rank == call->root;
-    tt_buffer_fill(&data, 0, is_root);
-    tutti_status status = tt_tutti.bcast(data.bytes, data.total, TUTTI_U8, call->root, twin->comm);
-    tt_buffer_drain(&data, 0, !is_root && status == TUTTI_OK);
+    int result = tt_buffer_fill(&data, 0, is_root, twin);
+    if (result == MPI_SUCCESS)
+        result = tt_mpi_result(
+            twin, tt_tutti.bcast(data.bytes, data.total, TUTTI_U8, call->root, twin->comm));
+    if (result == MPI_SUCCESS)
+        result = tt_buffer_drain(&data, 0, !is_root, twin);
     tt_buffer_close(&data);
-    return tt_mpi_result(twin, status);
+    return result;
 }
 
 int tt_mpi_move(const struct tt_mpi_call *call, const struct tt_twin *twin)

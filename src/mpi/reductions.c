@@ -120,13 +120,15 @@ static int run(struct reduction *reduction)
         (is_hosts && !borrow_hosts_op(reduction)))
         return tt_mpi_abandon(reduction->twin, MPI_ERR_NO_MEM, "%s: out of memory for packed data",
                               tt_collective_names[reduction->call->collective]);
-    tt_buffer_fill(&reduction->in, 0, reduction->in.blocks);
-    tutti_status status = call_tutti(reduction);
-    if (status == TUTTI_OK)
-        tt_buffer_drain(&reduction->out, 0, reduction->out.blocks);
+    const struct tt_twin *twin = reduction->twin;
+    int result = tt_buffer_fill(&reduction->in, 0, reduction->in.blocks, twin);
+    if (result == MPI_SUCCESS)
+        result = tt_mpi_result(twin, call_tutti(reduction));
+    if (result == MPI_SUCCESS)
+        result = tt_buffer_drain(&reduction->out, 0, reduction->out.blocks, twin);
     if (is_hosts)
         tt_tutti.op_free(reduction->op);
-    return tt_mpi_result(reduction->twin, status);
+    return result;
 }
 
 int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_twin *twin)

@@ -115,6 +115,7 @@ struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
     if (!peer)
         return NULL;
     peer->rank = rank;
+    peer->net = net;
     peer->lost = net->starved;
     peer->transport = route(net, rank);
     struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
@@ -139,7 +140,14 @@ struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transf
     transfer->first_write = transfer->last_write = 0;
     transfer->has_lost_a_write = false;
     transfer->disposable = false;
-    return peer;
+    transfer->has_gpu_failed = false;
+    transfer->bounce = NULL;
+    if (TT_UNLIKELY(transfer->gpu) && peer) {
+        tt_bounce_open(net, transfer);
+        if (!transfer->bounce)
+            tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
+    }
+    return transfer->done ? NULL : peer;
 }
 
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)
@@ -149,6 +157,8 @@ void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutt
         peer->transport->ops->conceal(peer->transport, &transfer->region, status != TUTTI_OK);
     if (transfer->status == TUTTI_OK)
         transfer->status = status;
+    if (TT_UNLIKELY(transfer->bounce))
+        tt_bounce_close(transfer);
     transfer->done = true;
     if (transfer->disposable)
         free(transfer);

@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "base/signature.h"
+#include "gpu/scratch.h"
 #include "net/transport.h"
 
 struct tt_envelope {
@@ -36,11 +37,14 @@ struct tt_transfer {
     struct tt_envelope envelope;
     /* A send: wait for the receive, however small. A receive: take only this size and signature. */
     bool strict;
+    struct tt_gpu *gpu; /* NULL if the data is on the host */
+    bool is_for_nic;    /* which may then reach into that GPU */
 
     /* The outcome. After a receive, even a mismatched one, `envelope` is the sender's. */
     bool done;
     tutti_status status;
     size_t sent_bytes;
+    bool has_gpu_failed;
 
     /* The net's own. */
     struct tt_link link;
@@ -53,7 +57,12 @@ struct tt_transfer {
     uint64_t last_write;
     bool has_lost_a_write;
     bool disposable;
+    bool was_written; /* a receive, straight into its buffer */
+    char *on_gpu;
+    struct tt_scratch *bounce;
 };
+
+#define TT_GPU_FAILED "CUDA failed to put the data that came into the GPU's memory"
 
 /* It keeps the state of up to `peer_cache` idle peers. */
 tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **net);

@@ -42,6 +42,7 @@ struct tt_peer {
     struct tt_link link; /* in the net's `busy` list while the outbox holds anything */
     struct tt_link age;  /* in its list of all, the oldest first */
     int rank;
+    struct tt_net *net;
     struct tt_transport *transport;
 
     /* A transfer is in one of these, or is the inbound frame's, or is done. */
@@ -101,6 +102,17 @@ static inline size_t tt_frame_payload(const struct tt_frame *frame)
                        frame->kind >= TT_FRAME_NOTICE;
     return has_payload ? frame->bytes : 0;
 }
+
+/* What a NIC is to read or write. */
+static inline char *tt_transfer_exposed(const struct tt_transfer *transfer)
+{
+    return transfer->bounce && transfer->is_for_nic ? transfer->on_gpu : transfer->data;
+}
+
+/* bounce.c. If the first two fail, the link is lost, and a transfer in its lists with it. */
+void tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer);
+bool tt_bounce_fill(struct tt_net *net, struct tt_transfer *transfer);
+void tt_bounce_close(struct tt_transfer *transfer);
 
 /* send.c */
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);

@@ -91,7 +91,8 @@ static void grant(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *
     struct tt_transport *transport = peer->transport;
     transfer->frame = (struct tt_frame){TT_FRAME_GRANT, offer->offer, bytes, .envelope = {0}};
     if (transport->ops->expose_target && bytes > transport->ops->eager_limit)
-        transport->ops->expose_target(transport, peer->rank, (struct iovec){transfer->data, bytes},
+        transport->ops->expose_target(transport, peer->rank,
+                                      (struct iovec){tt_transfer_exposed(transfer), bytes},
                                       &transfer->region, &transfer->frame.target);
     tt_outbox_add(net, peer, transfer);
 }
@@ -196,6 +197,7 @@ static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
         return;
     }
     tt_list_remove(&transfer->link);
+    transfer->was_written = inbound->frame.kind == TT_FRAME_WRITTEN && transfer->is_for_nic;
     inbound->transfer = transfer;
     inbound->into = transfer->data;
 }

@@ -16,7 +16,8 @@ void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer 
 
 static bool write_some(struct tt_peer *peer, struct tt_transfer *transfer)
 {
-    struct iovec rest = {transfer->data + transfer->written, transfer->bytes - transfer->written};
+    struct iovec rest = {tt_transfer_exposed(transfer) + transfer->written,
+                         transfer->bytes - transfer->written};
     struct tt_target target = transfer->target;
     target.address += transfer->written;
     size_t started = peer->transport->ops->write(peer->transport, &transfer->region, rest, target);
@@ -45,7 +46,7 @@ static bool conclude_writes(struct tt_peer *peer, struct tt_transfer *transfer)
     }
     if (transfer->has_lost_a_write)
         transfer->frame.kind = TT_FRAME_DATA;
-    return true;
+    return !transfer->has_lost_a_write || tt_bounce_fill(peer->net, transfer);
 }
 
 static void frame_is_out(struct tt_peer *peer, struct tt_transfer *transfer)
@@ -106,11 +107,11 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
     struct tt_peer *peer = tt_transfer_begin(net, transfer);
     if (!peer)
         return;
-    if (peer->lost) {
+    bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
+    if (peer->lost || (TT_UNLIKELY(transfer->bounce) && eager && !tt_bounce_fill(net, transfer))) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
     }
-    bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
     transfer->frame = (struct tt_frame){
         .kind = eager ? TT_FRAME_EAGER : TT_FRAME_OFFER,
         .offer = eager ? 0 : ++net->offers,
@@ -136,9 +137,11 @@ void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct t
     }
     struct tt_transport *transport = peer->transport;
     if (grant->bytes > 0 && grant->target.rails && transport->ops->expose_source)
-        transport->ops->expose_source(transport, peer->rank,
-                                      (struct iovec){transfer->data, transfer->bytes},
-                                      &transfer->region, &grant->target);
+        transport->ops->expose_source(
+            transport, peer->rank, (struct iovec){tt_transfer_exposed(transfer), transfer->bytes},
+            &transfer->region, &grant->target);
+    if (!(transfer->region.handle && transfer->is_for_nic) && !tt_bounce_fill(net, transfer))
+        return;
     transfer->frame.kind = transfer->region.handle ? TT_FRAME_WRITTEN : TT_FRAME_DATA;
     transfer->frame.bytes = grant->bytes;
     transfer->target = grant->target;

@@ -122,7 +122,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
 
 /* The channel must have room. False, with its slot published, if a rank is late or disagrees. */
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
-                            struct tt_channel *channel, bool is_crowded)
+                            struct tt_channel *channel)
 {
     int rank = channel->rank;
     int root = call->signature.root;
@@ -143,7 +143,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     int end = reads_all ? channel->size : collective == TT_BCAST ? root + 1 : 0;
     for (int source = first; source < end; source++) {
         const struct tt_slot *slot = tt_channel_slot(channel, source, step);
-        if (source != rank && TT_UNLIKELY(!tt_await_slot(slot, step, is_crowded) ||
+        if (source != rank && TT_UNLIKELY(!tt_await_slot(slot, step, channel->is_crowded) ||
                                           !tt_signature_equal(&slot->signature, &call->signature)))
             return false;
     }

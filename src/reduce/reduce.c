@@ -69,7 +69,7 @@ void tt_reduction_make_reproducible(struct tt_reduction *reduction,
     reduction->rounds_each_pair = reduction->narrow != NULL;
 }
 
-static const char *operand(const struct tt_operands *operands, int index)
+const char *tt_operand(const struct tt_operands *operands, int index)
 {
     if (index == operands->own)
         return operands->own_data;
@@ -81,26 +81,20 @@ static const char *operand(const struct tt_operands *operands, int index)
     return operands->base ? operands->base + *(const uint64_t *)(const void *)place : place;
 }
 
-/* The largest power of two below `count`. */
-static int left_subtree(int count)
-{
-    return 1 << (31 - __builtin_clz((unsigned)count - 1));
-}
-
 /* Reduces operands [first, first + count) and returns where the result is: in `result`, or in a
  * lone operand itself. `result` is written last, so it may be an operand. */
 static const void *reduce_subtree(const struct slice *slice, int first, int count, void *result)
 {
     const struct tt_reduction *reduction = slice->reduction;
     if (count == 1) {
-        const char *data = operand(slice->operands, first) + slice->offset;
+        const char *data = tt_operand(slice->operands, first) + slice->offset;
         if (!reduction->widen)
             return data;
         reduction->widen(result, data, slice->elements);
         return result;
     }
     struct tile halves[2];
-    int split = left_subtree(count);
+    int split = tt_left_subtree(count);
     const void *left = reduce_subtree(slice, first, split, &halves[0]);
     const void *right = reduce_subtree(slice, first + split, count - split, &halves[1]);
     reduction->combine(result, left, right, slice->elements, reduction->context);
@@ -146,10 +140,10 @@ void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_
     if (!reduction->divide)
         divisor = 1;
     if (operands->count == 2 && divisor == 1 && !reduction->widen && !reduction->needs_own_output)
-        reduction->combine(out, operand(operands, 0), operand(operands, 1), elements,
+        reduction->combine(out, tt_operand(operands, 0), tt_operand(operands, 1), elements,
                            reduction->context);
     else if (operands->count > 1 || divisor > 1)
         reduce_in_tiles(reduction, out, operands, elements, divisor);
-    else if (out != operand(operands, 0))
-        memcpy(out, operand(operands, 0), elements * reduction->unit);
+    else if (out != tt_operand(operands, 0))
+        memcpy(out, tt_operand(operands, 0), elements * reduction->unit);
 }

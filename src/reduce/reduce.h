@@ -31,6 +31,14 @@ struct tt_operands {
     const char *base;     /* if set, what lies there is only its offset from here */
 };
 
+const char *tt_operand(const struct tt_operands *operands, int index);
+
+/* The operands in the left half of a tree of `count`: the largest power of two below it. */
+static inline int tt_left_subtree(int count)
+{
+    return 1 << (31 - __builtin_clz((unsigned)count - 1));
+}
+
 /* The best level that this CPU has, up to `widest`. */
 enum tt_simd tt_simd_available(enum tt_simd widest);
 const struct tt_kernels *tt_kernels_for(enum tt_simd level);

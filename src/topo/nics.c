@@ -112,12 +112,18 @@ static uint16_t distance_to(hwloc_topology_t topology, hwloc_const_cpuset_t core
     return (uint16_t)(breadth << 8 | numa_latency(topology, cores, root->complete_cpuset));
 }
 
+static hwloc_obj_t find_device(hwloc_topology_t topology, const struct tt_nic *nic)
+{
+    hwloc_obj_t device = next_device(topology, NULL);
+    while (device && strcmp(device->name, nic->device) != 0)
+        device = next_device(topology, device);
+    return device;
+}
+
 void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores)
 {
     for (struct tt_nic *nic = nics->nics; nic < nics->nics + nics->count; nic++) {
-        hwloc_obj_t device = next_device(topology, NULL);
-        while (device && strcmp(device->name, nic->device) != 0)
-            device = next_device(topology, device);
+        hwloc_obj_t device = find_device(topology, nic);
         nic->distance = device ? distance_to(topology, cores, device) : TT_DISTANCE_UNKNOWN;
         bool is_pci = device && device->parent->type == HWLOC_OBJ_PCI_DEVICE;
         int link = is_pci ? (int)(8 * device->parent->attr->pcidev.linkspeed) : 0;
@@ -126,13 +132,43 @@ void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_cons
     }
 }
 
-void tt_nics_measure_here(struct tt_nics *nics)
+/* How far up from the GPU the two meet, or 0 if that is not within one PCIe tree. */
+static int bridges_between(hwloc_obj_t gpu, hwloc_obj_t device)
+{
+    int bridges = 1;
+    for (hwloc_obj_t bridge = gpu->parent; !bridge->cpuset; bridge = bridge->parent, bridges++)
+        for (hwloc_obj_t above = device; above; above = above->parent)
+            if (above == bridge)
+                return bridges;
+    return 0;
+}
+
+/* Those in the GPU's own PCIe tree come first, and the rest as seen from the cores at its root. */
+bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, const char *gpu)
+{
+    enum {
+        PAST_ANY_TREE = 16
+    };
+    hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(topology, gpu);
+    if (!card)
+        return false;
+    tt_nics_measure(nics, topology, hwloc_get_non_io_ancestor_obj(topology, card)->complete_cpuset);
+    for (struct tt_nic *nic = nics->nics; nic < nics->nics + nics->count; nic++) {
+        int bridges = bridges_between(card, find_device(topology, nic));
+        if (nic->distance != TT_DISTANCE_UNKNOWN)
+            nic->distance = (uint16_t)(bridges > 0 ? bridges : nic->distance + PAST_ANY_TREE);
+    }
+    return true;
+}
+
+void tt_nics_measure_here(struct tt_nics *nics, const char *gpu)
 {
     hwloc_topology_t topology = NULL;
     if (tt_topology_load(NULL, true, &topology) != TUTTI_OK)
         return;
     hwloc_bitmap_t cores = hwloc_bitmap_alloc();
-    if (cores && hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_THREAD) == 0)
+    bool is_measured = gpu && tt_nics_measure_from_gpu(nics, topology, gpu);
+    if (!is_measured && cores && hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_THREAD) == 0)
         tt_nics_measure(nics, topology, cores);
     hwloc_bitmap_free(cores);
     hwloc_topology_destroy(topology);

@@ -43,8 +43,11 @@ void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *
 
 /* Sets their distances, and lowers their speeds to those of their PCIe links. */
 void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores);
-/* The same on this host, from where this thread is bound. */
-void tt_nics_measure_here(struct tt_nics *nics);
+/* The same from the GPU with this PCI bus id. False if hwloc does not know it. */
+bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, const char *gpu);
+/* The same on this host: from `gpu` if that is not NULL, and else from where this thread is bound.
+ */
+void tt_nics_measure_here(struct tt_nics *nics, const char *gpu);
 
 /* Rules out Ethernet beside InfiniBand, and takes the nearest, then the fastest. `turn` counts the
  * node's earlier ranks with the same `equals`, so that each starts at another. If no port is

@@ -1,4 +1,6 @@
 /* Registered memory, on the host and on the device. */
+#include <dlfcn.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -20,6 +22,7 @@ struct local_mr {
     struct ibv_mr mr;
     size_t pinned;
     struct local_dm *dm;
+    atomic_int *gpu_holders;
 };
 
 static struct region *region_of(uint32_t key)
@@ -53,6 +56,41 @@ static int check_access(const struct ibv_pd *pd, unsigned access)
     return 0;
 }
 
+/* NULL unless it is device memory of the stand-in for CUDA. */
+static struct ibv_mr *register_gpu(struct ibv_pd *pd, void *address, struct region region)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    int (*pin_gpu)(void *, uint64_t *, atomic_int **) = NULL;
+    *(void **)&pin_gpu = driver ? dlsym(driver, "stand_in_pin") : NULL;
+    atomic_int *holders = NULL;
+    if (!pin_gpu || pin_gpu(address, &region.address, &holders) != 0)
+        return NULL;
+    EXPECT(!(region.access & IBV_ACCESS_ON_DEMAND), "GPU memory cannot be paged on demand");
+    model_enter();
+    struct local_mr *mr = add_region(pd, region);
+    mr->gpu_holders = holders;
+    model.counters.registered_bytes += (int64_t)region.length;
+    model_leave();
+    return &mr->mr;
+}
+
+EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+                                        uint64_t start, int fd, int access)
+{
+    MAY_FAIL(NULL);
+    struct iovec range;
+    if (check_access(pd, (unsigned)access) != 0)
+        return NULL;
+    if (pread(fd, &range, sizeof range, 0) != sizeof range || offset + length > range.iov_len ||
+        offset % PAGE != start % PAGE) {
+        refuse(EINVAL, "the range lies outside the dma-buf, or elsewhere in a page than its iova");
+        return NULL;
+    }
+    return register_gpu(
+        pd, (char *)range.iov_base + offset,
+        (struct region){.access = (unsigned)access, .start = start, .length = length});
+}
+
 EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
                                        uint64_t start, unsigned access)
 {
@@ -61,6 +99,13 @@ EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t 
     size_t pages = access & IBV_ACCESS_ON_DEMAND ? 0 : (lead + length + PAGE - 1) / PAGE * PAGE;
     if (check_access(pd, access) != 0)
         return NULL;
+    struct ibv_mr *on_gpu =
+        getenv("VERBS_MODEL_PEER_MEMORY")
+            ? register_gpu(pd, address,
+                           (struct region){.access = access, .start = start, .length = length})
+            : NULL;
+    if (on_gpu)
+        return on_gpu;
     int touch = access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
     if (length == 0 || (pages > 0 && madvise((char *)address - lead, pages, touch) != 0)) {
         refuse(EFAULT, "the memory is empty, unmapped or read-only");
@@ -95,6 +140,8 @@ EXPORT int ibv_dereg_mr(struct ibv_mr *given)
     region_of(given->lkey)->key = 0;
     OUTER(given->pd, struct local_pd, pd)->users--;
     model.pinned -= mr->pinned;
+    if (mr->gpu_holders)
+        --*mr->gpu_holders;
     if (mr->dm)
         mr->dm->users--;
     else

@@ -40,6 +40,13 @@ void absorb(struct step *step, const void *data, size_t bytes)
         step->hash = (step->hash ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
 }
 
+struct twin make_twin(void *host, size_t bytes)
+{
+    struct twin twin = twin_of(host, bytes, own_state >> 33);
+    twin_upload(&twin);
+    return twin;
+}
+
 static const char *replace_comm(MPI_Comm *comm)
 {
     MPI_Comm_free(comm);
@@ -99,6 +106,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     EXPECT(argc == 4 && size <= MOST_RANKS, "a seed, steps and a file, and few ranks");
+    open_gpu_if_wanted(0);
     char path[4096];
     snprintf(path, sizeof path, "%s.%d", argv[3], rank);
     FILE *file = fopen(path, "w");

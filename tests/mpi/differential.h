@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "../support/expect.h"
+#include "../support/twins.h"
 
 enum {
     MOST_RANKS = 8
@@ -30,6 +30,9 @@ int own_choice(int bound);
 /* Mostly small, now and then 0 or past the sizes at which methods change. */
 int shared_count(void);
 void absorb(struct step *step, const void *data, size_t bytes);
+
+/* Uploaded. It draws no choice, so that the program is the same on any memory. */
+struct twin make_twin(void *host, size_t bytes);
 
 /* They return the name of the call. */
 const char *move_something(struct step *step);

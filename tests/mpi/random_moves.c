@@ -17,6 +17,7 @@ enum shape {
 struct buffer {
     int *memory;
     size_t ints;
+    struct twin twin;
     void *base;
     MPI_Datatype type;
     int per_record; /* elements of `type` */
@@ -61,7 +62,8 @@ static struct buffer make_buffer(enum shape shape, const int *records, int block
     buffer.memory = allocate(buffer.ints * sizeof(int));
     for (size_t i = 0, first = (size_t)own_choice(1 << 30); i < buffer.ints; i++)
         buffer.memory[i] = (int)(first + i);
-    int *start = buffer.memory + (ptrdiff_t)before * width;
+    buffer.twin = make_twin(buffer.memory, buffer.ints * sizeof(int));
+    int *start = (int *)twin_address(&buffer.twin, buffer.memory) + (ptrdiff_t)before * width;
     buffer.type = make_type(shape, start);
     buffer.base = shape == ABSOLUTE ? MPI_BOTTOM : start;
     return buffer;
@@ -69,6 +71,8 @@ static struct buffer make_buffer(enum shape shape, const int *records, int block
 
 static void finish(struct step *step, struct buffer *buffer)
 {
+    twin_download(&buffer->twin);
+    twin_free(&buffer->twin);
     absorb(step, buffer->memory, buffer->ints * sizeof(int));
     free(buffer->memory);
     if (buffer->type != MPI_INT)

@@ -171,8 +171,15 @@ const char *reduce_something(struct step *step)
     bool has_output = kind != REDUCE || step->rank == step->root;
     bool in_place = step->in_place && has_output;
     char *out = in_place ? in : has_output ? allocate(total * extent) : NULL;
-    EXPECT(call(step, kind, &element, in_place ? MPI_IN_PLACE : in, out, &table) == MPI_SUCCESS,
+    struct twin twins[] = {make_twin(in_place ? NULL : in, in_place ? 0 : total * extent),
+                           make_twin(out, out ? total * extent : 0)};
+    EXPECT(call(step, kind, &element, in_place ? MPI_IN_PLACE : twin_address(&twins[0], in),
+                twin_address(&twins[1], out), &table) == MPI_SUCCESS,
            "%s", names[kind]);
+    for (size_t i = 0; i < LENGTH(twins); i++) {
+        twin_download(&twins[i]);
+        twin_free(&twins[i]);
+    }
     if (out && (kind != EXSCAN || step->rank > 0))
         absorb_values(step, &element, out,
                       (size_t)table.counts[kind == REDUCE_SCATTER ? step->rank : 0], extent);

@@ -42,9 +42,14 @@ static void allocate_buffer(struct buffer *buffer, const struct trial *trial, si
                             uint64_t *random)
 {
     size_t start = GUARD + (size_t)random_below(random, GUARD);
+    /* Kernels take vectors only if the buffers of all ranks are aligned. */
+    if (getenv("ON_GPU") && trial->call.inputs.seed % 2)
+        start = GUARD;
     buffer->bytes = start + bytes + GUARD;
     buffer->whole = memset(allocate_somehow(buffer, trial, random), FILLER, buffer->bytes);
     buffer->expected_whole = memset(allocate(buffer->bytes), FILLER, buffer->bytes);
+    uint64_t own = *random + (uint64_t)trial->rank;
+    buffer->twin = twin_of(buffer->whole, buffer->bytes, next_random(&own));
     buffer->data = buffer->whole + start;
     buffer->expected = buffer->expected_whole + start;
 }
@@ -134,6 +139,8 @@ static void write_inputs(struct trial *trial)
                     trial->rank, 0);
     memcpy(trial->in.expected_whole, trial->in.whole, trial->in.bytes);
     memcpy(trial->out.expected_whole, trial->out.whole, trial->out.bytes);
+    twin_upload(&trial->in.twin);
+    twin_upload(&trial->out.twin);
 }
 
 static void expect_own_block(struct trial *trial, int source)
@@ -170,6 +177,7 @@ static void check_buffer(const struct trial *trial, const struct buffer *buffer)
 {
     const struct call *call = &trial->call;
     size_t i = 0;
+    twin_download(&buffer->twin);
     while (i < buffer->bytes && buffer->whole[i] == buffer->expected_whole[i])
         i++;
     EXPECT(
@@ -216,6 +224,7 @@ void trial_finish(struct trial *trial, bool again)
             EXPECT_OK(tutti_free(buffer->whole, buffer->allocator));
         else
             free(buffer->whole);
+        twin_free(&buffer->twin);
         free(buffer->expected_whole);
         free(buffer->counts);
     }

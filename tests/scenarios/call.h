@@ -2,6 +2,7 @@
 #ifndef TESTS_CALL_H
 #define TESTS_CALL_H
 
+#include "../support/twins.h"
 #include "job.h"
 
 enum kind {
@@ -51,6 +52,7 @@ struct buffer {
     size_t *offsets;
     bool is_packed;
     tutti_comm *allocator; /* NULL for malloc */
+    struct twin twin;
 };
 
 struct trial {

@@ -10,11 +10,16 @@ static const size_t *offsets_of(const struct buffer *buffer)
     return buffer->is_packed ? NULL : buffer->offsets;
 }
 
+static char *as_given(const struct trial *trial, const char *address)
+{
+    return twin_address(&trial->in.twin, twin_address(&trial->out.twin, address));
+}
+
 static tutti_status dispatch(struct trial *trial, tutti_type type, tutti_op op)
 {
     enum form form = trial->call.form;
-    const char *in = trial->in_argument;
-    char *out = trial->out_argument;
+    const char *in = as_given(trial, trial->in_argument);
+    char *out = as_given(trial, trial->out_argument);
     size_t count = trial->own_count;
     int root = trial->call.root;
     tutti_comm *comm = trial->comm;

@@ -42,6 +42,9 @@ scenario_fn windows, absent_owner;
 scenario_fn remapped_buffers;
 /* memory.c */
 scenario_fn memory_from_tutti;
+/* gpu.c */
+scenario_fn gpu_memory_anew, driver_comes_late, device_is_reset, freed_memory_returns,
+    calls_follow_streams, stream_stands_still, gpu_misuse, driver_fails;
 /* random.c */
 scenario_fn random_program, random_threads;
 /* trouble.c */

@@ -1,6 +1,7 @@
 /* usage: job SCENARIO... */
 #include <pmix.h>
 
+#include "../support/twins.h"
 #include "job.h"
 
 #define SCENARIO(name)                                                                             \
@@ -50,6 +51,15 @@ static const struct {
     SCENARIO(strangers),
     SCENARIO(memory_from_tutti),
     SCENARIO(other_version),
+    SCENARIO(gpu_memory_anew),
+    SCENARIO(driver_comes_late),
+    SCENARIO(device_is_reset),
+    SCENARIO(freed_memory_returns),
+    SCENARIO(calls_follow_streams),
+    SCENARIO(stream_stands_still),
+    SCENARIO(gpu_misuse),
+    SCENARIO(driver_fails),
+
 };
 
 tutti_comm *the_world;
@@ -68,6 +78,7 @@ static scenario_fn *find(const char *name)
 int main(int argc, char **argv)
 {
     EXPECT(argc > 1, "name a scenario");
+    open_gpu_if_wanted(0);
     /* Each gets a job of its own, since some leave the world failed. For that, PMIx must stay
      * open in between, as it does under an MPI. */
     bool is_launched = getenv("PMIX_RANK") != NULL;

@@ -101,11 +101,16 @@ static void shift_messages(struct program *program, tutti_comm *comm)
     uint32_t *got = sent + count;
     for (size_t i = 0; i < count; i++)
         sent[i] = (uint32_t)(i * 100) + (uint32_t)rank;
+    struct twin twin = twin_of(sent, 2 * count * sizeof *sent, (uint64_t)rank * 7919 + count);
+    twin_upload(&twin);
     tutti_request *request = NULL;
     int from = (rank - distance + size) % size;
-    EXPECT_OK(tutti_isend(sent, count, TUTTI_U32, (rank + distance) % size, tag, comm, &request));
-    EXPECT_OK(tutti_recv(got, count, TUTTI_U32, from, tag, comm, NULL));
+    EXPECT_OK(tutti_isend(twin_address(&twin, sent), count, TUTTI_U32, (rank + distance) % size,
+                          tag, comm, &request));
+    EXPECT_OK(tutti_recv(twin_address(&twin, got), count, TUTTI_U32, from, tag, comm, NULL));
     EXPECT_OK(tutti_wait(&request));
+    twin_download(&twin);
+    twin_free(&twin);
     for (size_t i = 0; i < count; i++)
         EXPECT(got[i] == i * 100 + (size_t)from, "at %zu", i);
     free(sent);

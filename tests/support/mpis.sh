@@ -1,5 +1,5 @@
 # The MPIs that the tests know: Debian's two, and those that scripts/test gets from conda-forge.
-# shellcheck shell=bash disable=SC2154 # tap.sh sets $scratch
+# shellcheck shell=bash disable=SC2154 # tap.sh sets $scratch and $tests
 
 conda=${CONDA_MPIS:-${XDG_CACHE_HOME:-$HOME/.cache}/tutti-mpis}
 
@@ -11,6 +11,12 @@ has_mpi() {
     openmpi | mpich) command -v "mpicc.$1" >/dev/null ;;
     *) [ -e "$conda/$1/bin/mpiexec" ] ;;
     esac
+}
+
+# compile_differential openmpi|mpich FILE
+compile_differential() {
+    "mpicc.$1" -O1 -D_GNU_SOURCE -I"$tests/../src" "$tests"/mpi/{differential,random_moves,random_reductions}.c \
+        "$tests"/../{bench/cuda.c,src/gpu/driver.c} -o "$2"
 }
 
 # under openmpi|mpich|openmpi5|intel RANKS [NAME=VALUE...] PROGRAM...

@@ -49,6 +49,7 @@
 /* Each of these is NULL if the library is too old to have it. */
 #define TT_NEWER_IBV_CALLS(X)                                                                      \
     X(is_fork_initialized, ibv_is_fork_initialized)                                                \
+    X(reg_dmabuf_mr, ibv_reg_dmabuf_mr)                                                            \
     X(query_ece, ibv_query_ece)                                                                    \
     X(set_ece, ibv_set_ece)
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "gpu/gpu.h"
 #include "net/verbs/state.h"
 #include "net/verbs/verbs.h"
 
@@ -32,9 +33,11 @@ static tutti_status look_around(struct opener *opener)
     struct tt_nics *nics = &opener->ports.nics;
     TT_TRY(tt_ports_list(context->settings, &opener->ports));
     TT_TRY(tt_nics_choose(nics, 0, TT_MAX_RAILS, &opener->choice));
+    char gpu[TT_BUS_ID_TEXT];
+    bool serves_gpu = context->settings->gpu.uses_rdma && tt_gpu_current_bus_id(gpu);
     /* hwloc takes milliseconds to load, so it is asked only if its answer can matter. */
     if (opener->choice.count > 1 || context->directory->neighbours > 1)
-        tt_nics_measure_here(nics);
+        tt_nics_measure_here(nics, serves_gpu ? gpu : NULL);
     verbs->contacts = calloc((size_t)context->boot->size, sizeof *verbs->contacts);
     verbs->nic_distances = calloc((size_t)context->boot->size, sizeof *verbs->nic_distances);
     if (!verbs->contacts || !verbs->nic_distances)

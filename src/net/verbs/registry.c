@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "gpu/driver.h"
+
 #define MOST_BYTES (4096 * TT_MIB)
 enum {
     MOST_REGISTRATIONS = 4096
@@ -93,6 +95,24 @@ void tt_registry_shrink(struct tt_registry *registry)
     retire_idle(registry, 0, 0);
 }
 
+static uint64_t allocation_of(struct tt_range range)
+{
+    const void *start = tt_pointer(range.start);
+    return tt_is_on_gpu(start) ? tt_allocation_at(start).id : 0;
+}
+
+void tt_registry_sweep(struct tt_registry *registry)
+{
+    if (registry->on_gpu == 0)
+        return;
+    TT_FOR_EACH (at, &registry->all) {
+        struct tt_registration *registration = TT_CONTAINER(at, struct tt_registration, link);
+        if (registration->allocation &&
+            registration->allocation != allocation_of(registration->range))
+            retire(registry, registration);
+    }
+}
+
 static struct tt_registration *find_or_add(struct tt_registry *registry, struct tt_range range,
                                            bool is_target)
 {
@@ -101,19 +121,24 @@ static struct tt_registration *find_or_add(struct tt_registry *registry, struct 
     while (found && (found->range.start != range.start || found->range.end != range.end ||
                      found->is_target != is_target))
         found = found->next_in_bucket;
-    if (found) {
+    uint64_t allocation = allocation_of(range);
+    if (found && found->allocation == allocation) {
         tt_list_remove(&found->link);
         return found;
     }
+    if (found)
+        retire(registry, found);
     retire_idle(registry, MOST_REGISTRATIONS - 1, MOST_BYTES);
     found = calloc(1, sizeof *found);
     if (!found)
         return NULL;
     found->range = range;
     found->is_target = is_target;
+    found->allocation = allocation;
     /* Watched before it is pinned, so that no change falls in between. */
     found->is_kept =
-        (registry->heap && tt_heap_offset(registry->heap, tt_pointer(range.start))) ||
+        (registry->heap &&
+         (allocation || tt_heap_offset(registry->heap, tt_pointer(range.start)))) ||
         (registry->may_keep && (registry->is_paged || tt_watch(&registry->watcher, range)));
     if (found->is_kept) {
         found->next_in_bucket = *bucket;
@@ -125,11 +150,17 @@ static struct tt_registration *find_or_add(struct tt_registry *registry, struct 
 }
 
 static struct ibv_mr *register_on(struct tt_registry *registry, const struct tt_rail *rail,
-                                  struct iovec data, bool is_target)
+                                  struct iovec data, const struct tt_registration *wanted)
 {
+    bool is_target = wanted->is_target;
     /* A source asks for no right at all, so that it may be read-only memory. */
-    int access = (is_target ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0) |
-                 (registry->is_paged ? IBV_ACCESS_ON_DEMAND : 0);
+    int access = is_target ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
+    if (wanted->allocation) {
+        struct ibv_mr *on_gpu = tt_register_device_memory(rail, data, access);
+        registry->on_gpu += on_gpu != NULL;
+        return on_gpu;
+    }
+    access |= registry->is_paged ? IBV_ACCESS_ON_DEMAND : 0;
     struct ibv_mr *region = tt_ibv.reg_mr(rail->pd, data.iov_base, data.iov_len, access);
     if (!region) {
         tt_registry_shrink(registry);
@@ -146,14 +177,15 @@ static struct ibv_mr *register_on(struct tt_registry *registry, const struct tt_
     return region;
 }
 
-static void advise(struct tt_registry *registry, int cause)
+static void advise(struct tt_registry *registry, bool is_on_gpu, int cause)
 {
     registry->failures++;
     /* The limit is the same on all ranks, and one line is enough. */
     if (registry->failures > 1 || registry->rank != 0)
         return;
     tt_ibv_fail("ibv_reg_mr", cause);
-    tt_say("large messages are copied, which is slower: %s", tutti_last_error());
+    tt_say("large messages are copied, which is slower: %s%s", tutti_last_error(),
+           is_on_gpu ? "; GPU memory needs dma-buf support or nvidia-peermem" : "");
 }
 
 struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iovec data,
@@ -174,9 +206,9 @@ struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iov
             continue;
         *(registration->regions[i] ? &registry->hits : &registry->misses) += 1;
         if (!registration->regions[i])
-            registration->regions[i] = register_on(registry, &rails[i], data, is_target);
+            registration->regions[i] = register_on(registry, &rails[i], data, registration);
         if (!registration->regions[i]) {
-            advise(registry, errno);
+            advise(registry, registration->allocation, errno);
             tt_registry_put(registry, registration, false);
             return NULL;
         }

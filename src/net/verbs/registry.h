@@ -1,7 +1,8 @@
 /* Registers users' buffers, and keeps the registrations for as long as they stay true.
  *
  * One with on-demand paging follows the address space, and so always does. A pinned one is kept
- * only while its memory is watched. Each covers just the bytes of one transfer. */
+ * only while its memory is watched, and one of GPU memory while its allocation lives. Each covers
+ * just the bytes of one transfer. */
 #ifndef TT_NET_VERBS_REGISTRY_H
 #define TT_NET_VERBS_REGISTRY_H
 
@@ -17,6 +18,7 @@ struct tt_registration {
     struct tt_link link; /* the least recently used first */
     struct tt_registration *next_in_bucket;
     struct tt_range range;
+    uint64_t allocation; /* on a GPU; else 0 */
     bool is_target;
     bool is_kept; /* it is in a bucket */
     int users;
@@ -37,6 +39,7 @@ struct tt_registry {
     uint64_t hits;
     uint64_t misses;
     uint64_t failures;
+    uint64_t on_gpu; /* of the misses */
 };
 
 /* Drops the cache from the rails' features if the kernel cannot keep it true. */
@@ -50,7 +53,12 @@ struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iov
 void tt_registry_put(struct tt_registry *registry, struct tt_registration *registration,
                      bool may_keep);
 void tt_registry_forget(struct tt_registry *registry, struct tt_range range);
+/* Drops those whose GPU memory has been freed, which they would keep from going back. */
+void tt_registry_sweep(struct tt_registry *registry);
 /* Unpins all that is not in use, to make room. */
 void tt_registry_shrink(struct tt_registry *registry);
+
+/* gpu_direct.c */
+struct ibv_mr *tt_register_device_memory(const struct tt_rail *rail, struct iovec data, int access);
 
 #endif

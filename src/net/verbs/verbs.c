@@ -171,6 +171,14 @@ static void report(struct tt_transport *self)
            : verbs->counters.device_memory ? "device"
                                            : "host",
            registry->misses - registry->failures, registry->hits, registry->failures);
+    if (registry->on_gpu > 0)
+        tt_say("verbs gpu-registered %" PRIu64, registry->on_gpu);
+}
+
+static void do_chores(struct tt_transport *self)
+{
+    tt_failover_read_events(self);
+    tt_registry_sweep(&tt_verbs_of(self)->registry);
 }
 
 static void close_verbs(struct tt_transport *self)
@@ -207,7 +215,7 @@ const struct tt_transport_ops tt_verbs_ops = {
     .describe = describe,
     .close = close_verbs,
     .arm = arm,
-    .do_chores = tt_failover_read_events,
+    .do_chores = do_chores,
     .will_give_up = tt_failover_will_give_up,
     .give_up = give_up,
     .leave = leave,

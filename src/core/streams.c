@@ -1,0 +1,30 @@
+/* Ordering a call after the work in a CUDA stream. */
+#include "core/check.h"
+#include "gpu/marks.h"
+
+static tutti_status mark_stream(tt_cuda_stream stream, struct tt_context *context)
+{
+    if (!tt_cuda_is_loaded())
+        return TT_REFUSE("this process has not loaded the CUDA driver");
+    tt_cuda_context owner = NULL;
+    int is_capturing = 0;
+    if (tt_cuda_check("cuStreamGetCtx", tt_cuda.cuStreamGetCtx(stream, &owner)) != TUTTI_OK ||
+        TT_CUDA(owner, cuStreamIsCapturing, stream, &is_capturing) != TUTTI_OK)
+        return TUTTI_ERR_ARGUMENT;
+    if (is_capturing)
+        return TT_REFUSE("the stream is being captured, and a graph cannot hold a call of Tutti's");
+    tt_engine_lock(context->engine);
+    tutti_status status = tt_marks_add(&context->marks, owner, stream, 0);
+    context->has_marks = !tt_list_is_empty(&context->marks);
+    tt_engine_unlock(context->engine);
+    return status;
+}
+
+tutti_status tutti_after_stream(void *stream, tutti_comm *comm)
+{
+    if (!comm)
+        return TT_NULL_ARGUMENT("tutti_after_stream", "comm");
+    tutti_status status = mark_stream(stream, &comm->context);
+    return status == TUTTI_OK ? status
+                              : TT_FAIL(status, "tutti_after_stream: %s", tutti_last_error());
+}

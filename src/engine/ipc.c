@@ -1,0 +1,154 @@
+#include "engine/blame.h"
+#include "engine/device.h"
+#include "engine/run.h"
+#include "gpu/marks.h"
+
+static void call_vote(struct tt_request *request, bool is_for)
+{
+    struct tt_ipc *ipc = &request->device->ipc;
+    ipc->vote = is_for;
+    ipc->meeting =
+        (struct tt_call){request->call.signature, {TT_ALLREDUCE, .bytes = sizeof ipc->vote},
+                         (char *)&ipc->vote,      (char *)&ipc->vote,
+                         .in_place = true,        .blocks = tt_one_block(1, sizeof ipc->vote)};
+    tt_reduction_init(&ipc->meeting.reduction, &tt_kernels_portable, TUTTI_U8, TUTTI_MIN);
+    request->stage = &ipc->meeting;
+}
+
+static void call_swap(struct tt_request *request)
+{
+    struct tt_ipc *ipc = &request->device->ipc;
+    struct tt_blocks blocks = tt_even_blocks(request->context->layout.size, sizeof ipc->own, 1);
+    ipc->meeting =
+        (struct tt_call){request->call.signature, {TT_ALLGATHER, .bytes = sizeof ipc->own},
+                         (char *)&ipc->own,       (char *)ipc->records,
+                         .blocks = blocks,        .in_blocks = blocks};
+}
+
+/* Memory from a pool or from cuMemMap has no such handle. */
+static bool export_side(const struct tt_side *side, struct tt_export *exported)
+{
+    *exported = (struct tt_export){0};
+    return side->count == 0 || tt_export(&side->allocation, side->start, exported) == TUTTI_OK;
+}
+
+void tt_ipc_begin(struct tt_request *request)
+{
+    struct tt_device_call *device = request->device;
+    struct tt_ipc *ipc = &device->ipc;
+    const struct tt_call *call = &request->call;
+    ipc->mapping_count = 0;
+    ipc->phase = tt_may_use_ipc(request->context, call) && !request->context->has_failed_to_map
+                     ? TT_IPC_VOTING
+                     : TT_IPC_DECLINED;
+    /* In place, a rank would overwrite blocks that others have yet to fetch. */
+    bool clobbers = call->problem.collective == TT_ALLTOALL && call->in_place;
+    if (ipc->phase == TT_IPC_VOTING)
+        call_vote(request, device->is_all_on_gpu && !clobbers &&
+                               export_side(&device->in, &ipc->own.in) &&
+                               export_side(&device->out, &ipc->own.out));
+}
+
+static tutti_status map(struct tt_request *request, int rank, const struct tt_export *exported,
+                        char **buffer)
+{
+    struct tt_ipc *ipc = &request->device->ipc;
+    struct tt_mapping **mapping = &ipc->mappings[ipc->mapping_count];
+    *buffer = NULL;
+    if (exported->id == 0)
+        return TUTTI_OK;
+    TT_TRY(
+        tt_mapping_get(request->device->gpu, request->context->job_ranks[rank], exported, mapping));
+    ipc->mapping_count++;
+    *buffer = tt_pointer((uintptr_t)(*mapping)->start + exported->offset);
+    return TUTTI_OK;
+}
+
+/* A gather pushes, a reduction of vectors pulls and pushes, and all else pulls. */
+static tutti_status map_rank(struct tt_request *request, int rank)
+{
+    struct tt_ipc *ipc = &request->device->ipc;
+    const struct tt_shape *shape = &tt_shapes[request->call.problem.collective];
+    if (rank == request->context->rank) {
+        ipc->ins[rank] = (char *)request->call.in;
+        ipc->outs[rank] = request->call.out;
+        return TUTTI_OK;
+    }
+    if (shape->pattern != TT_GATHER)
+        TT_TRY(map(request, rank, &ipc->records[rank].in, &ipc->ins[rank]));
+    if (shape->pattern == TT_GATHER || (shape->reduces && shape->out == TT_VECTOR))
+        TT_TRY(map(request, rank, &ipc->records[rank].out, &ipc->outs[rank]));
+    return TUTTI_OK;
+}
+
+static bool map_all(struct tt_request *request)
+{
+    const struct tt_context *context = request->context;
+    for (int rank = 0; rank < context->layout.size; rank++) {
+        if (map_rank(request, rank) == TUTTI_OK)
+            continue;
+        char me[TT_RANK_TEXT];
+        char comm[TT_COMM_TEXT];
+        tt_say("%s cannot map the GPU memory of rank %d, so %s goes through the host: %s",
+               tt_rank_text(context, context->engine->rank, me), rank, tt_comm_text(context, comm),
+               tutti_last_error());
+        return false;
+    }
+    return true;
+}
+
+static tutti_status go_on(struct tt_request *request)
+{
+    struct tt_device_call *device = request->device;
+    struct tt_ipc *ipc = &device->ipc;
+    if (!ipc->vote) {
+        request->context->has_failed_to_map = ipc->phase == TT_IPC_MAPPING;
+        ipc->phase = TT_IPC_DECLINED;
+        return TUTTI_OK;
+    }
+    switch (++ipc->phase) {
+    case TT_IPC_SWAPPING:
+        call_swap(request);
+        return TUTTI_OK;
+    case TT_IPC_MAPPING:
+        call_vote(request, map_all(request));
+        return TUTTI_OK;
+    case TT_IPC_WORKING:
+        TT_TRY(tt_ipc_start_share(request));
+        return tt_marks_add(&device->marks, device->gpu->context, device->gpu->streams[TT_GPU_WORK],
+                            0);
+    case TT_IPC_PARTING:
+        call_vote(request, true);
+        return TUTTI_OK;
+    default:
+        request->context->last_pattern = "cuda-ipc";
+        return TUTTI_OK;
+    }
+}
+
+tutti_status tt_ipc_advance(struct tt_request *request)
+{
+    struct tt_device_call *device = request->device;
+    while (device->ipc.phase < TT_IPC_DONE) {
+        bool is_over = false;
+        if (device->ipc.phase == TT_IPC_WORKING) {
+            TT_TRY(tt_marks_poll(&device->marks, NULL));
+            is_over = tt_list_is_empty(&device->marks);
+        } else {
+            TT_TRY(tt_advance_stage(request, &is_over));
+        }
+        if (!is_over)
+            return TUTTI_OK;
+        if (request->run)
+            tt_run_end(request);
+        TT_TRY(go_on(request));
+    }
+    return TUTTI_OK;
+}
+
+void tt_ipc_end(struct tt_request *request)
+{
+    struct tt_ipc *ipc = &request->device->ipc;
+    while (ipc->mapping_count > 0)
+        tt_mapping_put(ipc->mappings[--ipc->mapping_count]);
+}

@@ -1,0 +1,51 @@
+/* Collectives within a node whose buffers are all device memory. The ranks map each other's, and
+ * each does its share with one kernel or a few copies, so no byte touches the host.
+ *
+ * No rank knows where the others' buffers are. So they vote on that, swap handles, vote on having
+ * mapped them, work, and meet again. Each of those meetings is a small collective of its own. */
+#ifndef TT_ENGINE_IPC_H
+#define TT_ENGINE_IPC_H
+
+#include "engine/call.h"
+#include "gpu/kernel.h"
+#include "gpu/mapping.h"
+
+struct tt_request;
+
+enum {
+    TT_IPC_RANKS = TT_KERNEL_OPERANDS
+};
+
+struct tt_ipc_record {
+    struct tt_export in;
+    struct tt_export out;
+};
+
+struct tt_ipc {
+    enum {
+        TT_IPC_VOTING,
+        TT_IPC_SWAPPING,
+        TT_IPC_MAPPING,
+        TT_IPC_WORKING,
+        TT_IPC_PARTING,
+        TT_IPC_DONE,
+        TT_IPC_DECLINED, /* no buffer has been touched */
+    } phase;
+    struct tt_call meeting;
+    uint8_t vote;
+    struct tt_ipc_record own;
+    struct tt_ipc_record records[TT_IPC_RANKS];
+    int mapping_count;
+    struct tt_mapping *mappings[2 * TT_IPC_RANKS];
+    char *ins[TT_IPC_RANKS]; /* each rank's buffers, as they lie here */
+    char *outs[TT_IPC_RANKS];
+};
+
+void tt_ipc_begin(struct tt_request *request);
+tutti_status tt_ipc_advance(struct tt_request *request);
+void tt_ipc_end(struct tt_request *request);
+
+/* ipc_shares.c. Starts this rank's share of the call. */
+tutti_status tt_ipc_start_share(const struct tt_request *request);
+
+#endif
