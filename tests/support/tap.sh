@@ -22,7 +22,7 @@ for name in "${!TUTTI_@}"; do
     unset "$name"
 done
 export PATH=$build/.libs:$build/tests:$build:$PATH:/usr/sbin:/sbin
-export LD_LIBRARY_PATH=$build/.libs
+export LD_LIBRARY_PATH=$build/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export LSAN_OPTIONS=suppressions=$tests/support/leaks.supp:print_suppressions=0
 
