@@ -13,3 +13,10 @@ tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 
 EXTRA_DIST += bench/applications bench/compare bench/costs bench/mpi_times.c bench/repeat.c \
 	bench/startup.c
+
+# Built on request: make cliffs
+EXTRA_PROGRAMS = cliffs
+cliffs_SOURCES = bench/cliffs.c
+cliffs_LDADD = libworkload.la libusecuda.la libtutti.la
+cliffs_LDFLAGS = -no-install
+CLEANFILES += cliffs

@@ -1,4 +1,4 @@
-/* usage: repeat BYTES CALLS MILLISECONDS
+/* usage: repeat BYTES CALLS MICROSECONDS
  * Repeats one allreduce, which rank 0 enters so much later than the others, for tools that count.
  * The last rank prints the share of a core that it used. */
 #include <stdbool.h>
@@ -22,7 +22,7 @@ int main(int argc, char **argv)
         return 2;
     size_t count = strtoul(argv[1], NULL, 10) / sizeof(float);
     long calls = strtol(argv[2], NULL, 10);
-    useconds_t delay = (useconds_t)strtoul(argv[3], NULL, 10) * 1000;
+    useconds_t delay = (useconds_t)strtoul(argv[3], NULL, 10);
     float *data = calloc(2 * count, sizeof *data);
     tutti_status status = data ? tutti_barrier(world) : TUTTI_ERR_RESOURCE;
 

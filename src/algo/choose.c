@@ -10,6 +10,12 @@
 /* TCP's copies are the core's own work, which smaller chunks cannot hide and only add calls to. */
 #define SMALLEST_TCP_CHUNK TT_MIB
 
+/* On verbs, each message of a chunk has its control packets and registrations, which the model does
+ * not count. So chunks with this much for each node are worth a little of the time that it
+ * predicts. */
+#define AMPLE_SHARE (512 * TT_KIB)
+#define WORTH_OF_AMPLE_CHUNKS 1.03
+
 enum {
     /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
     MOST_IN_DIRECT_SCAN = 16
@@ -20,6 +26,7 @@ struct search {
     const struct tt_problem *problem;
     tt_plan_visitor *visit;
     void *context;
+    size_t smallest_chunk;
     int visited;
 };
 
@@ -81,8 +88,7 @@ static void try_chunks(struct search *search, struct tt_plan plan)
     } else if (forced) {
         try_chunk(search, plan, forced, &best);
     } else {
-        bool is_tcp = search->planner->model->network == TT_TRANSPORT_TCP;
-        size_t smallest = (is_tcp ? SMALLEST_TCP_CHUNK : SMALLEST_CHUNK) / blocks;
+        size_t smallest = search->smallest_chunk / blocks;
         size_t chunk = tt_max(problem->bytes, 1);
 
         try_chunk(search, plan, chunk, &best);
@@ -165,22 +171,38 @@ static void try_algorithm(struct search *search, enum tt_algorithm_id id)
         try_levels(search, plan);
 }
 
+static void try_algorithms(struct search *search)
+{
+    try_algorithm(search, forced_algorithm(search->planner->forced, search->problem->collective));
+    /* The order that a reduction needs comes before the algorithm that the user would like. */
+    if (search->visited == 0)
+        for (enum tt_algorithm_id id = 0; id < TT_ALGORITHMS; id++)
+            try_algorithm(search, id);
+}
+
 void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *problem,
                   tt_plan_visitor *visit, void *context)
 {
-    struct search search = {planner, problem, visit, context, 0};
-    try_algorithm(&search, forced_algorithm(planner->forced, problem->collective));
-    /* The order that a reduction needs comes before the algorithm that the user would like. */
-    if (search.visited == 0)
-        for (enum tt_algorithm_id id = 0; id < TT_ALGORITHMS; id++)
-            try_algorithm(&search, id);
+    bool is_tcp = planner->model->network == TT_TRANSPORT_TCP;
+    try_algorithms(
+        &(struct search){planner, problem, visit, context,
+                         .smallest_chunk = is_tcp ? SMALLEST_TCP_CHUNK : SMALLEST_CHUNK});
 }
 
 struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem)
 {
     struct tt_plan best = {0};
     tt_plan_each(planner, problem, keep_better, &best);
-    return best;
+    size_t ample_chunk = AMPLE_SHARE * (size_t)planner->layout->nodes;
+    if (planner->model->network != TT_TRANSPORT_VERBS ||
+        best.chunk >= tt_min(problem->bytes, ample_chunk))
+        return best;
+    struct tt_plan ample = {0};
+    try_algorithms(
+        &(struct search){planner, problem, keep_better, &ample, .smallest_chunk = ample_chunk});
+    bool is_as_good = ample.seconds <= WORTH_OF_AMPLE_CHUNKS * best.seconds &&
+                      ample.scratch <= fmax(best.scratch, TT_SCRATCH_BUDGET);
+    return is_as_good ? ample : best;
 }
 
 /* It is worth while if, for the smallest blocks, survey and padding together save a third. */

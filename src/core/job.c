@@ -148,6 +148,7 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     struct tt_engine *engine = &job->engine;
     engine->rank = boot->rank;
     engine->is_crowded = job->directory.is_crowded;
+    engine->cache_bytes = tt_host_cache_bytes();
     engine->directory = &job->directory;
     engine->settings = &job->settings;
     engine->idle = options->idle;

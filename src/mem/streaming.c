@@ -1,24 +1,13 @@
 #include "mem/streaming.h"
 
 #include <string.h>
-#include <unistd.h>
-
-size_t tt_cache_bytes(void)
-{
-    static _Atomic size_t known;
-    if (known == 0) {
-        long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
-        known = bytes > 0 ? (size_t)bytes : 32 * TT_MIB;
-    }
-    return known;
-}
 
 /* From a little over 2 KiB, glibc copies by `rep movsb`. AMD's cores run that ten times slower if
  * the target is just ahead of the source within a page, as one block from malloc is of another. */
-void tt_plain_copy(char *to, const char *from, size_t bytes)
+void tt_long_copy(char *to, const char *from, size_t bytes)
 {
     size_t ahead = ((uintptr_t)to - (uintptr_t)from) % (4 * TT_KIB);
-    size_t piece = ahead > 0 && ahead <= TT_CACHE_LINE ? 2 * TT_KIB : bytes;
+    size_t piece = ahead > 0 && ahead <= TT_CACHE_LINE ? TT_SHORT_COPY : bytes;
     for (size_t done = 0; done < bytes; done += piece)
         memcpy(to + done, from + done, tt_min(piece, bytes - done));
 }

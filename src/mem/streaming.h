@@ -4,20 +4,27 @@
 #define TT_MEM_STREAMING_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/util.h"
 
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
 
+#define TT_SHORT_COPY (2 * TT_KIB)
+void tt_long_copy(char *to, const char *from, size_t bytes);
+
 /* memcpy, without its slow case. */
-void tt_plain_copy(char *to, const char *from, size_t bytes);
+static inline void tt_plain_copy(char *to, const char *from, size_t bytes)
+{
+    if (bytes > TT_SHORT_COPY)
+        tt_long_copy(to, from, bytes);
+    else if (bytes > 0)
+        memcpy(to, from, bytes);
+}
 
 /* Whether a line that another core has just written takes about as long to read as memory does. */
 bool tt_is_as_far_as_memory(const _Atomic uint64_t *line);
-
-/* Of the last level, or a guess. */
-size_t tt_cache_bytes(void);
 
 static inline void tt_streaming_fence(void)
 {

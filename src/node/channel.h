@@ -20,10 +20,19 @@ enum {
     TT_BULK_PAYLOAD = 128 * 1024,
 };
 
-/* A rank's buffers, by their offsets in the heap; or zeros. */
+/* How another process can read a rank's input. */
+struct tt_pull_offer {
+    uint64_t in;
+    uint64_t token_at;
+    uint64_t token;
+    int32_t pid;
+};
+
+/* A rank's buffers, by their offsets in the heap, or else by their address; or zeros. */
 struct tt_offer {
     uint64_t in;
     uint64_t out;
+    struct tt_pull_offer pull;
 };
 
 struct tt_slot {
@@ -33,7 +42,8 @@ struct tt_slot {
         char payload[TT_SLOT_PAYLOAD];
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
-            char unused[TT_SLOT_PAYLOAD - sizeof(struct tt_offer) - sizeof(uint64_t)];
+            uint64_t has_pulled;
+            char unused[TT_SLOT_PAYLOAD - sizeof(struct tt_offer) - 2 * sizeof(uint64_t)];
             _Atomic uint64_t echo; /* in a line of its own, to be timed */
         };
     };
@@ -53,8 +63,11 @@ struct tt_channel {
     struct tt_slot *slots;
     char *bulk;
     struct tt_bell *bell;
-    int distance;    /* rises with each timing that says they are, and falls with any other */
-    bool is_crowded; /* ranks take turns on cores, so what one writes is often read on the same */
+    int distance;     /* rises with each timing that says they are, and falls with any other */
+    bool is_crowded;  /* ranks take turns on cores, so what one writes is often read on the same */
+    bool cannot_pull; /* the same on all ranks */
+    uint64_t token;   /* random, once other ranks are to read this one's memory */
+    size_t cache_bytes;
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
 };

@@ -1,6 +1,8 @@
 /* Scatter and alltoall: a slot has a share for each rank, which that rank copies out. */
 #include "node/pattern.h"
 
+#define WORTH_PULLING (256 * TT_KIB)
+
 /* Copies this rank's piece of what `dealer` has for it to `block`. */
 static void take_share(const struct tt_node_op *op, int dealer, char *block)
 {
@@ -59,4 +61,5 @@ void tt_node_start_alltoall(struct tt_node_op *op)
         true,       .meanwhile = take_from_self};
     tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
+    op->may_pull = op->blocks.each * op->blocks.unit >= WORTH_PULLING && !op->channel->cannot_pull;
 }

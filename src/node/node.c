@@ -14,6 +14,7 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
     op->published = false;
     op->sources_seen = 0;
     op->in_heap = NULL;
+    op->may_pull = false;
     op->outgrows_cache = false;
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
     op->piece = bytes;
@@ -23,7 +24,8 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
         return;
     size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
     op->outgrows_cache =
-        op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > tt_cache_bytes();
+        op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
+    op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     /* Whole elements, and whole cache lines where there is room for both. */
     size_t unit = op->blocks.unit;
     size_t room = tt_min(tt_max(preferred_piece, unit), TT_BULK_PAYLOAD / (size_t)shares);
@@ -118,6 +120,8 @@ static void write_and_publish(struct tt_node_op *op)
     op->published = true;
     if (op->pattern->meanwhile && !has_offered)
         op->pattern->meanwhile(op);
+    else if (has_offered && !tt_channel_slot(channel, channel->rank, channel->step)->offer.in)
+        tt_node_keep_own_share(op);
 }
 
 static enum tt_node_state take_step(struct tt_node_op *op)
@@ -142,6 +146,8 @@ static enum tt_node_state take_step(struct tt_node_op *op)
     op->channel->step++;
     op->published = false;
     op->sources_seen = 0;
+    if (TT_UNLIKELY(op->pattern == &tt_alltoall_by_pulling) && op->channel->cannot_pull)
+        tt_node_start_alltoall(op);
     return TT_NODE_DONE;
 }
 

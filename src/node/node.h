@@ -52,7 +52,9 @@ struct tt_node_op {
     size_t steps;
     bool bulk;
     bool outgrows_cache;
+    bool overwrites_input;                 /* whose lines it has just read into the cache */
     const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */
+    bool may_pull;
     size_t drift; /* how far the payload moves in the bulk area each time its slot is reused */
 
     /* Where it stands. */

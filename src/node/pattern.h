@@ -41,6 +41,12 @@ bool tt_node_make_offer(const struct tt_node_op *op);
  * now is. */
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
 
+/* pull.c. The offer is made in the first step, and the rank then fills the wait with its own share.
+ */
+extern const struct tt_node_pattern tt_alltoall_by_pulling;
+bool tt_node_offer_pull(const struct tt_node_op *op, struct tt_pull_offer *offer);
+void tt_node_keep_own_share(const struct tt_node_op *op);
+
 /* The block that this rank owns, or -1. */
 static inline int tt_node_own_block(const struct tt_node_op *op)
 {

@@ -35,7 +35,7 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
 {
     if (to != from)
-        copy(to, from, bytes, op->outgrows_cache);
+        copy(to, from, bytes, op->outgrows_cache && !op->overwrites_input);
 }
 
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,

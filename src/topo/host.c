@@ -56,6 +56,21 @@ static int cgroup_v2_quota(void)
     return cores;
 }
 
+/* sysconf adds up all of an AMD socket's L3s, of which a core reaches one. */
+size_t tt_host_cache_bytes(void)
+{
+    size_t largest = 0;
+    for (int index = 2; index <= 3; index++) {
+        char path[80];
+        char kibibytes[32];
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/size",
+                 tt_max_int(sched_getcpu(), 0), index);
+        read_file(path, kibibytes, sizeof kibibytes);
+        largest = tt_max(largest, strtoul(kibibytes, NULL, 10) * TT_KIB);
+    }
+    return largest > 0 ? largest : 32 * TT_MIB;
+}
+
 void tt_host_describe(struct tt_host *host)
 {
     memset(host, 0, sizeof *host);

@@ -25,4 +25,7 @@ void tt_host_describe(struct tt_host *host);
 /* Whether `hosts[rank]` has less than a core to itself, so that spinning would hold up a peer. */
 bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank);
 
+/* Of the last cache that this core has, or a guess. */
+size_t tt_host_cache_bytes(void);
+
 #endif

@@ -1,0 +1,135 @@
+/* usage: cliffs [-v], under a launcher
+ * Looks for sizes at which a collective gets quicker as it grows, or much slower past the last
+ * cache. All sizes take turns, so that a machine whose speed drifts treats them alike. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "samples.h"
+#include "workload.h"
+
+enum {
+    TURNS = 9,
+    LARGEST = 100000000,
+};
+
+#define MOST_FALL 1.1
+#define MOST_FOR_TEN_TIMES 12.0
+
+static const size_t sizes[] = {8,      12,      32,      48,      256,      1000,     2000,
+                               2100,   4096,    8000,    8400,    16384,    24000,    65536,
+                               140000, 1048576, 3000000, 4400000, 10000000, 16777216, LARGEST};
+
+static const struct variant {
+    const char *name;
+    tutti_type type;
+    size_t shift;
+    bool in_place;
+} variants[] = {
+    {"f32", TUTTI_F32, 0, false},     {"unaligned", TUTTI_F32, 1, false},
+    {"in-place", TUTTI_F32, 0, true}, {"u8", TUTTI_U8, 0, false},
+    {"f16", TUTTI_F16, 0, false},     {"i64", TUTTI_I64, 0, false},
+};
+
+static void require(bool has_worked)
+{
+    if (has_worked)
+        return;
+    fprintf(stderr, "cliffs: a call failed, or its result is wrong. %s\n", tutti_last_error());
+    exit(1);
+}
+
+/* The slowest rank's mean, after one call that warms the caches. */
+static double time_calls(struct workload *work, size_t bytes, tutti_comm *world)
+{
+    int calls = (int)tt_min(LARGEST / 25 / bytes + 1, 200);
+    double seconds = 0;
+    work->count = bytes / tt_type_size(work->type);
+    for (int call = bytes < LARGEST ? -1 : 0; call < calls; call++) {
+        work->phase++;
+        work->root = (work->root + 1) % work->size;
+        workload_prepare(work);
+        require(tutti_barrier(world) == TUTTI_OK);
+        int64_t start = tt_now();
+        require(workload_call(work, world) == TUTTI_OK);
+        seconds += call < 0 ? 0 : (double)(tt_now() - start) / TT_SECOND / calls;
+    }
+    require(workload_is_right(work) &&
+            tutti_allreduce(&seconds, &seconds, 1, TUTTI_F64, TUTTI_MAX, world) == TUTTI_OK);
+    return seconds;
+}
+
+/* A pair of sizes is judged by the median of its ratios, turn by turn. */
+static double ratio_of(double times[][TURNS], size_t larger, size_t smaller)
+{
+    double ratios[TURNS];
+    for (int turn = 0; turn < TURNS; turn++)
+        ratios[turn] = times[larger][turn] / times[smaller][turn];
+    return samples_percentile(ratios, TURNS, 50);
+}
+
+static int report(const char *name, const char *variant, double times[][TURNS], bool is_verbose)
+{
+    int cliffs = 0;
+    for (size_t i = 1; i < TT_LENGTH(sizes); i++) {
+        size_t tenth = 0;
+        while (sizes[i] == LARGEST && sizes[tenth] < LARGEST / 10)
+            tenth++;
+        double step = ratio_of(times, i, i - 1);
+        bool falls = step * MOST_FALL < 1;
+        bool leaps = tenth > 0 && ratio_of(times, i, tenth) > MOST_FOR_TEN_TIMES;
+        if (falls || leaps || is_verbose)
+            printf("%s %s: %zu bytes take %.2f times as long as %zu\n", name, variant, sizes[i],
+                   leaps ? ratio_of(times, i, tenth) : step, sizes[leaps ? tenth : i - 1]);
+        cliffs += falls + leaps;
+    }
+    return cliffs;
+}
+
+static int sweep(enum tt_collective collective, const struct variant *variant, bool is_verbose,
+                 tutti_comm *world)
+{
+    struct workload opened = {collective,
+                              variant->type,
+                              TUTTI_SUM,
+                              variant->in_place,
+                              .rank = tutti_rank(world),
+                              .size = tutti_size(world),
+                              .count = LARGEST / tt_type_size(variant->type) + 1};
+    require(workload_open(&opened));
+    struct workload work = opened;
+    work.given_in = work.in += variant->shift;
+    work.given_out = work.out += opened.in == opened.out ? variant->shift : 3 * variant->shift;
+    double times[TT_LENGTH(sizes)][TURNS];
+    for (int turn = 0; turn < TURNS; turn++)
+        for (size_t i = 0; i < TT_LENGTH(sizes); i++)
+            times[i][turn] = time_calls(&work, sizes[i], world);
+    workload_close(&opened);
+    return work.rank == 0
+               ? report(tt_collective_names[collective], variant->name, times, is_verbose)
+               : 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const enum tt_collective collectives[] = {
+        TT_ALLREDUCE, TT_BCAST, TT_REDUCE, TT_ALLGATHER, TT_REDUCE_SCATTER_BLOCK, TT_ALLTOALL};
+    bool is_verbose = argc > 1 && strcmp(argv[1], "-v") == 0;
+    tutti_comm *world = NULL;
+    require(tutti_init(NULL, &world) == TUTTI_OK);
+    int cliffs = 0;
+    int sweeps = 0;
+    for (size_t i = 0; i < TT_LENGTH(collectives); i++) {
+        for (const struct variant *at = variants; at < variants + TT_LENGTH(variants); at++) {
+            if (at->type != TUTTI_F32 && !tt_shapes[collectives[i]].reduces)
+                continue;
+            cliffs += sweep(collectives[i], at, is_verbose, world);
+            sweeps++;
+        }
+    }
+    if (tutti_rank(world) == 0)
+        printf("%d cliffs in %d sweeps of %zu sizes\n", cliffs, sweeps, TT_LENGTH(sizes));
+    require(tutti_finalize(world) == TUTTI_OK);
+    return 0;
+}
