@@ -14,9 +14,13 @@ tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 EXTRA_DIST += bench/applications bench/compare bench/costs bench/mpi_times.c bench/repeat.c \
 	bench/startup.c
 
-# Built on request: make cliffs
-EXTRA_PROGRAMS = cliffs
+# Built on request: make cliffs floors
+EXTRA_PROGRAMS = cliffs floors
 cliffs_SOURCES = bench/cliffs.c
 cliffs_LDADD = libworkload.la libusecuda.la libtutti.la
 cliffs_LDFLAGS = -no-install
-CLEANFILES += cliffs
+floors_SOURCES = bench/floors.c
+floors_CFLAGS = $(AM_CFLAGS) -ftree-vectorize -funroll-loops -march=native
+floors_LDADD = libtutti.la
+floors_LDFLAGS = -no-install
+CLEANFILES += $(EXTRA_PROGRAMS)

@@ -11,15 +11,16 @@
 
 enum {
     TURNS = 9,
-    LARGEST = 100000000,
+    LARGEST = 200000000, /* even a tenth of it outgrows the cache, on two ranks */
 };
 
 #define MOST_FALL 1.1
 #define MOST_FOR_TEN_TIMES 12.0
 
-static const size_t sizes[] = {8,      12,      32,      48,      256,      1000,     2000,
-                               2100,   4096,    8000,    8400,    16384,    24000,    65536,
-                               140000, 1048576, 3000000, 4400000, 10000000, 16777216, LARGEST};
+static const size_t sizes[] = {8,        12,       32,           48,      256,     1000,
+                               2000,     2100,     4096,         8000,    8400,    16384,
+                               24000,    65536,    140000,       1048576, 3000000, 4400000,
+                               10000000, 16777216, LARGEST / 10, LARGEST};
 
 static const struct variant {
     const char *name;
@@ -40,13 +41,13 @@ static void require(bool has_worked)
     exit(1);
 }
 
-/* The slowest rank's mean, after one call that warms the caches. */
+/* The slowest rank's mean, after as many calls again that warm the caches. */
 static double time_calls(struct workload *work, size_t bytes, tutti_comm *world)
 {
-    int calls = (int)tt_min(LARGEST / 25 / bytes + 1, 200);
+    int calls = (int)tt_min(LARGEST / 50 / bytes + 1, 200);
     double seconds = 0;
     work->count = bytes / tt_type_size(work->type);
-    for (int call = bytes < LARGEST ? -1 : 0; call < calls; call++) {
+    for (int call = bytes < LARGEST ? -calls : 0; call < calls; call++) {
         work->phase++;
         work->root = (work->root + 1) % work->size;
         workload_prepare(work);

@@ -180,6 +180,8 @@ static void widen_f16(void *out, const void *in, size_t count)
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps((void *)&wide[i],
                          _mm256_cvtph_ps(_mm_loadu_si128((const void *)&half[i])));
+    for (; i < count; i++)
+        wide[i] = _cvtsh_ss(half[i]);
 #endif
     for (; i < count; i++)
         wide[i] = tt_f16_to_f32(half[i]);
@@ -195,6 +197,8 @@ static void narrow_f16(void *out, const void *in, size_t count)
         __m256 values = _mm256_loadu_ps((const void *)&wide[i]);
         _mm_storeu_si128((void *)&half[i], _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
     }
+    for (; i < count; i++)
+        half[i] = _cvtss_sh(wide[i], _MM_FROUND_TO_NEAREST_INT);
 #endif
     for (; i < count; i++)
         half[i] = tt_f32_to_f16(wide[i]);
