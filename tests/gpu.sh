@@ -14,7 +14,7 @@ if [ -z "${REAL_GPU:-}" ]; then
     LD_LIBRARY_PATH=$scratch/cuda:$LD_LIBRARY_PATH
 fi
 
-export STEPS=150
+export STEPS=150 TUTTI_GPU=ipc
 everywhere=(ON_GPU=100 TUTTI_GPU_FROM=1)
 mixed=(ON_GPU=70 MANAGED=20 TUTTI_GPU_FROM=1)
 right=(every_collective random_program)

@@ -245,7 +245,7 @@ const struct tt_setting tt_setting_table[] = {
     {"TUTTI_ACK_TIMEOUT", "18", "1 to 31",
      "a packet is sent again after 4.096 us x 2 to this power", parse_ack_timeout},
     {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the link counts as lost", parse_retries},
-    {"TUTTI_GPU", "ipc", "staging, or a list of ipc and rdma",
+    {"TUTTI_GPU", "staging", "staging, or a list of ipc and rdma",
      "the ways for GPU memory, besides staging through the host", parse_gpu},
     {"TUTTI_GPU_FROM", "512K", "a size of 1 or more", "smaller blocks of GPU memory are staged",
      parse_gpu_from},

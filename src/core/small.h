@@ -69,7 +69,7 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
 {
     enum tt_collective collective = arguments->collective;
     struct tt_small_call call;
-    if (!comm || tt_small_needs_gpu(arguments, comm) || !tt_small_describe(arguments, comm, &call))
+    if (!comm || !tt_small_describe(arguments, comm, &call) || tt_small_needs_gpu(arguments, comm))
         return TT_NOT_SMALL;
     struct tt_context *context = &comm->context;
     struct tt_channel *channel = &context->channel;

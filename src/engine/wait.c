@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "engine/device.h"
 #include "engine/watchdog.h"
-#include "node/small.h"
 
 /* Sleeping costs tens of microseconds, which is noise after a wait this long. */
 #define SLEEP_AFTER (2 * TT_MILLISECOND)

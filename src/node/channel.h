@@ -6,10 +6,12 @@
 #ifndef TT_NODE_CHANNEL_H
 #define TT_NODE_CHANNEL_H
 
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/signature.h"
 #include "mem/arena.h"
+#include "mem/streaming.h"
 #include "node/family.h"
 
 enum {
@@ -18,6 +20,7 @@ enum {
     TT_SLOT_PAYLOAD = 2016,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
+    TT_STREAM_FROM = 1536,
 };
 
 /* How another process can read a rank's input. */
@@ -136,6 +139,35 @@ static inline void tt_channel_publish(struct tt_channel *channel,
     /* No fence, which would tax every call: a rank that arms just now may sleep out its doze. */
     if (TT_UNLIKELY(atomic_load_explicit(&channel->bell->armed, memory_order_relaxed)))
         tt_channel_wake(channel);
+}
+
+/* Whether a payload is better written past the caches. transfer.c says why. */
+static inline bool tt_channel_goes_by_memory(const struct tt_channel *channel, size_t bytes)
+{
+    return bytes >= TT_STREAM_FROM &&
+           atomic_load_explicit(&channel->bell->is_spread, memory_order_relaxed);
+}
+
+enum {
+    /* Polls of one slot, before a call turns to the engine's other work. */
+    TT_DIRECT_SPINS = 2000,
+    TT_DIRECT_YIELDS = 8,
+    TT_EAGER_SPINS = 200,
+};
+
+/* False once its patience is over. */
+TT_FOLDED bool tt_await_slot(const struct tt_slot *slot, uint64_t step, bool is_crowded)
+{
+    for (unsigned spins = 0; atomic_load_explicit(&slot->step, memory_order_acquire) < step;
+         spins++) {
+        if (spins == (is_crowded ? TT_DIRECT_YIELDS : TT_DIRECT_SPINS))
+            return false;
+        if (is_crowded)
+            sched_yield();
+        else if (spins >= TT_EAGER_SPINS)
+            tt_relax();
+    }
+    return true;
 }
 
 #endif

@@ -10,6 +10,8 @@
 #define WORTH_OFFERING (8 * TT_KIB)
 /* A slice is passed on in pieces that are still in L1. */
 #define PIECE (8 * TT_KIB)
+/* So much of the next one travels meanwhile. */
+#define PREFETCHED (2 * TT_KIB)
 
 void tt_node_offer_buffers(struct tt_node_op *op, const struct tt_node_pattern *pattern)
 {
@@ -74,6 +76,15 @@ static struct tt_operands all_inputs(const struct tt_node_op *op, size_t offset)
                                 .base = op->heap->base + offset};
 }
 
+static void prefetch_inputs(const struct tt_operands *operands, size_t offset, size_t bytes)
+{
+    for (int rank = 0; rank < operands->count; rank++) {
+        const char *next = tt_operand(operands, rank) + offset;
+        for (size_t at = 0; rank != operands->own && at < bytes; at += TT_CACHE_LINE)
+            __builtin_prefetch(next + at);
+    }
+}
+
 static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
 {
     (void)unused;
@@ -89,6 +100,7 @@ static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
         struct tt_operands operands = all_inputs(op, at);
         bytes = tt_min(PIECE / unit * unit, end - at);
         tt_reduce(op->reduction, result, &operands, bytes / unit, op->divisor);
+        prefetch_inputs(&operands, bytes, tt_min(PREFETCHED, end - at - bytes));
         for (int rank = 0; rank < channel->size; rank++)
             tt_node_deliver(op, op->heap->base + slot_of(op, rank, 1)->offer.out + at, result,
                             bytes);

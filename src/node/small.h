@@ -5,17 +5,8 @@
 #ifndef TT_NODE_SMALL_H
 #define TT_NODE_SMALL_H
 
-#include <sched.h>
-
 #include "mem/streaming.h"
 #include "node/node.h"
-
-enum {
-    /* Polls of one slot, before a call turns to the engine's other work. */
-    TT_DIRECT_SPINS = 2000,
-    TT_DIRECT_YIELDS = 8,
-    TT_EAGER_SPINS = 200,
-};
 
 struct tt_small_call {
     struct tt_signature signature;
@@ -39,21 +30,6 @@ static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
                : 0;
 }
 
-/* False once its patience is over. */
-TT_FOLDED bool tt_await_slot(const struct tt_slot *slot, uint64_t step, bool is_crowded)
-{
-    for (unsigned spins = 0; atomic_load_explicit(&slot->step, memory_order_acquire) < step;
-         spins++) {
-        if (spins == (is_crowded ? TT_DIRECT_YIELDS : TT_DIRECT_SPINS))
-            return false;
-        if (is_crowded)
-            sched_yield();
-        else if (spins >= TT_EAGER_SPINS)
-            tt_relax();
-    }
-    return true;
-}
-
 /* A call to memcpy would cost as much as all the rest. */
 TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
 {
@@ -67,15 +43,21 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     }
 }
 
-/* Returns how much of the payload the call uses. */
+/* Returns how much of the payload it has left in this core's cache. */
 TT_FOLDED size_t tt_small_write(enum tt_collective collective, const struct tt_small_call *call,
                                 const struct tt_channel *channel, char *payload)
 {
     bool deals = collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
     size_t bytes = deals ? call->bytes * (size_t)channel->size : call->bytes;
     bool is_root = call->signature.root == channel->rank;
-    if (collective != TT_BARRIER && (collective == TT_BCAST ? is_root : !is_root))
-        tt_copy_small(payload, call->in, bytes);
+    if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
+        return bytes;
+    if (TT_UNLIKELY(tt_channel_goes_by_memory(channel, bytes))) {
+        tt_stream_copy(payload, call->in, bytes);
+        tt_streaming_fence();
+        return 0;
+    }
+    tt_copy_small(payload, call->in, bytes);
     return bytes;
 }
 

@@ -7,16 +7,13 @@
 #include "mem/streaming.h"
 #include "node/pattern.h"
 
-#define STREAM_FROM (2 * TT_KIB)
-
 enum {
     TILE_BYTES = 2 * TT_WIDEST_ELEMENT
 };
 
 static bool goes_by_memory(const struct tt_node_op *op, size_t bytes)
 {
-    return bytes >= STREAM_FROM &&
-           atomic_load_explicit(&op->channel->bell->is_spread, memory_order_relaxed);
+    return op->bulk && tt_channel_goes_by_memory(op->channel, bytes);
 }
 
 static void copy(char *to, const char *from, size_t bytes, bool streams)

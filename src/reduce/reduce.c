@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "mem/streaming.h"
+
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -145,5 +147,5 @@ void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_
     else if (operands->count > 1 || divisor > 1)
         reduce_in_tiles(reduction, out, operands, elements, divisor);
     else if (out != tt_operand(operands, 0))
-        memcpy(out, tt_operand(operands, 0), elements * reduction->unit);
+        tt_plain_copy(out, tt_operand(operands, 0), elements * reduction->unit);
 }

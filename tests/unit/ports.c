@@ -1,4 +1,4 @@
-/* The choice of an RDMA port, and whether a rank has a core of its own. */
+/* The choice of an RDMA port, whether a rank has a core of its own, and that core's cache. */
 #include "topo/host.h"
 #include "topo/nics.h"
 #include "unit.h"
@@ -87,6 +87,21 @@ TEST(a_rank_is_crowded_by_affinity_or_quota)
     assert_true(tt_host_is_crowded(hosts, 3, 0));
 }
 
+static void the_cache_is_the_one_that_hwloc_finds_above_the_core(void **state)
+{
+    (void)state;
+    hwloc_topology_t topology = NULL;
+    assert_ok(tt_topology_load(NULL, false, &topology));
+    hwloc_obj_t core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0);
+    assert_int_equal(hwloc_set_cpubind(topology, core->cpuset, HWLOC_CPUBIND_THREAD), 0);
+    size_t bytes = 32 * TT_MIB;
+    for (hwloc_obj_t above = core; above; above = above->parent)
+        if (above->type == HWLOC_OBJ_L2CACHE || above->type == HWLOC_OBJ_L3CACHE)
+            bytes = above->attr->cache.size;
+    hwloc_topology_destroy(topology);
+    assert_int_equal(tt_host_cache_bytes(), bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +109,7 @@ int main(void)
         cmocka_unit_test(speed_decides_among_the_nearest_and_ethernet_yields_to_infiniband),
         cmocka_unit_test(with_no_usable_port_each_gives_its_reason),
         cmocka_unit_test(a_rank_is_crowded_by_affinity_or_quota),
+        cmocka_unit_test(the_cache_is_the_one_that_hwloc_finds_above_the_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
