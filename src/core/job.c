@@ -22,7 +22,8 @@ struct introduction {
     uint64_t settings;
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
-    uint64_t may_have_gpu;
+    uint32_t may_have_gpu;
+    uint32_t is_crowded;
 };
 
 const char *tutti_version(void)
@@ -88,6 +89,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     TT_TRY(tt_trace_open(job));
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
+    mine->is_crowded = job->directory.is_crowded;
     mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
@@ -126,6 +128,7 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
         TT_TRY(compare(job, rank, &theirs, &first));
         job->engine.may_have_gpus |= theirs.may_have_gpu != 0;
+        job->engine.is_node_crowded |= theirs.is_crowded && tt_is_neighbour(&job->directory, rank);
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;

@@ -14,6 +14,7 @@ struct tt_engine {
     /* Fixed once the job has started. */
     int rank;
     bool is_crowded;
+    bool is_node_crowded; /* some rank on it is */
     size_t cache_bytes;
     bool uses_shm;
     bool may_have_gpus; /* some rank has loaded the CUDA driver, or has a GPU to load it for */

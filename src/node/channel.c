@@ -39,12 +39,30 @@ tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *
     return tt_family_find(&channel->families[1], places, channel->rank, channel->size);
 }
 
+void tt_channel_call_out(const struct tt_channel *channel)
+{
+    atomic_store_explicit(&tt_channel_slot(channel, channel->rank, channel->step)->echo,
+                          (uint64_t)sched_getcpu(), memory_order_relaxed);
+}
+
+/* A line has one reader, as a second might find it in the first one's cache. The first rank and the
+ * last are the likeliest to be far apart, unless ranks share cores and could be anywhere. */
+static bool listens_to(const struct tt_channel *channel, int peer)
+{
+    if (channel->is_any_crowded)
+        return peer == (channel->rank + 1) % channel->size;
+    return peer + channel->rank == channel->size - 1 && (peer == 0 || channel->rank == 0);
+}
+
 /* Ranks move, and so do a virtual machine's cores, so this is measured again and again. */
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
 {
-    if (channel->is_crowded)
+    if (!listens_to(channel, peer))
         return;
-    bool is_far = tt_is_as_far_as_memory(&tt_channel_slot(channel, peer, channel->step)->echo);
+    const _Atomic uint64_t *echo = &tt_channel_slot(channel, peer, channel->step)->echo;
+    bool is_far = tt_is_as_far_as_memory(echo);
+    if (*echo == (uint64_t)sched_getcpu())
+        return;
     channel->distance =
         is_far ? tt_min_int(channel->distance + 1, FARTHEST) : tt_max_int(channel->distance - 1, 0);
     if (channel->distance % FARTHEST == 0 && channel->bell->is_spread != is_far)

@@ -46,8 +46,9 @@ struct tt_slot {
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
             uint64_t has_pulled;
-            char unused[TT_SLOT_PAYLOAD - sizeof(struct tt_offer) - 2 * sizeof(uint64_t)];
-            _Atomic uint64_t echo; /* in a line of its own, to be timed */
+            /* Too far for the prefetchers, and yet on the page that a reader has just touched. */
+            char gap[TT_KIB];
+            _Atomic uint64_t echo; /* the writer's CPU, in a line of its own, to be timed */
         };
     };
 };
@@ -66,10 +67,11 @@ struct tt_channel {
     struct tt_slot *slots;
     char *bulk;
     struct tt_bell *bell;
-    int distance;     /* rises with each timing that says they are, and falls with any other */
-    bool is_crowded;  /* ranks take turns on cores, so what one writes is often read on the same */
-    bool cannot_pull; /* the same on all ranks */
-    uint64_t token;   /* random, once other ranks are to read this one's memory */
+    int distance;        /* rises with each timing that says they are, and falls with any other */
+    bool is_crowded;     /* this rank takes turns on its core */
+    bool is_any_crowded; /* the same on all ranks */
+    bool cannot_pull;    /* the same on all ranks */
+    uint64_t token;      /* random, once other ranks are to read this one's memory */
     size_t cache_bytes;
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
@@ -83,7 +85,8 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
 tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places);
 void tt_channel_close(struct tt_channel *channel);
 
-/* After a step with a bulk payload, in which this rank has read `peer`'s. */
+/* In a step with a bulk payload: before this rank publishes, and once `peer` has. */
+void tt_channel_call_out(const struct tt_channel *channel);
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer);
 
 /* Moves the horizon on without waiting. False if some rank is too far behind. */

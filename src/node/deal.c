@@ -61,5 +61,6 @@ void tt_node_start_alltoall(struct tt_node_op *op)
         true,       .meanwhile = take_from_self};
     tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
-    op->may_pull = op->blocks.each * op->blocks.unit >= WORTH_PULLING && !op->channel->cannot_pull;
+    op->may_pull = op->channel->is_any_crowded &&
+                   op->blocks.each * op->blocks.unit >= WORTH_PULLING && !op->channel->cannot_pull;
 }

@@ -37,7 +37,10 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
 void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
                           size_t bytes, int shares)
 {
-    tt_node_begin(op, pattern, bytes, shares, tt_max(bytes / TT_SLOTS, 16 * TT_KIB));
+    /* A reader that has no core gains nothing by an early start, and each step costs a switch. */
+    size_t piece =
+        op->channel->is_any_crowded ? TT_BULK_PAYLOAD : tt_max(bytes / TT_SLOTS, 16 * TT_KIB);
+    tt_node_begin(op, pattern, bytes, shares, piece);
     if (op->steps == 1)
         return;
     /* Writing lines that a reader's cache still holds takes half as long again. So a stream works
@@ -93,10 +96,7 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
             return TT_NODE_WAITING;
         if (TT_UNLIKELY(!tt_signature_equal(tt_node_their_signature(op), op->signature)))
             return TT_NODE_MISMATCH;
-        /* The first rank and the last are the likeliest to be far apart. */
-        if (op->bulk && tt_channel_is_gauging(channel) &&
-            op->awaited + channel->rank == channel->size - 1 &&
-            (op->awaited == 0 || channel->rank == 0))
+        if (op->bulk && tt_channel_is_gauging(channel))
             tt_channel_gauge_distance(channel, op->awaited);
     }
     bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
@@ -110,8 +110,7 @@ static void write_and_publish(struct tt_node_op *op)
     struct tt_channel *channel = op->channel;
     bool has_offered = op->in_heap && tt_node_make_offer(op);
     if (op->bulk && tt_channel_is_gauging(channel))
-        atomic_store_explicit(&tt_channel_slot(channel, channel->rank, channel->step)->echo,
-                              channel->step, memory_order_relaxed);
+        tt_channel_call_out(channel);
     if (!has_offered)
         op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
     if (op->bulk)

@@ -16,8 +16,7 @@
 bool tt_node_offer_pull(const struct tt_node_op *op, struct tt_pull_offer *offer)
 {
     struct tt_channel *channel = op->channel;
-    if (!channel->is_crowded ||
-        (channel->token == 0 && getrandom(&channel->token, sizeof channel->token, 0) < 0))
+    if (channel->token == 0 && getrandom(&channel->token, sizeof channel->token, 0) < 0)
         return false;
     *offer = (struct tt_pull_offer){(uintptr_t)op->in, (uintptr_t)&channel->token, channel->token,
                                     getpid()};
