@@ -37,9 +37,11 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
 void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
                           size_t bytes, int shares)
 {
-    /* A reader that has no core gains nothing by an early start, and each step costs a switch. */
-    size_t piece =
-        op->channel->is_any_crowded ? TT_BULK_PAYLOAD : tt_max(bytes / TT_SLOTS, 16 * TT_KIB);
+    /* An early start is no use to a reader that has no core, or has its own data to write. */
+    bool is_one_way = op->root >= 0 || (op->owners < op->channel->size && !pattern->synchronizes);
+    size_t piece = is_one_way && !op->channel->is_any_crowded
+                       ? tt_max(bytes / TT_SLOTS, 16 * TT_KIB)
+                       : TT_BULK_PAYLOAD;
     tt_node_begin(op, pattern, bytes, shares, piece);
     if (op->steps == 1)
         return;

@@ -8,7 +8,7 @@
 void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                    int shares, size_t preferred_piece);
 
-/* The same for data that flows one way, in pieces small enough that readers start early. */
+/* The same in pieces of its own choice: small ones if readers can start early on them. */
 void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
                           size_t bytes, int shares);
 
