@@ -46,7 +46,7 @@ static double time_calls(struct workload *work, size_t bytes, tutti_comm *world)
 {
     int calls = (int)tt_min(LARGEST / 50 / bytes + 1, 200);
     double seconds = 0;
-    work->count = bytes / tt_type_size(work->type);
+    work->count = bytes / tt_type_sizes[work->type];
     for (int call = bytes < LARGEST ? -calls : 0; call < calls; call++) {
         work->phase++;
         work->root = (work->root + 1) % work->size;
@@ -97,7 +97,7 @@ static int sweep(enum tt_collective collective, const struct variant *variant, b
                               variant->in_place,
                               .rank = tutti_rank(world),
                               .size = tutti_size(world),
-                              .count = LARGEST / tt_type_size(variant->type) + 1};
+                              .count = LARGEST / tt_type_sizes[variant->type] + 1};
     require(workload_open(&opened));
     struct workload work = opened;
     work.given_in = work.in += variant->shift;

@@ -74,6 +74,15 @@ static bool parse_range(struct options *options, const char *value)
            (!*rest || tt_parse_size(rest, &options->max_bytes));
 }
 
+static bool parse_memory(const char *value, struct options *options)
+{
+    static const char *const names[] = {
+        [MEMORY_HOST] = "host", [MEMORY_TUTTI] = "tutti", [MEMORY_CUDA] = "cuda"};
+    int memory = tt_find_name(value, names, TT_LENGTH(names));
+    options->memory = memory < 0 ? MEMORY_HOST : (enum memory)memory;
+    return memory >= 0;
+}
+
 /* Returns what the option takes if `value` is not that, else NULL. */
 static const char *apply(struct options *options, int option, const char *value)
 {
@@ -104,12 +113,7 @@ static const char *apply(struct options *options, int option, const char *value)
     case 'r':
         return tt_parse_int(value, 0, INT32_MAX, &options->root) ? NULL : "a rank";
     case OPTION_MEMORY:
-        options->memory = tt_same_name(value, "tutti")  ? MEMORY_TUTTI
-                          : tt_same_name(value, "cuda") ? MEMORY_CUDA
-                                                        : MEMORY_HOST;
-        return options->memory != MEMORY_HOST || tt_same_name(value, "host")
-                   ? NULL
-                   : "host, tutti or cuda";
+        return parse_memory(value, options) ? NULL : "host, tutti or cuda";
     case OPTION_TUNE:
         options->tuning_file = value ? value : "tutti.tune";
         return NULL;

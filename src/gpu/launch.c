@@ -85,7 +85,7 @@ static int alignment_of(const struct tt_gpu_reduction *reduction)
 tutti_status tt_gpu_reduce(struct tt_gpu *gpu, const struct tt_gpu_reduction *reduction)
 {
     const struct tt_kernel_task *task = &reduction->task;
-    int unit = (int)tt_type_size(task->type);
+    int unit = tt_type_sizes[task->type];
     size_t bytes = reduction->elements * (size_t)unit;
     if (task->sources == 1 && task->divisor == 1) {
         for (int i = 0; i < task->targets; i++)

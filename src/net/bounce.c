@@ -2,7 +2,7 @@
  * stream passes through pinned memory, which stands in as the transfer's `data`. */
 #include "net/peer.h"
 
-void tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer)
+bool tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer)
 {
     transfer->on_gpu = transfer->data;
     transfer->was_written = false;
@@ -11,6 +11,7 @@ void tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer)
         transfer->data = transfer->bounce->data;
     else
         tt_stream_lost(net, transfer->peer);
+    return transfer->bounce != NULL;
 }
 
 /* The peer would take whatever came, so a failure ends the link. */

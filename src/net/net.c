@@ -142,12 +142,12 @@ struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transf
     transfer->disposable = false;
     transfer->has_gpu_failed = false;
     transfer->bounce = NULL;
-    if (TT_UNLIKELY(transfer->gpu) && peer) {
-        tt_bounce_open(net, transfer);
-        if (!transfer->bounce)
-            tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
+    if (TT_UNLIKELY(transfer->gpu) && peer && !tt_bounce_open(net, transfer)) {
+        transfer->done = true;
+        transfer->status = TUTTI_ERR_LOST;
+        return NULL;
     }
-    return transfer->done ? NULL : peer;
+    return peer;
 }
 
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)

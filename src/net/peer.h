@@ -110,7 +110,7 @@ static inline char *tt_transfer_exposed(const struct tt_transfer *transfer)
 }
 
 /* bounce.c. If the first two fail, the link is lost, and a transfer in its lists with it. */
-void tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer);
+bool tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer);
 bool tt_bounce_fill(struct tt_net *net, struct tt_transfer *transfer);
 void tt_bounce_close(struct tt_transfer *transfer);
 

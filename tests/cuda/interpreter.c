@@ -5,19 +5,18 @@
 #include "../support/reference.h"
 #include "stand_in.h"
 
-#define OPCODES(X)                                                                                 \
-    X(RETURN, "ret")                                                                               \
-    X(PARAMETER, "ld.param")                                                                       \
-    X(LOAD, "ld.global")                                                                           \
-    X(STORE, "st.global") X(MOVE, "mov") X(TO_GLOBAL, "cvta.to.global") X(CONVERT, "cvt")          \
-        X(NARROW, "cvt.rn") X(ADD, "add") X(MULTIPLY, "mul.lo") X(DIVIDE, "div") X(MINIMUM, "min") \
-            X(MAXIMUM, "max") X(AND, "and") X(OR, "or") X(XOR, "xor") X(NOT, "not")                \
-                X(SHIFT_LEFT, "shl") X(SHIFT_RIGHT, "shr") X(EXTRACT, "bfe") X(INSERT, "bfi")      \
-                    X(SELECT, "selp") X(LESS, "setp.lt") X(AT_MOST, "setp.le")                     \
-                        X(GREATER, "setp.gt") X(AT_LEAST, "setp.ge") X(UNEQUAL, "setp.ne")         \
-                            X(UNORDERED, "setp.nan") X(ORDERED, "setp.num") X(REAL_ADD, "add.rn")  \
-                                X(REAL_SUBTRACT, "sub.rn") X(REAL_MULTIPLY, "mul.rn")              \
-                                    X(REAL_DIVIDE, "div.rn")
+/* clang-format off */
+#define OPCODES(X) \
+    X(RETURN, "ret") X(PARAMETER, "ld.param") X(LOAD, "ld.global") X(STORE, "st.global") \
+    X(MOVE, "mov") X(TO_GLOBAL, "cvta.to.global") X(CONVERT, "cvt") X(NARROW, "cvt.rn") \
+    X(ADD, "add") X(MULTIPLY, "mul.lo") X(DIVIDE, "div") X(MINIMUM, "min") X(MAXIMUM, "max") \
+    X(AND, "and") X(OR, "or") X(XOR, "xor") X(NOT, "not") X(SHIFT_LEFT, "shl") \
+    X(SHIFT_RIGHT, "shr") X(EXTRACT, "bfe") X(INSERT, "bfi") X(SELECT, "selp") \
+    X(LESS, "setp.lt") X(AT_MOST, "setp.le") X(GREATER, "setp.gt") X(AT_LEAST, "setp.ge") \
+    X(UNEQUAL, "setp.ne") X(UNORDERED, "setp.nan") X(ORDERED, "setp.num") \
+    X(REAL_ADD, "add.rn") X(REAL_SUBTRACT, "sub.rn") X(REAL_MULTIPLY, "mul.rn") \
+    X(REAL_DIVIDE, "div.rn")
+/* clang-format on */
 
 #define ENUMERATOR(name, text) name,
 #define TEXT(name, text) text,
@@ -62,7 +61,8 @@ static uint64_t low_bits(uint64_t value, uint64_t bits)
 
 static int64_t with_sign(uint64_t value, uint64_t bits)
 {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+    uint64_t unused = (64 - bits) % 64;
+    return (int64_t)(value << unused) >> unused;
 }
 
 static tutti_type real_type(int bits)

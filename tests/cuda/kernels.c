@@ -71,6 +71,27 @@ static void write_kernel(FILE *file, struct tt_kernel_shape shape)
     free(text);
 }
 
+/* By vectors, by bytes, and by halves or words. */
+static void try_kernels(FILE *file, struct tt_gpu *gpu, char *device, tutti_type type, tutti_op op)
+{
+    int unit = tt_type_sizes[type];
+    int accesses[] = {TT_KERNEL_VECTOR, 1, tt_min_int(unit, 2 + type % 2 * 2)};
+    for (int turn = 0; turn < (int)LENGTH(accesses); turn++) {
+        int sources = 2 + (type + op + 2 * turn) % (MOST_SOURCES - 1);
+        struct tt_kernel_task task = {type,
+                                      op,
+                                      sources,
+                                      1,
+                                      op == TUTTI_AVG ? sources : 1,
+                                      turn == 1 && unit == 2 && type > TUTTI_U64};
+        if (file)
+            write_kernel(file, (struct tt_kernel_shape){task, turn == 0 ? TT_KERNEL_VECTOR : unit,
+                                                        accesses[turn]});
+        else
+            compare(gpu, device, task, (size_t)accesses[turn] % TT_KERNEL_VECTOR);
+    }
+}
+
 int main(int argc, char **argv)
 {
     FILE *file = argc > 1 ? fopen(argv[1], "w") : NULL;
@@ -81,27 +102,10 @@ int main(int argc, char **argv)
     struct tt_gpu *gpu = NULL;
     tt_list_init(&gpus);
     EXPECT(file || tt_gpu_for(&gpus, &allocation, &gpu) == TUTTI_OK, "%s", tutti_last_error());
-    for (tutti_type type = 1; type <= LAST_TYPE; type++) {
-        for (tutti_op op = 1; op <= LAST_OP; op++) {
-            for (int turn = 0; turn < 3 && reference_fits(type, op); turn++) {
-                int sources = 2 + (type + op + 2 * turn) % (MOST_SOURCES - 1);
-                int unit = (int)tt_type_size(type);
-                struct tt_kernel_task task = {type,
-                                              op,
-                                              sources,
-                                              1,
-                                              op == TUTTI_AVG ? sources : 1,
-                                              turn == 1 && unit == 2 && type > TUTTI_U64};
-                if (!file)
-                    compare(gpu, device, task, (size_t)(turn == 2 ? 2 + type % 2 * 2 : turn));
-                else if (turn == 0)
-                    write_kernel(file, (struct tt_kernel_shape){task, 16, 16});
-                else
-                    write_kernel(file, (struct tt_kernel_shape){
-                                           task, unit, turn == 1 ? 1 : tt_min_int(unit, 4)});
-            }
-        }
-    }
+    for (tutti_type type = 1; type <= LAST_TYPE; type++)
+        for (tutti_op op = 1; op <= LAST_OP; op++)
+            if (reference_fits(type, op))
+                try_kernels(file, gpu, device, type, op);
     tt_gpus_close(&gpus);
     return file ? fclose(file) : 0;
 }
