@@ -97,7 +97,7 @@ static int sweep(enum tt_collective collective, const struct variant *variant, b
                               variant->in_place,
                               .rank = tutti_rank(world),
                               .size = tutti_size(world),
-                              .count = LARGEST / tt_type_sizes[variant->type] + 1};
+                              .count = (size_t)LARGEST / tt_type_sizes[variant->type] + 1};
     require(workload_open(&opened));
     struct workload work = opened;
     work.given_in = work.in += variant->shift;
