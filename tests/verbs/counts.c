@@ -62,8 +62,9 @@ static void small(void)
         return;
     }
     printf("%d calls without a system call\n", quiet);
+    pid_t parent = getppid();
     meter_count_system_calls();
-    getppid();
+    EXPECT(getppid() == parent, "a call that is counted is made all the same");
     EXPECT(meter_read().system_calls == after.system_calls + 1, "the meter sees a system call");
 }
 

@@ -129,10 +129,18 @@ void *memmove(void *to, const void *from, size_t bytes)
 #pragma GCC visibility pop
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-*) */
 
-/* The call was not made, so what follows may go wrong; but one is enough to fail. */
-static void count_system_call(int signal)
+/* The call was not made, so it is made again: it may be the one that wakes another thread. */
+static void count_system_call(int signal, siginfo_t *call, void *context)
 {
     (void)signal;
+    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+    registers->gregs[REG_RIP] -= 2;
+    registers->gregs[REG_RAX] = call->si_syscall;
+#else
+    (void)call;
+    registers->pc -= 4;
+#endif
     selector = SYSCALL_DISPATCH_FILTER_ALLOW;
     totals.system_calls++;
 }
@@ -147,7 +155,8 @@ static void *from_model(const char *name)
 bool meter_count_system_calls(void)
 {
     ((__typeof__(verbs_model_set_selector) *)from_model("verbs_model_set_selector"))(&selector);
-    signal(SIGSYS, count_system_call);
+    sigaction(SIGSYS,
+              &(struct sigaction){.sa_sigaction = count_system_call, .sa_flags = SA_SIGINFO}, NULL);
     if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector) != 0)
         return false;
     selector = SYSCALL_DISPATCH_FILTER_BLOCK;
