@@ -18,7 +18,9 @@
 
 enum {
     /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
-    MOST_IN_DIRECT_SCAN = 16
+    MOST_IN_DIRECT_SCAN = 16,
+    /* With fewer there is hardly a pipeline, and the model is too rough to give time away. */
+    FEWEST_AMPLE_CHUNKS = 8,
 };
 
 struct search {
@@ -194,8 +196,8 @@ struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_
     struct tt_plan best = {0};
     tt_plan_each(planner, problem, keep_better, &best);
     size_t ample_chunk = AMPLE_SHARE * (size_t)planner->layout->nodes;
-    if (planner->model->network != TT_TRANSPORT_VERBS ||
-        best.chunk >= tt_min(problem->bytes, ample_chunk))
+    if (planner->model->network != TT_TRANSPORT_VERBS || best.chunk >= ample_chunk ||
+        problem->bytes / ample_chunk < FEWEST_AMPLE_CHUNKS)
         return best;
     struct tt_plan ample = {0};
     try_algorithms(
