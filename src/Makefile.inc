@@ -31,9 +31,9 @@ libparts_la_SOURCES = \
 	src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
 	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h \
-	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/pull.c \
-	src/node/reduce.c src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h \
-	src/node/transfer.c src/node/tree.c \
+	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
+	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/transfer.c \
+	src/node/tree.c \
 	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
 	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
 	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \

@@ -32,10 +32,8 @@ for ranks in 2 3 5; do
     check "buffers from tutti_alloc on $ranks ranks" launch $ranks FROM_TUTTI=100 job every_collective every_size random_program
     check "the same, on some of them" launch $ranks FROM_TUTTI=80 job random_program
 done
-check "large blocks are pulled on a shared core, until that is forbidden" launch 3 taskset -c 0 job pulled_blocks
-# Each rank is process 1, with the same addresses, so a rank that pulls reads itself.
-check "the same from namespaces of their own" launch 3 STRANGERS=1 taskset -c 0 \
-    unshare --pid --fork setarch --addr-no-randomize job pulled_blocks
+check "long blocks on 2 ranks" launch 2 job long_blocks
+check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
 check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
 # hwloc takes the two cores for two packages, and the ranks take turns on them.
 # shellcheck disable=SC2016

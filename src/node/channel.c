@@ -15,8 +15,9 @@ enum {
 
 size_t tt_channel_bytes(int size)
 {
-    size_t slots = (size_t)size * TT_SLOTS;
-    return sizeof(struct tt_bell) + slots * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD);
+    size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD) +
+                       (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
+    return sizeof(struct tt_bell) + (size_t)size * of_a_rank;
 }
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
@@ -27,6 +28,7 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     channel->bell = (void *)channel->extent.data;
     channel->slots = (void *)(channel->bell + 1);
     channel->bulk = (char *)(channel->slots + (size_t)size * TT_SLOTS);
+    channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_PAYLOAD;
     return TUTTI_OK;
 }
 

@@ -20,22 +20,16 @@ enum {
     TT_SLOT_PAYLOAD = 2016,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
+    /* Steps in which all read all need only two areas to take turns, so those can be broader. */
+    TT_BROAD_PAYLOAD = 1024 * 1024,
+    TT_BROAD_AREAS = 2,
     TT_STREAM_FROM = 1536,
 };
 
-/* How another process can read a rank's input. */
-struct tt_pull_offer {
-    uint64_t in;
-    uint64_t token_at;
-    uint64_t token;
-    int32_t pid;
-};
-
-/* A rank's buffers, by their offsets in the heap, or else by their address; or zeros. */
+/* A rank's buffers, by their offsets in the heap, or zeros. */
 struct tt_offer {
     uint64_t in;
     uint64_t out;
-    struct tt_pull_offer pull;
 };
 
 struct tt_slot {
@@ -45,7 +39,7 @@ struct tt_slot {
         char payload[TT_SLOT_PAYLOAD];
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
-            uint64_t has_pulled;
+
             /* Too far for the prefetchers, and yet on the page that a reader has just touched. */
             char gap[TT_KIB];
             _Atomic uint64_t echo; /* the writer's CPU, in a line of its own, to be timed */
@@ -66,12 +60,12 @@ struct tt_channel {
     uint64_t horizon; /* every rank is known to have published this one */
     struct tt_slot *slots;
     char *bulk;
+    char *broad;
+    uint64_t broad_steps; /* that it has finished */
     struct tt_bell *bell;
     int distance;        /* rises with each timing that says they are, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
-    bool cannot_pull;    /* the same on all ranks */
-    uint64_t token;      /* random, once other ranks are to read this one's memory */
     size_t cache_bytes;
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;

@@ -1,8 +1,6 @@
 /* Scatter and alltoall: a slot has a share for each rank, which that rank copies out. */
 #include "node/pattern.h"
 
-#define WORTH_PULLING (256 * TT_KIB)
-
 /* Copies this rank's piece of what `dealer` has for it to `block`. */
 static void take_share(const struct tt_node_op *op, int dealer, char *block)
 {
@@ -50,7 +48,7 @@ void tt_node_start_scatter(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"scatter", show_if_root, the_root,
                                                    take_from_root, .synchronizes = false};
-    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    tt_node_begin_flow(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
 }
 
@@ -59,8 +57,6 @@ void tt_node_start_alltoall(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {
         "alltoall", tt_node_show_shares,        tt_node_everyone, take_from_all,
         true,       .meanwhile = take_from_self};
-    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    tt_node_begin_swap(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
-    op->may_pull = op->channel->is_any_crowded &&
-                   op->blocks.each * op->blocks.unit >= WORTH_PULLING && !op->channel->cannot_pull;
 }

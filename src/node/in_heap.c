@@ -34,13 +34,8 @@ bool tt_node_make_offer(const struct tt_node_op *op)
     bool clobbers = op->in_heap == &tt_deal_in_heap && op->root < 0 && op->in == op->out;
     bool offers = sources.first <= rank && rank < sources.end && offer.in && !clobbers &&
                   (offer.out || op->in_heap != &tt_allreduce_in_heap);
-    struct tt_offer *shown = &slot_of(op, rank, 0)->offer;
-    shown->in = offers ? offer.in : 0;
-    shown->out = offers ? offer.out : 0;
-    if (!op->may_pull)
-        return offers;
-    shown->pull.in = 0;
-    return offers || (!clobbers && tt_node_offer_pull(op, &shown->pull));
+    slot_of(op, rank, 0)->offer = offers ? offer : (struct tt_offer){0, 0};
+    return offers;
 }
 
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
@@ -48,19 +43,17 @@ enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
     const struct tt_node_pattern *in_heap = op->in_heap;
     struct tt_sources sources = op->pattern->sources(op);
     int offers = 0;
-    int pull_offers = 0;
-    for (int rank = sources.first; rank < sources.end; rank++) {
+    for (int rank = sources.first; rank < sources.end; rank++)
         offers += slot_of(op, rank, 0)->offer.in != 0;
-        pull_offers += op->may_pull && slot_of(op, rank, 0)->offer.pull.in != 0;
-    }
+
     if (offers > 0 && tt_heap_map(op->heap) != TUTTI_OK)
         return TT_NODE_FAILED;
     op->in_heap = NULL;
-    if (offers + pull_offers == 0)
+    if (offers == 0)
         return TT_NODE_DONE;
-    if (tt_max_int(offers, pull_offers) < sources.end - sources.first)
+    if (offers < sources.end - sources.first)
         return TT_NODE_WAITING;
-    op->pattern = offers > 0 ? in_heap : &tt_alltoall_by_pulling;
+    op->pattern = in_heap;
     op->step = 1;
     op->steps = 2;
     return TT_NODE_WAITING;

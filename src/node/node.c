@@ -6,49 +6,65 @@ enum {
     MOST_UNDER_ONE_CACHE = 16
 };
 
-void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
-                   int shares, size_t preferred_piece)
+static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_pattern *pattern,
+                              size_t bytes, int shares)
 {
     op->pattern = pattern;
     op->step = 0;
     op->published = false;
     op->sources_seen = 0;
     op->in_heap = NULL;
-    op->may_pull = false;
     op->outgrows_cache = false;
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
+    op->broad = false;
     op->piece = bytes;
     op->steps = 1;
     op->drift = 0;
-    if (!op->bulk)
-        return;
+}
+
+static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t preferred_piece)
+{
     size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
     op->outgrows_cache =
         op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     /* Whole elements, and whole cache lines where there is room for both. */
     size_t unit = op->blocks.unit;
-    size_t room = tt_min(tt_max(preferred_piece, unit), TT_BULK_PAYLOAD / (size_t)shares);
+    size_t area = op->broad ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
+    size_t room = tt_min(tt_max(preferred_piece, unit), area / (size_t)shares);
     size_t grain = room >= unit * TT_CACHE_LINE ? unit * TT_CACHE_LINE : unit;
     op->piece = room / grain * grain;
     op->steps = tt_divide_up(bytes, op->piece);
-}
-
-void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
-                          size_t bytes, int shares)
-{
-    /* An early start is no use to a reader that has no core, or has its own data to write. */
-    bool is_one_way = op->root >= 0 || (op->owners < op->channel->size && !pattern->synchronizes);
-    size_t piece = is_one_way && !op->channel->is_any_crowded
-                       ? tt_max(bytes / TT_SLOTS, 16 * TT_KIB)
-                       : TT_BULK_PAYLOAD;
-    tt_node_begin(op, pattern, bytes, shares, piece);
     if (op->steps == 1)
         return;
-    /* Writing lines that a reader's cache still holds takes half as long again. So a stream works
-     * its way through the whole bulk area, and by the time it is back they have left that cache. */
+    /* Writing lines that a reader's cache still holds takes half as long again. So the steps work
+     * their way through the whole area, and by the time they are back, those have left that cache.
+     */
     for (op->drift = TT_CACHE_LINE; op->drift < op->piece * (size_t)shares;)
         op->drift *= 2;
+}
+
+void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                        int shares)
+{
+    begin_in_one_step(op, pattern, bytes, shares);
+    /* An early start is no use to a reader that has no core. */
+    if (op->bulk)
+        cut_into_pieces(op, bytes, shares,
+                        op->channel->is_any_crowded ? TT_BULK_PAYLOAD
+                                                    : tt_max(bytes / TT_SLOTS, 16 * TT_KIB));
+}
+
+void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                        int shares)
+{
+    begin_in_one_step(op, pattern, bytes, shares);
+    if (!op->bulk)
+        return;
+    /* Where ranks share a core, a step costs a turn of each, which is more than leaving L2 does. */
+    size_t piece = op->channel->is_any_crowded ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
+    op->broad = tt_min(bytes, piece) * (size_t)shares > TT_BULK_PAYLOAD;
+    cut_into_pieces(op, bytes, shares, piece);
 }
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op)
@@ -121,8 +137,6 @@ static void write_and_publish(struct tt_node_op *op)
     op->published = true;
     if (op->pattern->meanwhile && !has_offered)
         op->pattern->meanwhile(op);
-    else if (has_offered && !tt_channel_slot(channel, channel->rank, channel->step)->offer.in)
-        tt_node_keep_own_share(op);
 }
 
 static enum tt_node_state take_step(struct tt_node_op *op)
@@ -145,10 +159,10 @@ static enum tt_node_state take_step(struct tt_node_op *op)
         op->step++;
     }
     op->channel->step++;
+    op->channel->broad_steps += op->broad;
     op->published = false;
     op->sources_seen = 0;
-    if (TT_UNLIKELY(op->pattern == &tt_alltoall_by_pulling) && op->channel->cannot_pull)
-        tt_node_start_alltoall(op);
+
     return TT_NODE_DONE;
 }
 

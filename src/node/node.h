@@ -50,11 +50,12 @@ struct tt_node_op {
     const struct tt_node_pattern *pattern;
     size_t piece; /* bytes of a block that one step handles */
     size_t steps;
-    bool bulk;
+    bool bulk;  /* the payload is too large for the slot */
+    bool broad; /* and for its bulk area */
     bool outgrows_cache;
     bool overwrites_input;                 /* whose lines it has just read into the cache */
     const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */
-    bool may_pull;
+
     size_t drift; /* how far the payload moves in the bulk area each time its slot is reused */
 
     /* Where it stands. */

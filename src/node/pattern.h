@@ -4,13 +4,21 @@
 
 #include "node/node.h"
 
-/* Starts `pattern` on blocks of up to `bytes`, with `shares` pieces side by side in each slot. */
-void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
-                   int shares, size_t preferred_piece);
+/* These start `pattern` on blocks of up to `bytes`, with `shares` pieces side by side in each
+ * payload. A flow goes one way, in pieces that its readers can start early on. In each step of a
+ * swap, every rank must wait for every other. */
+void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                        int shares);
+void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                        int shares);
 
-/* The same in pieces of its own choice: small ones if readers can start early on them. */
-void tt_node_begin_stream(struct tt_node_op *op, const struct tt_node_pattern *pattern,
-                          size_t bytes, int shares);
+/* A swap if all ranks are owners, and else a flow. */
+static inline void tt_node_begin_by_owners(struct tt_node_op *op,
+                                           const struct tt_node_pattern *pattern, int shares)
+{
+    (op->owners == op->channel->size ? tt_node_begin_swap : tt_node_begin_flow)(
+        op, pattern, op->blocks.each * op->blocks.unit, shares);
+}
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op);
 struct tt_sources tt_node_the_owners(const struct tt_node_op *op);
@@ -41,12 +49,6 @@ bool tt_node_make_offer(const struct tt_node_op *op);
  * now is. */
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
 
-/* pull.c. The offer is made in the first step, and the rank then fills the wait with its own share.
- */
-extern const struct tt_node_pattern tt_alltoall_by_pulling;
-bool tt_node_offer_pull(const struct tt_node_op *op, struct tt_pull_offer *offer);
-void tt_node_keep_own_share(const struct tt_node_op *op);
-
 /* The block that this rank owns, or -1. */
 static inline int tt_node_own_block(const struct tt_node_op *op)
 {
@@ -62,12 +64,20 @@ static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsig
     size_t index = tt_slot_index(rank, step);
     if (!op->bulk)
         return channel->slots[index].payload;
-    return channel->bulk + index * TT_BULK_PAYLOAD + step / TT_SLOTS * op->drift % TT_BULK_PAYLOAD;
+    if (!op->broad)
+        return channel->bulk + index * TT_BULK_PAYLOAD +
+               step / TT_SLOTS * op->drift % TT_BULK_PAYLOAD;
+    uint64_t turn = channel->broad_steps - steps_ago;
+    return channel->broad +
+           ((size_t)rank * TT_BROAD_AREAS + turn % TT_BROAD_AREAS) * TT_BROAD_PAYLOAD +
+           turn / TT_BROAD_AREAS * op->drift % TT_BROAD_PAYLOAD;
 }
 
 /* From one rank's payload to the next rank's. */
 static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
 {
+    if (op->broad)
+        return (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
     return TT_SLOTS * (op->bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
 }
 

@@ -39,5 +39,5 @@ void tt_node_start_scan(struct tt_node_op *op, bool includes_own)
         {"exscan", show_unless_last, those_before, reduce_without_own, .synchronizes = false},
         {"scan", show_unless_last, those_before, reduce_with_own, .synchronizes = false},
     };
-    tt_node_begin_stream(op, &patterns[includes_own], op->blocks.total * op->blocks.unit, 1);
+    tt_node_begin_flow(op, &patterns[includes_own], op->blocks.total * op->blocks.unit, 1);
 }

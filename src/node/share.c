@@ -34,8 +34,7 @@ void tt_node_start_share(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"share", show_own_block, tt_node_the_owners,
                                                    copy_others_blocks, .meanwhile = copy_own_block};
-    size_t bytes = op->blocks.each * op->blocks.unit;
-    tt_node_begin_stream(op, &pattern, bytes, 1);
+    tt_node_begin_by_owners(op, &pattern, 1);
     tt_node_offer_buffers(op, &tt_share_in_heap);
 }
 
@@ -67,5 +66,5 @@ void tt_node_start_gather(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"gather", show_to_root, everyone_if_root,
                                                    copy_if_root, .synchronizes = false};
-    tt_node_begin_stream(op, &pattern, op->blocks.each * op->blocks.unit, 1);
+    tt_node_begin_flow(op, &pattern, op->blocks.each * op->blocks.unit, 1);
 }

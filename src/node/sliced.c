@@ -69,6 +69,6 @@ void tt_node_start_sliced(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern pattern = {"sliced", write_step, tt_node_everyone,
                                                    collect_results, .synchronizes = true};
-    tt_node_begin(op, &pattern, bytes, 2, TT_BULK_PAYLOAD);
+    tt_node_begin_swap(op, &pattern, bytes, 2);
     op->steps++;
 }

@@ -60,6 +60,6 @@ void tt_node_start_tree(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern pattern = {"tree",      write_step, children_then_informant,
                                                    take_result, true,       .waits_first = true};
-    tt_node_begin(op, &pattern, bytes, 1, TT_BULK_PAYLOAD);
+    tt_node_begin_flow(op, &pattern, bytes, 1);
     op->steps = 2;
 }

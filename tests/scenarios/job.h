@@ -29,8 +29,8 @@ extern tutti_comm *the_world;
 typedef void scenario_fn(tutti_comm *world);
 
 /* results.c */
-scenario_fn every_reduction, every_collective, reproducible, widest_elements, every_size, same_bits,
-    barrier_waits, past_two_gibi;
+scenario_fn every_reduction, every_collective, reproducible, widest_elements, every_size,
+    long_blocks, same_bits, barrier_waits, past_two_gibi;
 /* errors.c */
 scenario_fn bad_arguments, lone_bad_argument, short_count, late_rank, missing_rank, missing_message,
     uneven_counts_differ, forgotten_request, lone_barrier;
@@ -41,7 +41,7 @@ scenario_fn windows, absent_owner;
 /* remapping.c */
 scenario_fn remapped_buffers;
 /* memory.c */
-scenario_fn memory_from_tutti, pulled_blocks;
+scenario_fn memory_from_tutti;
 /* gpu.c */
 scenario_fn gpu_memory_anew, driver_comes_late, device_is_reset, freed_memory_returns,
     calls_follow_streams, stream_stands_still, gpu_misuse, driver_fails;

@@ -1,10 +1,4 @@
-/* Memory that other ranks reach where it lies: from tutti_alloc, or by cross-memory attach. */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
+/* Memory from tutti_alloc, which other ranks reach where it lies. */
 #include "call.h"
 
 enum {
@@ -56,39 +50,4 @@ void memory_from_tutti(tutti_comm *world)
     EXPECT_ERROR(tutti_alloc(SIZE_MAX, world, &memory), TUTTI_ERR_RESOURCE,
                  "more than this node has");
     EXPECT_REFUSED(tutti_alloc(1, world, NULL), "null");
-}
-
-/* As a container's policy would, from now on. */
-static void forbid_reading_other_processes(void)
-{
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-               prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                     &(struct sock_fprog){LENGTH(rules), rules}) == 0,
-           "no filter");
-}
-
-static void expect_alltoall(const char *algorithm, bool in_place, tutti_comm *world)
-{
-    static uint64_t seed;
-    check_call(
-        &(struct call){ALLTOALL, {TUTTI_I64, TUTTI_SUM, ++seed}, COUNT, .in_place = in_place},
-        world);
-    EXPECT(strcmp(tutti_last_algorithm(world), algorithm) == 0, "%s", tutti_last_algorithm(world));
-}
-
-/* The ranks must share a core. With STRANGERS, their process ids mean nothing to each other. */
-void pulled_blocks(tutti_comm *world)
-{
-    expect_alltoall(getenv("STRANGERS") ? "shm-alltoall" : "shm-pull", false, world);
-    expect_alltoall("shm-alltoall", true, world);
-    if (tutti_rank(world) == 1)
-        forbid_reading_other_processes();
-    for (int turn = 0; turn < 2; turn++)
-        expect_alltoall("shm-alltoall", false, world);
 }

@@ -100,6 +100,18 @@ void every_size(tutti_comm *world)
     EXPECT_OK(tutti_allreduce(NULL, NULL, 0, TUTTI_F64, TUTTI_AVG, world));
 }
 
+/* Several of a node's broadest steps each, with a call between them in which the root runs ahead.
+ */
+void long_blocks(tutti_comm *world)
+{
+    static const enum kind kinds[] = {ALLTOALL, ALLGATHER, BCAST, REDUCE_SCATTER_BLOCK, ALLREDUCE};
+    for (size_t i = 0; i < 2 * LENGTH(kinds); i++)
+        check_call(
+            &(struct call){
+                kinds[i % LENGTH(kinds)], {TUTTI_I64, TUTTI_SUM, i + 1}, 150001, .in_place = i % 2},
+            world);
+}
+
 /* Of very different magnitudes, so that another order of additions gives other bits. */
 static float wild_float(int rank, size_t index)
 {

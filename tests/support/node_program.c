@@ -65,8 +65,9 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
         .owners = owners,
         .keeps_order = random_below(&rank->random, 2),
     };
-    /* Both ways into a payload, whatever this machine would choose. */
+    /* Both ways into a payload, and both sizes of piece, whatever this machine would choose. */
     rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
+    rank->channel.is_any_crowded = random_below(&rank->random, 2);
 }
 
 static void start_call(struct node_rank *rank)
