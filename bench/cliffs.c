@@ -1,6 +1,7 @@
 /* usage: cliffs [-v], under a launcher
  * Looks for sizes at which a collective gets quicker as it grows, or much slower past the last
  * cache. All sizes take turns, so that a machine whose speed drifts treats them alike. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,16 +12,17 @@
 
 enum {
     TURNS = 9,
-    LARGEST = 200000000, /* even a tenth of it outgrows the cache, on two ranks */
+    FURTHER_TURNS = 31,
+    LARGEST = 400000000, /* even a tenth of it outgrows an L3 of 32 MiB that a rank has to itself */
 };
 
 #define MOST_FALL 1.1
 #define MOST_FOR_TEN_TIMES 12.0
 
-static const size_t sizes[] = {8,        12,       32,           48,      256,     1000,
-                               2000,     2100,     4096,         8000,    8400,    16384,
-                               24000,    65536,    140000,       1048576, 3000000, 4400000,
-                               10000000, 16777216, LARGEST / 10, LARGEST};
+static const size_t sizes[] = {8,       12,      32,       48,       256,          1000,
+                               1240,    1300,    2000,     2100,     4096,         8000,
+                               8400,    16384,   24000,    65536,    140000,       1048576,
+                               3000000, 4400000, 10000000, 16777216, LARGEST / 10, LARGEST};
 
 static const struct variant {
     const char *name;
@@ -44,7 +46,7 @@ static void require(bool has_worked)
 /* The slowest rank's mean, after as many calls again that warm the caches. */
 static double time_calls(struct workload *work, size_t bytes, tutti_comm *world)
 {
-    int calls = (int)tt_min(LARGEST / 50 / bytes + 1, 200);
+    int calls = (int)tt_min(LARGEST / 100 / bytes + 1, 200);
     double seconds = 0;
     work->count = bytes / tt_type_sizes[work->type];
     for (int call = bytes < LARGEST ? -calls : 0; call < calls; call++) {
@@ -61,29 +63,50 @@ static double time_calls(struct workload *work, size_t bytes, tutti_comm *world)
     return seconds;
 }
 
-/* A pair of sizes is judged by the median of its ratios, turn by turn. */
-static double ratio_of(double times[][TURNS], size_t larger, size_t smaller)
+/* Two sizes, by their indexes, and the bounds on the ratio of their times. */
+struct pair {
+    size_t smaller;
+    size_t larger;
+    double most;
+};
+
+static bool is_cliff(struct pair pair, double ratio)
+{
+    return ratio * MOST_FALL < 1 || ratio > pair.most;
+}
+
+static double median_ratio(const double *larger, const double *smaller)
 {
     double ratios[TURNS];
     for (int turn = 0; turn < TURNS; turn++)
-        ratios[turn] = times[larger][turn] / times[smaller][turn];
+        ratios[turn] = larger[turn] / smaller[turn];
     return samples_percentile(ratios, TURNS, 50);
 }
 
-static int report(const char *name, const char *variant, double times[][TURNS], bool is_verbose)
+/* Of hundreds of pairs, some look like cliffs by chance. So those are timed again, for longer. */
+static double time_again(struct workload *work, struct pair pair, tutti_comm *world)
+{
+    double ratios[FURTHER_TURNS];
+    for (int turn = 0; turn < FURTHER_TURNS; turn++) {
+        double smaller = time_calls(work, sizes[pair.smaller], world);
+        ratios[turn] = time_calls(work, sizes[pair.larger], world) / smaller;
+    }
+    return samples_percentile(ratios, FURTHER_TURNS, 50);
+}
+
+static int report(struct workload *work, const char *variant, double times[][TURNS],
+                  bool is_verbose, tutti_comm *world)
 {
     int cliffs = 0;
     for (size_t i = 1; i < TT_LENGTH(sizes); i++) {
-        size_t tenth = 0;
-        while (sizes[i] == LARGEST && sizes[tenth] < LARGEST / 10)
-            tenth++;
-        double step = ratio_of(times, i, i - 1);
-        bool falls = step * MOST_FALL < 1;
-        bool leaps = tenth > 0 && ratio_of(times, i, tenth) > MOST_FOR_TEN_TIMES;
-        if (falls || leaps || is_verbose)
-            printf("%s %s: %zu bytes take %.2f times as long as %zu\n", name, variant, sizes[i],
-                   leaps ? ratio_of(times, i, tenth) : step, sizes[leaps ? tenth : i - 1]);
-        cliffs += falls + leaps;
+        struct pair pair = {i - 1, i, sizes[i] == LARGEST ? MOST_FOR_TEN_TIMES : INFINITY};
+        double ratio = median_ratio(times[i], times[i - 1]);
+        if (is_cliff(pair, ratio))
+            ratio = time_again(work, pair, world);
+        if (work->rank == 0 && (is_cliff(pair, ratio) || is_verbose))
+            printf("%s %s: %zu bytes take %.2f times as long as %zu\n",
+                   tt_collective_names[work->collective], variant, sizes[i], ratio, sizes[i - 1]);
+        cliffs += is_cliff(pair, ratio);
     }
     return cliffs;
 }
@@ -106,10 +129,9 @@ static int sweep(enum tt_collective collective, const struct variant *variant, b
     for (int turn = 0; turn < TURNS; turn++)
         for (size_t i = 0; i < TT_LENGTH(sizes); i++)
             times[i][turn] = time_calls(&work, sizes[i], world);
+    int cliffs = report(&work, variant->name, times, is_verbose, world);
     workload_close(&opened);
-    return work.rank == 0
-               ? report(tt_collective_names[collective], variant->name, times, is_verbose)
-               : 0;
+    return cliffs;
 }
 
 int main(int argc, char **argv)

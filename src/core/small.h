@@ -18,7 +18,8 @@ TT_FOLDED bool tt_small_buffers_fit(const struct tt_arguments *arguments, size_t
     if (arguments->collective == TT_REDUCE && arguments->root != comm->context.channel.rank)
         return in && bytes > 0;
     return in && out && bytes > 0 &&
-           ((in == out && shape->in == TT_VECTOR) ||
+           (in == out ||
+            (shape->in == TT_OWN_BLOCK && in == out + bytes * (size_t)comm->context.channel.rank) ||
             in >= out + (shape->out == TT_ALL_BLOCKS ? all : bytes) ||
             out >= in + (shape->in == TT_ALL_BLOCKS ? all : bytes));
 }
@@ -32,7 +33,7 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
     tutti_type type = arguments->type;
     tutti_op op = arguments->op;
     if (tt_small_limit(collective, 2) == 0 || (unsigned)type >= TT_TYPES ||
-        arguments->count > TT_SLOT_PAYLOAD)
+        arguments->count >= TT_WORTH_OFFERING)
         return false;
     size_t bytes = arguments->count * tt_type_sizes[type];
     if (bytes >= comm->small_limits[collective] || !tt_small_buffers_fit(arguments, bytes, comm) ||
@@ -49,6 +50,8 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
                                    bytes,
                                    kernels->combine[type][shape->reduces ? op : 0],
                                    tt_type_sizes[type]};
+    if (shape->in == TT_OWN_BLOCK && call->in == call->out)
+        call->in += bytes * (size_t)comm->context.channel.rank;
     return true;
 }
 
@@ -73,12 +76,15 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
         return TT_NOT_SMALL;
     struct tt_context *context = &comm->context;
     struct tt_channel *channel = &context->channel;
+    bool bulk = tt_small_payload_bytes(collective, call.bytes, channel) > TT_SLOT_PAYLOAD;
     if (atomic_load_explicit(&context->is_busy, memory_order_acquire) ||
+        (bulk && tt_channel_is_gauging(channel, call.bytes)) ||
         (!tt_channel_has_room(channel) && !tt_channel_look_back(channel)))
         return TT_NOT_SMALL;
     tt_history_add(&context->history, &call.signature);
     context->last_pattern = "small";
-    if (!tt_small_run(collective, &call, channel))
+    if (bulk ? !tt_small_run(collective, &call, channel, true)
+             : !tt_small_run(collective, &call, channel, false))
         return TT_SMALL_BEGUN;
     atomic_store_explicit(&context->finished, call.signature.call, memory_order_release);
     comm->served[collective].calls++;

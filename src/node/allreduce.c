@@ -19,8 +19,7 @@ void tt_node_start_rooted_reduce(struct tt_node_op *op)
     size_t bytes = op->blocks.total * op->blocks.unit;
     op->first_owner = op->root;
     op->owners = 1;
-    /* The root reads ranks - 1 vectors by itself, and about three with the others' help. */
-    if (op->channel->size > 4 && bytes > TT_WORTH_A_STEP)
+    if (bytes > tt_most_for_root_alone(op->channel->size))
         tt_node_start_sliced(op, bytes);
     else
         tt_node_start_reduce(op);

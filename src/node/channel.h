@@ -17,13 +17,16 @@
 enum {
     /* Slots rotate, so a writer can run ahead, and never takes a line that is still being read. */
     TT_SLOTS = 8,
-    TT_SLOT_PAYLOAD = 2016,
+    TT_SLOT_BYTES = 2048,
+    /* Any more is quicker by way of memory, between cores that share no cache. */
+    TT_SLOT_PAYLOAD = 1248,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
     /* Steps in which all read all need only two areas to take turns, so those can be broader. */
     TT_BROAD_PAYLOAD = 1024 * 1024,
     TT_BROAD_AREAS = 2,
-    TT_STREAM_FROM = 1536,
+    TT_STREAM_FROM = 1000,
+    TT_LONG_PIECE = 16 * 1024,
 };
 
 /* A rank's buffers, by their offsets in the heap, or zeros. */
@@ -36,7 +39,7 @@ struct tt_slot {
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t step;
     struct tt_signature signature;
     union {
-        char payload[TT_SLOT_PAYLOAD];
+        char payload[TT_SLOT_BYTES - sizeof(uint64_t) - sizeof(struct tt_signature)];
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
 
@@ -56,8 +59,9 @@ struct tt_bell {
 struct tt_channel {
     int rank;
     int size;
-    uint64_t step;    /* the one this rank is in */
-    uint64_t horizon; /* every rank is known to have published this one */
+    uint64_t step;           /* the one this rank is in */
+    uint64_t horizon;        /* every rank is known to have published this one */
+    uint16_t used[TT_SLOTS]; /* bytes of each own slot's payload, the last time round */
     struct tt_slot *slots;
     char *bulk;
     char *broad;
@@ -102,6 +106,19 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
     return &channel->slots[tt_slot_index(rank, step)];
 }
 
+static inline char *tt_channel_payload(const struct tt_channel *channel, int rank, uint64_t step,
+                                       bool bulk)
+{
+    size_t index = tt_slot_index(rank, step);
+    return bulk ? channel->bulk + index * TT_BULK_PAYLOAD : channel->slots[index].payload;
+}
+
+/* From one rank's payload to the next rank's. */
+static inline size_t tt_channel_rank_stride(bool bulk)
+{
+    return TT_SLOTS * (bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
+}
+
 static inline bool tt_channel_has_published(const struct tt_channel *channel, int rank,
                                             uint64_t step)
 {
@@ -121,10 +138,11 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
     return channel->step - TT_SLOTS / 2;
 }
 
-/* One step in so many is timed, which is prime so that all slots take their turn. */
-static inline bool tt_channel_is_gauging(const struct tt_channel *channel)
+/* One step in so many is timed: fewer of the short ones, and primes so that all slots take turns.
+ */
+static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_t piece)
 {
-    return channel->step % 7 == 0;
+    return piece < TT_LONG_PIECE ? channel->step % 31 == 0 : channel->step % 7 == 0;
 }
 
 static inline void tt_channel_publish(struct tt_channel *channel,

@@ -6,8 +6,6 @@
  * does, nothing is lost. */
 #include "node/pattern.h"
 
-/* Below this, two copies cost less than a second step. */
-#define WORTH_OFFERING (8 * TT_KIB)
 /* A slice is passed on in pieces that are still in L1. */
 #define PIECE (8 * TT_KIB)
 /* So much of the next one travels meanwhile. */
@@ -15,7 +13,7 @@
 
 void tt_node_offer_buffers(struct tt_node_op *op, const struct tt_node_pattern *pattern)
 {
-    if (op->heap && !op->blocks.counts && op->blocks.each * op->blocks.unit >= WORTH_OFFERING)
+    if (op->heap && !op->blocks.counts && op->blocks.each * op->blocks.unit >= TT_WORTH_OFFERING)
         op->in_heap = pattern;
 }
 
@@ -78,6 +76,11 @@ static void prefetch_inputs(const struct tt_operands *operands, size_t offset, s
     }
 }
 
+static char *output_of(const struct tt_node_op *op, int rank)
+{
+    return op->heap->base + slot_of(op, rank, 1)->offer.out;
+}
+
 static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
 {
     (void)unused;
@@ -86,8 +89,16 @@ static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
     size_t total = op->blocks.total * unit;
     size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
     size_t each = tt_round_up(tt_divide_up(total, (size_t)channel->size), grain);
-    size_t end = tt_min(total, (size_t)(channel->rank + 1) * each);
-    for (size_t at = (size_t)channel->rank * each, bytes = 0; at < end; at += bytes) {
+    size_t start = tt_min(total, (size_t)channel->rank * each);
+    size_t end = tt_min(total, start + each);
+    struct tt_operands slices = all_inputs(op, start);
+    if (channel->size == 2 && op->reduction->combine_twice && !op->outgrows_cache) {
+        op->reduction->combine_twice(op->out + start, output_of(op, !channel->rank) + start,
+                                     tt_operand(&slices, 0), tt_operand(&slices, 1),
+                                     (end - start) / unit);
+        return;
+    }
+    for (size_t at = start, bytes = 0; at < end; at += bytes) {
         _Alignas(TT_CACHE_LINE) char tile[PIECE];
         char *result = op->outgrows_cache ? tile : op->out + at;
         struct tt_operands operands = all_inputs(op, at);
@@ -95,8 +106,7 @@ static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
         tt_reduce(op->reduction, result, &operands, bytes / unit, op->divisor);
         prefetch_inputs(&operands, bytes, tt_min(PREFETCHED, end - at - bytes));
         for (int rank = 0; rank < channel->size; rank++)
-            tt_node_deliver(op, op->heap->base + slot_of(op, rank, 1)->offer.out + at, result,
-                            bytes);
+            tt_node_deliver(op, output_of(op, rank) + at, result, bytes);
     }
 }
 

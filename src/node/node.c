@@ -28,15 +28,16 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
     op->outgrows_cache =
         op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
-    /* Whole elements, and whole cache lines where there is room for both. */
     size_t unit = op->blocks.unit;
     size_t area = op->broad ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
     size_t room = tt_min(tt_max(preferred_piece, unit), area / (size_t)shares);
+    op->piece = tt_round_up(bytes, TT_CACHE_LINE);
+    if (op->piece <= room)
+        return;
+    /* Whole elements, and whole cache lines where there is room for both. */
     size_t grain = room >= unit * TT_CACHE_LINE ? unit * TT_CACHE_LINE : unit;
     op->piece = room / grain * grain;
     op->steps = tt_divide_up(bytes, op->piece);
-    if (op->steps == 1)
-        return;
     /* Writing lines that a reader's cache still holds takes half as long again. So the steps work
      * their way through the whole area, and by the time they are back, those have left that cache.
      */
@@ -52,7 +53,7 @@ void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pat
     if (op->bulk)
         cut_into_pieces(op, bytes, shares,
                         op->channel->is_any_crowded ? TT_BULK_PAYLOAD
-                                                    : tt_max(bytes / TT_SLOTS, 16 * TT_KIB));
+                                                    : tt_max(bytes / TT_SLOTS, TT_LONG_PIECE));
 }
 
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -114,7 +115,7 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
             return TT_NODE_WAITING;
         if (TT_UNLIKELY(!tt_signature_equal(tt_node_their_signature(op), op->signature)))
             return TT_NODE_MISMATCH;
-        if (op->bulk && tt_channel_is_gauging(channel))
+        if (op->bulk && tt_channel_is_gauging(channel, op->piece))
             tt_channel_gauge_distance(channel, op->awaited);
     }
     bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
@@ -127,7 +128,7 @@ static void write_and_publish(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
     bool has_offered = op->in_heap && tt_node_make_offer(op);
-    if (op->bulk && tt_channel_is_gauging(channel))
+    if (op->bulk && tt_channel_is_gauging(channel, op->piece))
         tt_channel_call_out(channel);
     if (!has_offered)
         op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
@@ -162,7 +163,6 @@ static enum tt_node_state take_step(struct tt_node_op *op)
     op->channel->broad_steps += op->broad;
     op->published = false;
     op->sources_seen = 0;
-
     return TT_NODE_DONE;
 }
 

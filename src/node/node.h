@@ -76,11 +76,20 @@ enum tt_node_state {
 /* Reading this much more from other cores takes about as long as one more step. */
 #define TT_WORTH_A_STEP (4 * TT_KIB)
 
+/* Below this, two copies cost less than the second step of a call on the heap. */
+#define TT_WORTH_OFFERING (8 * TT_KIB)
+
 /* Up to this many bytes, an allreduce on 2 to TT_NODE_FAN_IN ranks is one exchange. In that a rank
  * reads ranks - 1 vectors, and in slices fewer than two. */
 static inline size_t tt_most_to_exchange(int ranks)
 {
     return ranks <= 2 ? SIZE_MAX : TT_WORTH_A_STEP / (size_t)(ranks - 2);
+}
+
+/* The same for a reduce. Its root reads ranks - 1 vectors by itself, and about three with help. */
+static inline size_t tt_most_for_root_alone(int ranks)
+{
+    return ranks <= 4 ? SIZE_MAX : TT_WORTH_A_STEP;
 }
 
 /* All ranks get the reduction of the one block. With no elements, it is a barrier. */

@@ -61,11 +61,8 @@ static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsig
 {
     const struct tt_channel *channel = op->channel;
     uint64_t step = channel->step - steps_ago;
-    size_t index = tt_slot_index(rank, step);
-    if (!op->bulk)
-        return channel->slots[index].payload;
     if (!op->broad)
-        return channel->bulk + index * TT_BULK_PAYLOAD +
+        return tt_channel_payload(channel, rank, step, op->bulk) +
                step / TT_SLOTS * op->drift % TT_BULK_PAYLOAD;
     uint64_t turn = channel->broad_steps - steps_ago;
     return channel->broad +
@@ -73,12 +70,9 @@ static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsig
            turn / TT_BROAD_AREAS * op->drift % TT_BROAD_PAYLOAD;
 }
 
-/* From one rank's payload to the next rank's. */
 static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
 {
-    if (op->broad)
-        return (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
-    return TT_SLOTS * (op->bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
+    return op->broad ? (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD : tt_channel_rank_stride(op->bulk);
 }
 
 /* All ranks' payloads at `offset`, with `own` in the stead of this rank's. */

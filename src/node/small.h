@@ -1,4 +1,4 @@
-/* The commonest calls, whose data fits in a slot, with all but their own work folded away.
+/* The commonest calls, of a few KiB at most, with all but their own work folded away.
  *
  * Each takes the very step that its pattern would, so the ranks of one call may differ in which
  * they use, and one that has waited too long here can hand over to the pattern. */
@@ -17,17 +17,41 @@ struct tt_small_call {
     size_t unit;
 };
 
+/* Where a step's data lies. */
+struct tt_small_step {
+    bool bulk;
+    size_t pitch; /* from one rank's share of a payload to the next's */
+};
+
+enum {
+    /* About as many lines as a core can ask for at once. */
+    TT_FEW_LINES = 8 * TT_CACHE_LINE
+};
+
+static inline bool tt_small_deals(enum tt_collective collective)
+{
+    return collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
+}
+
 /* A block must have fewer bytes than this. It is 0 for the collectives that have no such path. */
 static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
 {
-    if (collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK)
-        return TT_SLOT_PAYLOAD / (size_t)ranks + 1;
-    if (collective == TT_BARRIER || collective == TT_ALLREDUCE)
-        return ranks <= TT_NODE_FAN_IN ? tt_min(TT_SLOT_PAYLOAD, tt_most_to_exchange(ranks)) + 1
-                                       : 0;
-    return collective == TT_BCAST || collective == TT_REDUCE || collective == TT_ALLGATHER
-               ? TT_SLOT_PAYLOAD + 1
-               : 0;
+    size_t most = TT_WORTH_OFFERING - 1;
+    if (tt_small_deals(collective))
+        most = tt_min(most, TT_BULK_PAYLOAD / (size_t)ranks / TT_CACHE_LINE * TT_CACHE_LINE);
+    else if (collective == TT_REDUCE)
+        most = tt_min(most, tt_most_for_root_alone(ranks));
+    else if ((collective == TT_BARRIER || collective == TT_ALLREDUCE) && ranks <= TT_NODE_FAN_IN)
+        most = tt_min(most, tt_most_to_exchange(ranks));
+    else if (collective != TT_BCAST && collective != TT_ALLGATHER)
+        return 0;
+    return most + 1;
+}
+
+TT_FOLDED size_t tt_small_payload_bytes(enum tt_collective collective, size_t bytes,
+                                        const struct tt_channel *channel)
+{
+    return bytes * (tt_small_deals(collective) ? (size_t)channel->size : 1);
 }
 
 /* A call to memcpy would cost as much as all the rest. */
@@ -39,100 +63,126 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     } else if (bytes == 4) {
         memcpy(to, from, 4);
     } else {
-        memcpy(to, from, bytes);
+        tt_plain_copy(to, from, bytes);
     }
 }
 
-/* Returns how much of the payload it has left in this core's cache. */
-TT_FOLDED size_t tt_small_write(enum tt_collective collective, const struct tt_small_call *call,
-                                const struct tt_channel *channel, char *payload)
+TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_small_call *call,
+                              const struct tt_channel *channel, struct tt_small_step step)
 {
-    bool deals = collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
-    size_t bytes = deals ? call->bytes * (size_t)channel->size : call->bytes;
     bool is_root = call->signature.root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
-        return bytes;
-    if (TT_UNLIKELY(tt_channel_goes_by_memory(channel, bytes))) {
-        tt_stream_copy(payload, call->in, bytes);
-        tt_streaming_fence();
-        return 0;
+        return;
+    char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.bulk);
+    bool streams = step.bulk && tt_channel_goes_by_memory(channel, call->bytes);
+    int shares = tt_small_deals(collective) ? channel->size : 1;
+    for (int share = 0; share < shares; share++) {
+        if (tt_small_deals(collective) && share == channel->rank)
+            continue;
+        char *to = payload + (size_t)share * step.pitch;
+        const char *from = call->in + (size_t)share * call->bytes;
+        if (streams)
+            tt_stream_copy(to, from, call->bytes);
+        else
+            tt_copy_small(to, from, call->bytes);
     }
-    tt_copy_small(payload, call->in, bytes);
-    return bytes;
+    if (streams)
+        tt_streaming_fence();
+}
+
+TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_small_call *call,
+                                 int rank)
+{
+    size_t own_block = (size_t)rank * call->bytes;
+    const char *from = call->in + (collective == TT_ALLTOALL ? own_block : 0);
+    if ((collective == TT_ALLGATHER || collective == TT_ALLTOALL) && from != call->out + own_block)
+        tt_copy_small(call->out + own_block, from, call->bytes);
 }
 
 TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt_channel *channel,
-                               size_t offset)
+                               struct tt_small_step step, size_t share)
 {
-    const char *own = call->in + offset;
+    const char *own = call->in + share * call->bytes;
+    size_t offset = share * step.pitch;
     if (channel->size == 2) {
         const char *other =
-            tt_channel_slot(channel, !channel->rank, channel->step)->payload + offset;
+            tt_channel_payload(channel, !channel->rank, channel->step, step.bulk) + offset;
         call->combine(call->out, channel->rank ? other : own, channel->rank ? own : other,
                       call->signature.count, NULL);
         return;
     }
-    tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit}, call->out,
-              &(struct tt_operands){channel->size, channel->rank, own,
-                                    tt_channel_slot(channel, 0, channel->step)->payload + offset,
-                                    .stride = TT_SLOTS * sizeof(struct tt_slot)},
-              call->signature.count, 1);
+    tt_reduce(
+        &(struct tt_reduction){call->combine, .unit = call->unit}, call->out,
+        &(struct tt_operands){channel->size, channel->rank, own,
+                              tt_channel_payload(channel, 0, channel->step, step.bulk) + offset,
+                              .stride = tt_channel_rank_stride(step.bulk)},
+        call->signature.count, 1);
 }
 
 TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_small_call *call,
-                             const struct tt_channel *channel)
+                             const struct tt_channel *channel, struct tt_small_step step)
 {
     int root = call->signature.root;
-    size_t own_block = (size_t)channel->rank * call->bytes;
+    size_t share = tt_small_deals(collective) ? (size_t)channel->rank : 0;
     if (collective == TT_BCAST && root != channel->rank)
-        tt_copy_small(call->out, tt_channel_slot(channel, root, channel->step)->payload,
+        tt_copy_small(call->out, tt_channel_payload(channel, root, channel->step, step.bulk),
                       call->bytes);
-    if (collective == TT_ALLREDUCE || (collective == TT_REDUCE && root == channel->rank))
-        tt_small_reduce(call, channel, 0);
-    if (collective == TT_REDUCE_SCATTER_BLOCK)
-        tt_small_reduce(call, channel, own_block);
-    for (int rank = 0;
-         (collective == TT_ALLGATHER || collective == TT_ALLTOALL) && rank < channel->size;
-         rank++) {
-        const char *from = rank == channel->rank
-                               ? call->in
-                               : tt_channel_slot(channel, rank, channel->step)->payload;
-        tt_copy_small(call->out + (size_t)rank * call->bytes,
-                      from + (collective == TT_ALLTOALL ? own_block : 0), call->bytes);
-    }
+    if (collective == TT_ALLREDUCE || collective == TT_REDUCE_SCATTER_BLOCK ||
+        (collective == TT_REDUCE && root == channel->rank))
+        tt_small_reduce(call, channel, step, share);
+    if (collective != TT_ALLGATHER && collective != TT_ALLTOALL)
+        return;
+    for (int rank = 0; rank < channel->size; rank++)
+        if (rank != channel->rank)
+            tt_copy_small(call->out + (size_t)rank * call->bytes,
+                          tt_channel_payload(channel, rank, channel->step, step.bulk) +
+                              share * step.pitch,
+                          call->bytes);
+}
+
+/* Takes the next slot's lines back from their readers now, so that writing them need not wait.
+ * Others will soon poll the first, which is worth taking only if it can be written before they do.
+ */
+TT_FOLDED void tt_small_claim_next(const struct tt_channel *channel)
+{
+    size_t used = channel->used[channel->step % TT_SLOTS];
+    const char *slot = (const char *)tt_channel_slot(channel, channel->rank, channel->step);
+    for (size_t at = TT_CACHE_LINE; at < offsetof(struct tt_slot, payload) + used;
+         at += TT_CACHE_LINE)
+        tt_prefetch_for_writing(slot + at);
+    if (used <= TT_FEW_LINES)
+        tt_prefetch_for_writing(slot);
 }
 
 /* The channel must have room. False, with its slot published, if a rank is late or disagrees. */
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
-                            struct tt_channel *channel)
+                            struct tt_channel *channel, bool bulk)
 {
+    struct tt_small_step step = {bulk,
+                                 bulk ? tt_round_up(call->bytes, TT_CACHE_LINE) : call->bytes};
     int rank = channel->rank;
     int root = call->signature.root;
-    uint64_t step = channel->step;
-    size_t used =
-        tt_small_write(collective, call, channel, tt_channel_slot(channel, rank, step)->payload);
+    tt_small_write(collective, call, channel, step);
     tt_channel_publish(channel, &call->signature);
-
-    /* The next call is likely to be of this size. Its first line is left, as others will poll that.
-     */
-    const char *next = (const char *)tt_channel_slot(channel, rank, step + 1);
-    for (size_t at = TT_CACHE_LINE; at < offsetof(struct tt_slot, payload) + used;
-         at += TT_CACHE_LINE)
-        tt_prefetch_for_writing(next + at);
+    tt_small_keep_own(collective, call, rank);
 
     bool reads_all = collective != TT_BCAST && (collective != TT_REDUCE || root == rank);
     int first = collective == TT_BCAST ? root : 0;
     int end = reads_all ? channel->size : collective == TT_BCAST ? root + 1 : 0;
     for (int source = first; source < end; source++) {
-        const struct tt_slot *slot = tt_channel_slot(channel, source, step);
-        if (source != rank && TT_UNLIKELY(!tt_await_slot(slot, step, channel->is_crowded) ||
-                                          !tt_signature_equal(&slot->signature, &call->signature)))
+        const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
+        if (source != rank &&
+            TT_UNLIKELY(!tt_await_slot(slot, channel->step, channel->is_crowded) ||
+                        !tt_signature_equal(&slot->signature, &call->signature)))
             return false;
     }
-    tt_small_read(collective, call, channel);
+    tt_small_read(collective, call, channel, step);
     if (reads_all || (channel->size == 2 && collective == TT_BCAST && root != rank))
-        channel->horizon = step;
-    channel->step = step + 1;
+        channel->horizon = channel->step;
+    channel->used[channel->step % TT_SLOTS] =
+        (uint16_t)(bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
+    channel->step++;
+    tt_small_claim_next(channel);
     return true;
 }
 

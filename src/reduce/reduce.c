@@ -68,6 +68,7 @@ void tt_reduction_make_reproducible(struct tt_reduction *reduction,
     tt_combine_fn *combine = kernels->with_one_nan[reduction->widen ? TUTTI_F32 : type][op];
     if (combine)
         reduction->combine = combine;
+    reduction->combine_twice = NULL;
     reduction->rounds_each_pair = reduction->narrow != NULL;
 }
 

@@ -11,7 +11,8 @@
 struct tt_reduction {
     tt_combine_fn *combine;
     void *context;
-    tt_divide_fn *divide; /* set for an average */
+    tt_combine_twice_fn *combine_twice; /* NULL unless it alone does all that two operands need */
+    tt_divide_fn *divide;               /* set for an average */
     tt_convert_fn *widen; /* set if `combine` and `divide` work on f32 in the type's stead */
     tt_convert_fn *narrow;
     size_t unit;           /* bytes in an element */
@@ -50,6 +51,7 @@ static inline bool tt_reduction_init(struct tt_reduction *reduction,
     tutti_type computed_as = kernels->widen[type] ? TUTTI_F32 : type;
     *reduction = (struct tt_reduction){
         .combine = kernels->combine[computed_as][op],
+        .combine_twice = op == TUTTI_SUM ? kernels->sum_twice[type] : NULL,
         .divide = op == TUTTI_AVG ? kernels->divide[computed_as] : NULL,
         .widen = kernels->widen[type],
         .narrow = kernels->narrow[type],

@@ -82,7 +82,8 @@ void widest_elements(tutti_comm *world)
 /* Around each size at which a slot, a pattern or a protocol changes. */
 void every_size(tutti_comm *world)
 {
-    static const size_t borders[] = {1, 32, 480, 4096, 16384, 32768, 65536, 131072, 1200000};
+    static const size_t borders[] = {1,     32,    480,   1248,   4096,   8192,
+                                     16384, 32768, 65536, 131072, 1200000};
     static const tutti_type types[] = {TUTTI_U8, TUTTI_I64, TUTTI_F32};
     uint64_t seed = 0;
     for (size_t i = 0; i < LENGTH(borders); i++) {

@@ -47,6 +47,39 @@ TEST(all_types_and_ops_match_the_reference_at_any_alignment)
                     check_against_reference(level, (struct inputs){type, op, ++seed});
 }
 
+static void check_sum_twice(tt_combine_twice_fn *sum_twice, struct inputs inputs)
+{
+    size_t unit = reference_size(inputs.type);
+    size_t count = 100 + inputs.seed;
+    size_t bytes = count * unit;
+    char *rows = allocate(1 + 4 * bytes);
+    char *left = rows + 1;
+    char *right = left + bytes;
+    char *again = right + bytes;
+    char *expected = again + bytes;
+    for (size_t i = 0; i < count; i++) {
+        reference_input(&inputs, 0, i, left + i * unit);
+        reference_input(&inputs, 1, i, right + i * unit);
+        reference_result(&inputs, 2, i, expected + i * unit);
+    }
+    sum_twice(left, again, left, right, count);
+    assert_memory_equal(left, expected, bytes);
+    assert_memory_equal(again, expected, bytes);
+    free(rows);
+}
+
+TEST(a_sum_into_two_vectors_matches_it_in_both)
+{
+    uint64_t seed = 0;
+    EACH_LEVEL (level) {
+        const struct tt_kernels *kernels = tt_kernels_for(level);
+        assert_non_null(kernels->sum_twice[TUTTI_F32]);
+        for (tutti_type type = 1; type <= LAST_TYPE; type++)
+            if (kernels->sum_twice[type])
+                check_sum_twice(kernels->sum_twice[type], (struct inputs){type, TUTTI_SUM, ++seed});
+    }
+}
+
 TEST(only_ops_that_fit_a_type_have_a_kernel)
 {
     struct tt_reduction reduction;
@@ -181,6 +214,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_types_and_ops_match_the_reference_at_any_alignment),
+        cmocka_unit_test(a_sum_into_two_vectors_matches_it_in_both),
         cmocka_unit_test(only_ops_that_fit_a_type_have_a_kernel),
         cmocka_unit_test(every_16_bit_float_converts_exactly_and_rounds_to_even),
         cmocka_unit_test(a_nan_wins_min_and_max_from_either_side),
