@@ -18,7 +18,7 @@ TT_FOLDED bool tt_small_buffers_fit(const struct tt_arguments *arguments, size_t
     if (arguments->collective == TT_REDUCE && arguments->root != comm->context.channel.rank)
         return in && bytes > 0;
     return in && out && bytes > 0 &&
-           (in == out ||
+           ((in == out && shape->out != TT_OWN_BLOCK) ||
             (shape->in == TT_OWN_BLOCK && in == out + bytes * (size_t)comm->context.channel.rank) ||
             in >= out + (shape->out == TT_ALL_BLOCKS ? all : bytes) ||
             out >= in + (shape->in == TT_ALL_BLOCKS ? all : bytes));
