@@ -50,11 +50,12 @@ libparts_la_SOURCES = \
 	src/engine/engine.h src/engine/errands.c src/engine/findings.c src/engine/findings.h \
 	src/engine/helper.c src/engine/history.c src/engine/history.h src/engine/ipc.c \
 	src/engine/ipc.h src/engine/ipc_shares.c src/engine/lane.c src/engine/lane.h \
-	src/engine/message.c src/engine/message.h src/engine/mirror.c src/engine/mirror.h \
-	src/engine/notices.c src/engine/notices.h src/engine/padding.c src/engine/padding.h \
-	src/engine/run.c src/engine/run.h src/engine/suspects.c src/engine/suspects.h \
-	src/engine/wait.c src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h \
-	src/engine/window.c src/engine/window.h \
+	src/engine/learning.c src/engine/message.c src/engine/message.h src/engine/mirror.c \
+	src/engine/mirror.h src/engine/notices.c src/engine/notices.h src/engine/padding.c \
+	src/engine/padding.h src/engine/routine.c src/engine/routine.h src/engine/run.c \
+	src/engine/run.h src/engine/suspects.c src/engine/suspects.h src/engine/wait.c \
+	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h src/engine/window.c \
+	src/engine/window.h \
 	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
 	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/memory.c \
 	src/core/messages.c src/core/ops.c src/core/report.c src/core/request.c \

@@ -5,9 +5,9 @@
 isolate
 
 right=(every_reduction every_collective every_size same_bits barrier_waits bad_arguments
-    communicators messages windows memory_from_tutti random_program)
+    communicators messages windows memory_from_tutti repeated_calls random_program)
 wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
-    forgotten_request lone_barrier)
+    familiar_short_count forgotten_request lone_barrier)
 
 check "a job of one rank with no launcher" job "${right[@]}"
 for transport in shm tcp; do

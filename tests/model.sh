@@ -7,9 +7,9 @@ isolate
 . "$tests/support/model.sh"
 
 right=(every_collective every_size same_bits barrier_waits communicators messages windows
-    random_program)
+    repeated_calls random_program)
 wrong=(bad_arguments lone_bad_argument short_count missing_rank missing_message
-    uneven_counts_differ forgotten_request lone_barrier)
+    familiar_short_count uneven_counts_differ forgotten_request lone_barrier)
 brief=(same_bits barrier_waits messages windows)
 late=VERBS_MODEL_LATE=1
 

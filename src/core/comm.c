@@ -33,6 +33,14 @@ const char *tutti_transport_to(const tutti_comm *comm, int rank)
                                                   comm->context.job_ranks[rank])];
 }
 
+/* A barrier has no routine, as it may go by the NIC's counters. */
+static size_t small_limit(const struct tt_context *context, enum tt_collective collective)
+{
+    if (context->is_direct[collective])
+        return tt_small_limit(collective, context->layout.size);
+    return collective == TT_BARRIER ? 0 : tt_small_limit(collective, 2);
+}
+
 tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
                          tutti_comm **comm)
 {
@@ -43,9 +51,9 @@ tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, in
     made->holds = 1;
     tutti_status status = tt_context_open(&made->context, &job->engine, members, size, rank);
     for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
-        if (made->context.is_direct[collective] && !job->trace && !job->settings.reproducible)
+        if (status == TUTTI_OK && !job->trace && !job->settings.reproducible)
             made->small_limits[collective] =
-                (uint16_t)tt_min(tt_small_limit(collective, size), made->context.ipc_from);
+                (uint16_t)tt_min(small_limit(&made->context, collective), made->context.ipc_from);
     if (status == TUTTI_OK)
         *comm = made;
     else

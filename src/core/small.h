@@ -1,5 +1,5 @@
-/* The short way for small blocking calls within a node. It takes only what is plainly right, and
- * leaves all else, errors too, to the usual way. */
+/* The short ways for small blocking calls. They take only what is plainly right, and
+ * leave all else, errors too, to the usual way. */
 #ifndef TT_CORE_SMALL_H
 #define TT_CORE_SMALL_H
 
@@ -10,16 +10,16 @@ TT_FOLDED bool tt_small_buffers_fit(const struct tt_arguments *arguments, size_t
                                     const tutti_comm *comm)
 {
     const struct tt_shape *shape = &tt_shapes[arguments->collective];
-    size_t all = bytes * (size_t)comm->context.channel.size;
+    size_t all = bytes * (size_t)comm->context.layout.size;
     uintptr_t in = (uintptr_t)arguments->in;
     uintptr_t out = (uintptr_t)arguments->out;
     if (arguments->collective == TT_BARRIER)
         return true;
-    if (arguments->collective == TT_REDUCE && arguments->root != comm->context.channel.rank)
+    if (arguments->collective == TT_REDUCE && arguments->root != comm->context.rank)
         return in && bytes > 0;
     return in && out && bytes > 0 &&
            ((in == out && shape->out != TT_OWN_BLOCK) ||
-            (shape->in == TT_OWN_BLOCK && in == out + bytes * (size_t)comm->context.channel.rank) ||
+            (shape->in == TT_OWN_BLOCK && in == out + bytes * (size_t)comm->context.rank) ||
             in >= out + (shape->out == TT_ALL_BLOCKS ? all : bytes) ||
             out >= in + (shape->in == TT_ALL_BLOCKS ? all : bytes));
 }
@@ -37,21 +37,23 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
         return false;
     size_t bytes = arguments->count * tt_type_sizes[type];
     if (bytes >= comm->small_limits[collective] || !tt_small_buffers_fit(arguments, bytes, comm) ||
-        (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.channel.size) ||
+        (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.layout.size) ||
         (shape->reduces &&
          ((unsigned)op >= TT_OPS || op == TUTTI_AVG || !kernels->combine[type][op])))
         return false;
-    *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes,
-                                    .root = shape->has_root ? arguments->root : -1,
+    int root = shape->has_root ? arguments->root : -1;
+    *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes, .root = root,
                                     (uint8_t)collective, shape->reduces ? (uint8_t)op : 0,
                                     shape->reduces ? (uint16_t)type : 0},
                                    arguments->in,
                                    arguments->out,
                                    bytes,
                                    kernels->combine[type][shape->reduces ? op : 0],
-                                   tt_type_sizes[type]};
+                                   tt_type_sizes[type],
+                                   arguments->count,
+                                   root};
     if (shape->in == TT_OWN_BLOCK && call->in == call->out)
-        call->in += bytes * (size_t)comm->context.channel.rank;
+        call->in += bytes * (size_t)comm->context.rank;
     return true;
 }
 
@@ -65,32 +67,52 @@ TT_FOLDED bool tt_small_needs_gpu(const struct tt_arguments *arguments, const tu
 enum tt_small_outcome {
     TT_NOT_SMALL,
     TT_SMALL_DONE,
-    TT_SMALL_BEGUN, /* it has its number, and has shown its data */
+    TT_SMALL_BEGUN, /* it has its number, and may have sent its data */
 };
+
+TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
+                                               struct tt_small_call *call,
+                                               struct tt_context *context)
+{
+    struct tt_channel *channel = &context->channel;
+    bool bulk = tt_small_payload_bytes(collective, call->bytes, channel) > TT_SLOT_PAYLOAD;
+    if ((bulk && tt_channel_is_gauging(channel, call->bytes)) ||
+        (!tt_channel_has_room(channel) && !tt_channel_look_back(channel)))
+        return TT_NOT_SMALL;
+    tt_history_add(&context->history, &call->signature);
+    context->last_pattern = "small";
+    if (bulk ? !tt_small_run(collective, call, channel, true)
+             : !tt_small_run(collective, call, channel, false))
+        return TT_SMALL_BEGUN;
+    atomic_store_explicit(&context->finished, call->signature.call, memory_order_release);
+    return TT_SMALL_DONE;
+}
+
+/* The call comes by value, so that the other way need not lay it out in memory. */
+TT_FOLDED enum tt_small_outcome tt_try_routine(struct tt_small_call call,
+                                               struct tt_context *context)
+{
+    return tt_routine_run(context, &call) ? TT_SMALL_DONE : TT_SMALL_BEGUN;
+}
 
 TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm)
 {
     enum tt_collective collective = arguments->collective;
     struct tt_small_call call;
-    if (!comm || !tt_small_describe(arguments, comm, &call) || tt_small_needs_gpu(arguments, comm))
+    if (!comm || !tt_small_describe(arguments, comm, &call) ||
+        tt_small_needs_gpu(arguments, comm) ||
+        atomic_load_explicit(&comm->context.is_busy, memory_order_acquire))
         return TT_NOT_SMALL;
     struct tt_context *context = &comm->context;
-    struct tt_channel *channel = &context->channel;
-    bool bulk = tt_small_payload_bytes(collective, call.bytes, channel) > TT_SLOT_PAYLOAD;
-    if (atomic_load_explicit(&context->is_busy, memory_order_acquire) ||
-        (bulk && tt_channel_is_gauging(channel, call.bytes)) ||
-        (!tt_channel_has_room(channel) && !tt_channel_look_back(channel)))
-        return TT_NOT_SMALL;
-    tt_history_add(&context->history, &call.signature);
-    context->last_pattern = "small";
-    if (bulk ? !tt_small_run(collective, &call, channel, true)
-             : !tt_small_run(collective, &call, channel, false))
-        return TT_SMALL_BEGUN;
-    atomic_store_explicit(&context->finished, call.signature.call, memory_order_release);
-    comm->served[collective].calls++;
-    comm->served[collective].bytes +=
-        call.bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
-    return TT_SMALL_DONE;
+    enum tt_small_outcome outcome = context->is_direct[collective]
+                                        ? tt_try_in_node(collective, &call, context)
+                                        : tt_try_routine(call, context);
+    if (outcome == TT_SMALL_DONE) {
+        comm->served[collective].calls++;
+        comm->served[collective].bytes +=
+            call.bytes * (tt_has_blocks(collective) ? (size_t)context->layout.size : 1);
+    }
+    return outcome;
 }
 
 #endif

@@ -173,6 +173,7 @@ void tt_context_close(struct tt_context *context)
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
+    tt_routines_destroy(&context->routines);
     free(context->padding.memory);
     drop_tables(context);
     free(context->refusals.reason);

@@ -7,6 +7,7 @@
 #include "engine/cache.h"
 #include "engine/history.h"
 #include "engine/padding.h"
+#include "engine/routine.h"
 #include "node/node.h"
 
 struct tt_engine;
@@ -54,6 +55,8 @@ struct tt_context {
     struct tt_layout layout;
     bool is_twin; /* those two are another context's */
     struct tt_planner planner;
+
+    struct tt_routines routines; /* the calling thread's own */
 
     /* Under the engine's lock. */
     struct tt_link link;        /* in the engine's list of all */

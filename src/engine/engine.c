@@ -169,9 +169,10 @@ static void advance_queue(struct tt_context *context)
 void tt_engine_enqueue(struct tt_request *request)
 {
     struct tt_context *context = request->context;
-    request->run = NULL;
     request->status = context->failure.status;
     request->is_done = request->status != TUTTI_OK;
+    if (request->is_done && request->run)
+        tt_run_end(request);
     if (request->is_done && request->device)
         tt_device_end(request);
     if (request->is_done)

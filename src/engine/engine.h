@@ -97,7 +97,7 @@ tutti_status tt_engine_wait(struct tt_request *request);
 tutti_status tt_engine_test(struct tt_request *request, bool *has_ended);
 /* Starts a collective and waits for it, by a shorter way where there is one. */
 tutti_status tt_engine_run(struct tt_request *request);
-/* Waits for the latest call, which began the short way and has published its one step. */
+/* Waits for the latest call, which began one of the short ways and did not finish there. */
 tutti_status tt_engine_take_over(struct tt_request *request);
 /* Ends a request whether it has finished or not. */
 void tt_engine_abandon(struct tt_request *request);

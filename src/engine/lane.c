@@ -110,9 +110,12 @@ static char *next_piece(const struct tt_lane *lane, struct tt_place place, int b
     return start ? start + done : tt_lane_address(lane, place);
 }
 
-static tutti_status copy_run(const struct tt_lane *lane, struct tt_place to, struct tt_place from,
-                             int first, int count)
+static tutti_status visit_run(const struct tt_lane *lane, struct tt_place to, struct tt_place from,
+                              const struct tt_step *step, tt_piece_visitor *visit,
+                              const void *argument)
 {
+    int first = step->block;
+    int count = step->count;
     if (tt_lane_bytes(lane, from.buffer, first, count) == 0)
         return TUTTI_OK;
     char *to_start = is_gapless(lane, to.buffer) ? tt_lane_address(lane, to) : NULL;
@@ -123,26 +126,39 @@ static tutti_status copy_run(const struct tt_lane *lane, struct tt_place to, str
         size_t bytes = tt_lane_bytes(lane, from.buffer, first + i, together);
         if (bytes == 0)
             continue;
-        char *target = next_piece(lane, to, i, to_start, done);
-        const char *source = next_piece(lane, from, i, from_start, done);
-        if (TT_UNLIKELY(lane->gpu))
-            TT_TRY(tt_gpu_copy(lane->gpu, TT_GPU_WORK, target, source, bytes));
-        else if (target != source)
-            tt_plain_copy(target, source, bytes);
+        TT_TRY(visit(argument, next_piece(lane, to, i, to_start, done),
+                     next_piece(lane, from, i, from_start, done), bytes));
         done += bytes;
     }
     return TUTTI_OK;
 }
 
-tutti_status tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step)
+tutti_status tt_lane_each_piece(const struct tt_lane *lane, const struct tt_step *step,
+                                tt_piece_visitor *visit, const void *argument)
 {
     struct tt_place to = step->to;
     struct tt_place from = step->from;
     for (int i = 0; i < step->width; i++) {
-        TT_TRY(copy_run(lane, to, from, step->block, step->count));
+        TT_TRY(visit_run(lane, to, from, step, visit, argument));
         to.index += to.stride;
         from.index += from.stride;
     }
+    return TUTTI_OK;
+}
+
+static tutti_status copy_piece(const void *argument, char *to, const char *from, size_t bytes)
+{
+    const struct tt_lane *lane = argument;
+    if (TT_UNLIKELY(lane->gpu))
+        return tt_gpu_copy(lane->gpu, TT_GPU_WORK, to, from, bytes);
+    if (to != from)
+        tt_plain_copy(to, from, bytes);
+    return TUTTI_OK;
+}
+
+tutti_status tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step)
+{
+    TT_TRY(tt_lane_each_piece(lane, step, copy_piece, lane));
     return lane->gpu ? tt_gpu_finish(lane->gpu, TT_GPU_WORK) : TUTTI_OK;
 }
 
@@ -169,7 +185,7 @@ tutti_status tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *st
         .own = step->peer,
         .own_data = tt_lane_address(lane, step->own),
         .first = tt_lane_address(lane, step->from),
-        .stride = (size_t)step->count * lane->blocks.each * unit,
+        .stride = tt_lane_operand_stride(lane, step),
         .packed = true,
     };
     char *out = tt_lane_address(lane, step->to);

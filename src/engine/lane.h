@@ -34,6 +34,18 @@ size_t tt_lane_bytes(const struct tt_lane *lane, enum tt_buffer buffer, int firs
 /* Only for a place that holds something. */
 char *tt_lane_address(const struct tt_lane *lane, struct tt_place place);
 
+static inline size_t tt_lane_operand_stride(const struct tt_lane *lane,
+                                            const struct tt_step *reduction)
+{
+    return (size_t)reduction->count * lane->blocks.each * lane->blocks.unit;
+}
+
+/* Shows `visit` each stretch of bytes that a copy moves, until it fails. */
+typedef tutti_status tt_piece_visitor(const void *argument, char *to, const char *from,
+                                      size_t bytes);
+tutti_status tt_lane_each_piece(const struct tt_lane *lane, const struct tt_step *step,
+                                tt_piece_visitor *visit, const void *argument);
+
 tutti_status tt_lane_copy(const struct tt_lane *lane, const struct tt_step *step);
 /* An average that the step completes is divided by `ranks`. */
 tutti_status tt_lane_reduce(const struct tt_lane *lane, const struct tt_step *step, int ranks);

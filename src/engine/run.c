@@ -5,12 +5,6 @@
 #include "engine/blame.h"
 #include "engine/device.h"
 
-/* A rank that only sends could run ahead without end, and fill its receivers' memory. So once in
- * this many calls or chunks, it waits for them. */
-enum {
-    MAX_LEAD = 64
-};
-
 /* Scratch beyond this is not kept for the next call. */
 #define KEPT_MEMORY (64 * TT_MIB)
 
@@ -66,16 +60,16 @@ tutti_status tt_run_begin(struct tt_request *request)
 {
     struct tt_context *context = request->context;
     const struct tt_call *call = request->stage;
+    struct tt_run *run = request->run = request->run ? request->run : take_run(context->engine);
+    if (!run)
+        return TT_NO_MEMORY("a collective");
+    *run = (struct tt_run){.memory = run->memory, .memory_bytes = run->memory_bytes};
     const struct tt_cached *cached = NULL;
     TT_TRY(tt_context_plan(context, call, &cached));
     context->last_pattern = NULL;
     context->last_plan = cached->plan;
 
-    struct tt_run *run = request->run = take_run(context->engine);
-    if (!run)
-        return TT_NO_MEMORY("a collective");
-    *run = (struct tt_run){
-        .schedule = &cached->schedule, .memory = run->memory, .memory_bytes = run->memory_bytes};
+    run->schedule = &cached->schedule;
     bool is_between_nodes = cached->plan.columns > 0 || context->layout.most == 1;
     run->is_counted =
         call->problem.collective == TT_BARRIER && is_between_nodes &&
@@ -104,7 +98,8 @@ void tt_run_end(struct tt_request *request)
         tt_scratch_give_back(&run->gpu_scratch);
     if (run->memory_bytes > KEPT_MEMORY)
         drop_memory(run);
-    tt_cache_trim(&request->context->cache, run->schedule);
+    if (run->schedule)
+        tt_cache_trim(&request->context->cache, run->schedule);
     tt_list_append(&engine->spare_runs, &run->link);
     request->run = NULL;
 }
@@ -122,7 +117,6 @@ static void start_transfer(const struct tt_request *request, struct tt_lane *lan
                            const struct tt_step *step)
 {
     const struct tt_context *context = request->context;
-    const struct tt_signature *signature = &request->call.signature;
     struct tt_transfer *transfer = &lane->transfers[lane->started++];
     bool is_send = step->kind == TT_STEP_SEND;
     transfer->peer = context->job_ranks[step->peer];
@@ -130,16 +124,7 @@ static void start_transfer(const struct tt_request *request, struct tt_lane *lan
     transfer->bytes = tt_lane_bytes(lane, place.buffer, step->block, step->count);
     transfer->data = transfer->bytes > 0 ? tt_lane_address(lane, place) : NULL;
     transfer->gpu = transfer->bytes > 0 ? lane->gpu : NULL;
-    transfer->is_for_nic = true;
-    transfer->envelope = (struct tt_envelope){
-        context->id, (uint64_t)signature->call << 32 | (uint32_t)lane->chunk, *signature};
-    bool is_one_way = signature->root >= 0 || tt_is_scan(signature->collective);
-    bool must_wait = is_one_way && (signature->call + lane->chunk) % MAX_LEAD == 0;
-    transfer->strict = !is_send || must_wait;
-    if (is_send)
-        tt_net_send(context->engine->net, transfer);
-    else
-        tt_net_receive(context->engine->net, transfer);
+    tt_start_transfer(context, transfer, &request->call.signature, lane->chunk, is_send);
 }
 
 static tutti_status await_transfers(struct tt_request *request, struct tt_lane *lane, bool *is_over)
@@ -196,6 +181,21 @@ static void start_node_step(struct tt_request *request, const struct tt_lane *la
     }
     (reduces ? tt_node_start_reduce : tt_node_start_share)(op);
     request->in_node = true;
+}
+
+void tt_run_catch_up(struct tt_request *request, const struct tt_headway *headway)
+{
+    struct tt_run *run = request->run;
+    struct tt_lane *lane = run->lanes;
+    lane->step = headway->step;
+    lane->started = headway->transfers;
+    for (; lane->node_steps_taken < headway->node_steps; lane->node_steps_taken++)
+        run->node_steps_done[lane->node_steps_taken] = 1;
+    if (!headway->has_published)
+        return;
+    run->lane_in_node = lane;
+    start_node_step(request, lane, &run->schedule->steps[lane->step]);
+    request->node.published = true;
 }
 
 tutti_status tt_advance_node_op(struct tt_request *request)

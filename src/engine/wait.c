@@ -165,6 +165,7 @@ static void number_call(struct tt_request *request)
 {
     tt_history_add(&request->context->history, &request->call.signature);
     request->stage = NULL;
+    request->run = NULL;
 }
 
 void tt_engine_start(struct tt_request *request)
@@ -239,12 +240,27 @@ static tutti_status queue_and_wait(struct tt_request *request)
     return wait_and_end(request->context->engine, request);
 }
 
+static tutti_status take_over_routine(struct tt_request *request)
+{
+    struct tt_context *context = request->context;
+    request->in_node = false;
+    tt_engine_lock(context->engine);
+    tutti_status status = tt_routine_hand_over(request);
+    if (status != TUTTI_OK)
+        tt_context_fail(context, status);
+    tt_engine_enqueue(request);
+    return wait_and_end(context->engine, request);
+}
+
 tutti_status tt_engine_take_over(struct tt_request *request)
 {
     const struct tt_history *history = &request->context->history;
     tt_history_find(history, tt_history_calls(history), &request->call.signature);
     request->stage = &request->call;
     request->device = NULL;
+    request->run = NULL;
+    if (!tt_context_is_direct(request->context, &request->call))
+        return take_over_routine(request);
     tt_direct_start(request);
     request->node.published = true;
     if (request->node.pattern->meanwhile)

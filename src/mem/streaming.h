@@ -23,6 +23,19 @@ static inline void tt_plain_copy(char *to, const char *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
+/* The same for a few bytes, where a call to memcpy would cost as much as all the rest. */
+TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
+{
+    if (bytes >= 8 && bytes <= 16) {
+        memcpy(to, from, 8);
+        memcpy(to + bytes - 8, from + bytes - 8, 8);
+    } else if (bytes == 4) {
+        memcpy(to, from, 4);
+    } else {
+        tt_plain_copy(to, from, bytes);
+    }
+}
+
 /* Whether a line that another core has just written takes about as long to read as memory does. */
 bool tt_is_as_far_as_memory(const _Atomic uint64_t *line);
 

@@ -10,18 +10,6 @@
 
 #define WRITER_PATIENCE (400 * TT_MILLISECOND)
 
-size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2])
-{
-    size_t copied = 0;
-    for (int i = 0; i < 2; i++) {
-        size_t bytes = tt_min(parts[i].iov_len, room - copied);
-        if (bytes > 0)
-            tt_plain_copy(out + copied, parts[i].iov_base, bytes);
-        copied += bytes;
-    }
-    return copied;
-}
-
 static size_t send_to_self(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
     for (int i = 0; i < 2; i++)
@@ -106,10 +94,8 @@ static void forget_idle_peers(struct tt_net *net, int looks)
     }
 }
 
-struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
+struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
 {
-    if (net->peers[rank])
-        return net->peers[rank];
     forget_idle_peers(net, 4);
     struct tt_peer *peer = calloc(1, sizeof *peer);
     if (!peer)
@@ -125,28 +111,6 @@ struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
     tt_list_append(&net->all, &peer->age);
     net->peer_count++;
     net->peers[rank] = peer;
-    return peer;
-}
-
-struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer)
-{
-    struct tt_peer *peer = tt_peer_get(net, transfer->peer);
-    tt_list_init(&transfer->link);
-    transfer->done = !peer;
-    transfer->status = peer ? TUTTI_OK : TUTTI_ERR_RESOURCE;
-    transfer->sent_bytes = 0;
-    transfer->frame.kind = TT_FRAME_NONE;
-    transfer->region.handle = NULL;
-    transfer->first_write = transfer->last_write = 0;
-    transfer->has_lost_a_write = false;
-    transfer->disposable = false;
-    transfer->has_gpu_failed = false;
-    transfer->bounce = NULL;
-    if (TT_UNLIKELY(transfer->gpu) && peer && !tt_bounce_open(net, transfer)) {
-        transfer->done = true;
-        transfer->status = TUTTI_ERR_LOST;
-        return NULL;
-    }
     return peer;
 }
 

@@ -100,6 +100,8 @@ void tt_net_notify(struct tt_net *net, const struct tt_letter *notice);
 /* These show `read` those that have come, in order. True if there were any. */
 bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reader);
 bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader);
+/* Whether any has come that is yet to be read. */
+bool tt_net_has_mail(const struct tt_net *net);
 /* Whether any frame has yet to be handed to its transport. */
 bool tt_net_has_backlog(const struct tt_net *net);
 

@@ -86,10 +86,14 @@ struct tt_net {
     bool starved; /* some new peer's bytes were dropped for want of memory */
 };
 
+struct tt_peer *tt_peer_make(struct tt_net *net, int rank);
+
 /* NULL if there is no memory for it. */
-struct tt_peer *tt_peer_get(struct tt_net *net, int rank);
-/* Readies a transfer. NULL, with the transfer failed, if there is no memory. */
-struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer);
+static inline struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
+{
+    return TT_UNLIKELY(!net->peers[rank]) ? tt_peer_make(net, rank) : net->peers[rank];
+}
+
 /* The first failure that a transfer meets is the one it keeps. */
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status);
 struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer);
@@ -113,6 +117,29 @@ static inline char *tt_transfer_exposed(const struct tt_transfer *transfer)
 bool tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer);
 bool tt_bounce_fill(struct tt_net *net, struct tt_transfer *transfer);
 void tt_bounce_close(struct tt_transfer *transfer);
+
+/* Readies a transfer. NULL, with the transfer failed, if there is no memory. */
+TT_FOLDED struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = tt_peer_get(net, transfer->peer);
+    tt_list_init(&transfer->link);
+    transfer->done = false;
+    transfer->status = TUTTI_OK;
+    transfer->sent_bytes = 0;
+    transfer->frame.kind = TT_FRAME_NONE;
+    transfer->region.handle = NULL;
+    transfer->first_write = transfer->last_write = 0;
+    transfer->has_lost_a_write = false;
+    transfer->disposable = false;
+    transfer->has_gpu_failed = false;
+    transfer->bounce = NULL;
+    if (TT_UNLIKELY(!peer || (transfer->gpu && !tt_bounce_open(net, transfer)))) {
+        transfer->done = true;
+        transfer->status = peer ? TUTTI_ERR_LOST : TUTTI_ERR_RESOURCE;
+        return NULL;
+    }
+    return peer;
+}
 
 /* send.c */
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);

@@ -56,7 +56,7 @@ static bool matches(const struct tt_transfer *transfer, const struct tt_frame *f
            transfer->envelope.tag == frame->envelope.tag;
 }
 
-static struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_frame *frame)
+TT_FOLDED struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_frame *frame)
 {
     TT_FOR_EACH (at, &peer->posted) {
         struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
@@ -67,7 +67,7 @@ static struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_fra
 }
 
 /* Pairs a receive with a message, and returns whether the data may be written. */
-static bool accept_message(struct tt_transfer *transfer, const struct tt_frame *frame)
+TT_FOLDED bool accept_message(struct tt_transfer *transfer, const struct tt_frame *frame)
 {
     bool fits = frame->bytes <= transfer->bytes;
     if (transfer->strict)
@@ -152,6 +152,11 @@ bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reade
 bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader)
 {
     return read_all(net, &net->notices, read, reader);
+}
+
+bool tt_net_has_mail(const struct tt_net *net)
+{
+    return !tt_list_is_empty(&net->notices) || !tt_list_is_empty(&net->letters);
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -273,7 +278,8 @@ static void pass_payload(struct tt_net *net, struct tt_peer *peer, size_t bytes)
 }
 
 /* Returns how many of the bytes belonged to the header or payload at hand. */
-static size_t take_bytes(struct tt_net *net, struct tt_peer *peer, const char *data, size_t bytes)
+static __attribute__((noinline)) size_t take_bytes(struct tt_net *net, struct tt_peer *peer,
+                                                   const char *data, size_t bytes)
 {
     struct tt_inbound *inbound = &peer->inbound;
     if (inbound->header_bytes == sizeof inbound->frame) {
@@ -293,6 +299,24 @@ static size_t take_bytes(struct tt_net *net, struct tt_peer *peer, const char *d
     return bytes;
 }
 
+/* Most small messages come whole, to a receive that waits. Returns its bytes, or 0 for all else. */
+static size_t take_whole_message(struct tt_peer *peer, const char *data, size_t bytes)
+{
+    struct tt_frame frame;
+    if (peer->inbound.header_bytes > 0 || bytes < sizeof frame)
+        return 0;
+    memcpy(&frame, data, sizeof frame);
+    bool is_whole = frame.kind == TT_FRAME_EAGER && frame.bytes <= bytes - sizeof frame;
+    struct tt_transfer *transfer = is_whole ? find_posted(peer, &frame) : NULL;
+    if (!transfer || transfer->bounce)
+        return 0;
+    if (accept_message(transfer, &frame))
+        tt_copy_small(transfer->data, data + sizeof frame, frame.bytes);
+    transfer->done = true;
+    peer->bytes_moved += frame.bytes;
+    return sizeof frame + frame.bytes;
+}
+
 void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
 {
     struct tt_peer *peer = tt_peer_get(net, rank);
@@ -301,8 +325,11 @@ void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t by
         net->starved = true;
         return;
     }
-    for (size_t used = 0; used < bytes && !peer->lost;)
-        used += take_bytes(net, peer, (const char *)data + used, bytes - used);
+    for (size_t used = 0; used < bytes && !peer->lost;) {
+        const char *rest = (const char *)data + used;
+        size_t whole = take_whole_message(peer, rest, bytes - used);
+        used += whole > 0 ? whole : take_bytes(net, peer, rest, bytes - used);
+    }
 }
 
 struct iovec tt_stream_window(struct tt_net *net, int rank)

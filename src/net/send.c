@@ -102,6 +102,24 @@ bool tt_outbox_flush(struct tt_peer *peer)
     return moved;
 }
 
+/* Most small messages go out whole, and are never in a list. */
+static void send_at_once(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    struct iovec parts[2] = {{&transfer->frame, sizeof transfer->frame},
+                             {transfer->data, transfer->bytes}};
+    size_t taken = peer->transport->ops->send(peer->transport, peer->rank, parts);
+    peer->bytes_moved += taken;
+    if (TT_UNLIKELY(peer->lost)) {
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
+    } else if (TT_UNLIKELY(taken < sizeof transfer->frame + transfer->bytes)) {
+        tt_outbox_add(net, peer, transfer);
+        transfer->streamed = taken;
+        tt_outbox_flush(peer);
+    } else {
+        transfer->done = true;
+    }
+}
+
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
 {
     struct tt_peer *peer = tt_transfer_begin(net, transfer);
@@ -118,6 +136,10 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
         .bytes = transfer->bytes,
         .envelope = transfer->envelope,
     };
+    if (eager && !transfer->bounce && tt_list_is_empty(&peer->outbox)) {
+        send_at_once(net, peer, transfer);
+        return;
+    }
     tt_outbox_add(net, peer, transfer);
     tt_outbox_flush(peer);
 }

@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "boot/directory.h"
 #include "mem/heap.h"
+#include "mem/streaming.h"
 
 struct tt_net;
 struct tt_transport;
@@ -109,6 +110,13 @@ void tt_stream_lost(struct tt_net *net, int rank);
 void tt_stream_warn(struct tt_net *net);
 
 /* Copies up to `room` bytes of the two parts to `out`, and returns how many. */
-size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2]);
+static inline size_t tt_copy_parts(char *out, size_t room, const struct iovec parts[2])
+{
+    size_t first = tt_min(parts[0].iov_len, room);
+    size_t second = tt_min(parts[1].iov_len, room - first);
+    tt_plain_copy(out, parts[0].iov_base, first);
+    tt_copy_small(out + first, parts[1].iov_base, second);
+    return first + second;
+}
 
 #endif

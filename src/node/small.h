@@ -15,6 +15,8 @@ struct tt_small_call {
     size_t bytes; /* of a block */
     tt_combine_fn *combine;
     size_t unit;
+    size_t elements;
+    int root; /* in the channel, or -1 */
 };
 
 /* Where a step's data lies. */
@@ -54,23 +56,10 @@ TT_FOLDED size_t tt_small_payload_bytes(enum tt_collective collective, size_t by
     return bytes * (tt_small_deals(collective) ? (size_t)channel->size : 1);
 }
 
-/* A call to memcpy would cost as much as all the rest. */
-TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
-{
-    if (bytes >= 8 && bytes <= 16) {
-        memcpy(to, from, 8);
-        memcpy(to + bytes - 8, from + bytes - 8, 8);
-    } else if (bytes == 4) {
-        memcpy(to, from, 4);
-    } else {
-        tt_plain_copy(to, from, bytes);
-    }
-}
-
 TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_small_call *call,
                               const struct tt_channel *channel, struct tt_small_step step)
 {
-    bool is_root = call->signature.root == channel->rank;
+    bool is_root = call->root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
     char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.bulk);
@@ -108,7 +97,7 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
         const char *other =
             tt_channel_payload(channel, !channel->rank, channel->step, step.bulk) + offset;
         call->combine(call->out, channel->rank ? other : own, channel->rank ? own : other,
-                      call->signature.count, NULL);
+                      call->elements, NULL);
         return;
     }
     tt_reduce(
@@ -116,13 +105,13 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
         &(struct tt_operands){channel->size, channel->rank, own,
                               tt_channel_payload(channel, 0, channel->step, step.bulk) + offset,
                               .stride = tt_channel_rank_stride(step.bulk)},
-        call->signature.count, 1);
+        call->elements, 1);
 }
 
 TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_small_call *call,
                              const struct tt_channel *channel, struct tt_small_step step)
 {
-    int root = call->signature.root;
+    int root = call->root;
     size_t share = tt_small_deals(collective) ? (size_t)channel->rank : 0;
     if (collective == TT_BCAST && root != channel->rank)
         tt_copy_small(call->out, tt_channel_payload(channel, root, channel->step, step.bulk),
@@ -161,7 +150,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     struct tt_small_step step = {bulk,
                                  bulk ? tt_round_up(call->bytes, TT_CACHE_LINE) : call->bytes};
     int rank = channel->rank;
-    int root = call->signature.root;
+    int root = call->root;
     tt_small_write(collective, call, channel, step);
     tt_channel_publish(channel, &call->signature);
     tt_small_keep_own(collective, call, rank);

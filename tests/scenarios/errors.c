@@ -126,6 +126,15 @@ void short_count(tutti_comm *world)
     EXPECT(count == 100 || out[99] == 7, "it wrote past the short buffer");
 }
 
+/* The same once both counts take the short way. */
+void familiar_short_count(tutti_comm *world)
+{
+    float data[200] = {0};
+    for (size_t call = 0; call < 6; call++)
+        EXPECT_OK(tutti_allreduce(data, data + 100, 99 + call % 2, TUTTI_F32, TUTTI_SUM, world));
+    short_count(world);
+}
+
 /* For 2 ranks, with TUTTI_TIMEOUT well below a second. */
 void late_rank(tutti_comm *world)
 {

@@ -113,6 +113,29 @@ void long_blocks(tutti_comm *world)
             world);
 }
 
+/* A small call takes a short way once it is known, and leaves that wherever a late rank holds it
+ * up. Each time it has other data, at other addresses. */
+void repeated_calls(tutti_comm *world)
+{
+    static const enum kind kinds[] = {BCAST,     ALLREDUCE, REDUCE,
+                                      ALLGATHER, ALLTOALL,  REDUCE_SCATTER_BLOCK};
+    static const size_t counts[] = {1, 37, 700};
+    int size = tutti_size(world);
+    uint64_t seed = 0;
+    for (size_t i = 0; i < 2 * LENGTH(kinds) * LENGTH(counts); i++) {
+        for (int turn = 0; turn < 4; turn++) {
+            if (turn == 2 && tutti_rank(world) == (int)(i / 2) % size)
+                nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+            check_call(&(struct call){kinds[i / 6],
+                                      {TUTTI_I32, TUTTI_SUM, ++seed},
+                                      counts[i % 3],
+                                      (int)i % size,
+                                      i % 2},
+                       world);
+        }
+    }
+}
+
 /* Of very different magnitudes, so that another order of additions gives other bits. */
 static float wild_float(int rank, size_t index)
 {

@@ -66,8 +66,6 @@ tutti_status tt_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr attributes, int 
 /* The last step for RC and DC. */
 tutti_status tt_queue_start_sending(struct tt_queue *queue, uint32_t first_psn, uint8_t reads);
 
-/* How many requests it can take now. */
-int tt_queue_room(const struct tt_queue *queue);
 /* With one doorbell. If that fails, so do the requests and their peer. */
 void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count);
 void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion);

@@ -181,6 +181,13 @@ static inline struct tt_verbs *tt_verbs_of(struct tt_transport *transport)
     return TT_CONTAINER(transport, struct tt_verbs, base);
 }
 
+/* How many requests it can take now. */
+static inline int tt_queue_room(const struct tt_queue *queue)
+{
+    return tt_min_int((int)(queue->depth - (queue->posted - queue->completed)),
+                      queue->rail->free_completions);
+}
+
 /* remote.c */
 /* NULL if the link has failed. Unless it is held, it may be forgotten at the next poll. */
 struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank);

@@ -52,7 +52,7 @@ static unsigned numbers_for(size_t bytes)
     return (unsigned)tt_max(tt_divide_up(bytes, TT_SEQUENCE_UNIT), 1);
 }
 
-static uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue, size_t bytes)
+TT_FOLDED uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue, size_t bytes)
 {
     struct tt_contact *contact = &path->rail->verbs->contacts[path->remote->rank];
     if (queue->dc && contact->busyness < UINT8_MAX)
@@ -181,9 +181,9 @@ static size_t write_to_ring(struct tt_path *path, const struct iovec parts[2])
     return bytes;
 }
 
-size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2])
+static __attribute__((noinline)) size_t send_by_best_path(struct tt_remote *remote,
+                                                          const struct iovec parts[2])
 {
-    struct tt_remote *remote = tt_remote_get(tt_verbs_of(self), peer);
     struct tt_queue *queue = NULL;
     struct tt_path *path = remote && tt_list_is_empty(&remote->lost_segments)
                                ? tt_path_best(remote, -1, &queue)
@@ -194,15 +194,36 @@ size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec 
                                                         : send_segments(path, queue, parts);
 }
 
+/* The usual case of a busy peer, in which tt_path_best would choose its first path at once. */
+static bool has_ring_at_hand(const struct tt_remote *remote)
+{
+    const struct tt_path *path = remote->paths;
+    return !remote->has_failed && !remote->is_awaited && tt_list_is_empty(&remote->lost_segments) &&
+           path->is_open && !path->is_closed && !path->is_broken && path->connection &&
+           path->connection->can_send && path->connection->ring_address;
+}
+
+size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2])
+{
+    struct tt_remote *remote = tt_verbs_of(self)->contacts[peer].remote;
+    if (remote && has_ring_at_hand(remote))
+        return write_to_ring(remote->paths, parts);
+    return send_by_best_path(tt_remote_get(tt_verbs_of(self), peer), parts);
+}
+
+static bool is_credit_due(const struct tt_connection *connection)
+{
+    uint32_t window = connection->ring_address ? TT_RING_SLOTS : TT_PRIVATE_RECEIVES;
+    return connection->read - connection->credited >= window / 2;
+}
+
 /* For streams that flow one way. */
 static void return_credit(struct tt_path *path)
 {
     struct tt_connection *connection = path->connection;
     struct tt_queue *queue = &connection->queue;
-    uint32_t window = connection->ring_address ? TT_RING_SLOTS : TT_PRIVATE_RECEIVES;
     tt_list_remove(&connection->owing);
-    if (connection->read - connection->credited < window / 2 || path->is_broken ||
-        path->remote->has_failed)
+    if (!is_credit_due(connection) || path->is_broken || path->remote->has_failed)
         return;
     if (room_for_sends(path, queue, 0) <= 0 || !has_buffer_for(queue, 0)) {
         tt_list_append(&path->rail->verbs->owing, &connection->owing);
@@ -402,6 +423,6 @@ void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
     if (path && !rail->srq &&
         tt_rail_post_receives(rail, queue->qp, &path->connection->receives, &buffer, 1) != TUTTI_OK)
         tt_path_fail(path);
-    if (path)
+    if (path && is_credit_due(path->connection))
         return_credit(path);
 }

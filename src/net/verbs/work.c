@@ -4,12 +4,6 @@
 
 #include "net/verbs/state.h"
 
-int tt_queue_room(const struct tt_queue *queue)
-{
-    return tt_min_int((int)(queue->depth - (queue->posted - queue->completed)),
-                      queue->rail->free_completions);
-}
-
 static uint64_t id_of(uint32_t number)
 {
     return (uint64_t)number << 2 | TT_WORK_SEND;
