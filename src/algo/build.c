@@ -178,13 +178,41 @@ static void run_among_nodes(struct builder *builder)
     tt_wait(team);
 }
 
+static bool sends_own_block(const struct tt_team *team, const struct tt_step *step)
+{
+    return step->kind == TT_STEP_SEND && step->block == team->me && step->count == 1;
+}
+
+/* A first round that sends only this rank's block can take it from the input. So the copy at step
+ * `copy` moves to the end of that round, where it fills the wait. */
+static void copy_own_meanwhile(const struct tt_team *team, int copy)
+{
+    const struct tt_schedule *schedule = team->schedule;
+    struct tt_step *steps = schedule->steps;
+    int end = copy + 1;
+    while (end < schedule->length &&
+           (steps[end].kind == TT_STEP_RECEIVE || sends_own_block(team, &steps[end])))
+        end++;
+    if (schedule->starved || end == schedule->length || steps[end].kind != TT_STEP_WAIT)
+        return;
+    struct tt_step own = steps[copy];
+    for (int i = copy; i + 1 < end; i++) {
+        steps[i] = steps[i + 1];
+        if (steps[i].kind == TT_STEP_SEND)
+            steps[i].from = own.from;
+    }
+    steps[end - 1] = own;
+}
+
 static void build_allgather(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
     team->out = builder->plan->packs ? TT_WORK : TT_OUT;
     if (builder->plan->columns == 0) {
+        int copy = team->schedule->length;
         copy_own(team, team->out, TT_IN);
         builder->algorithm->build(team);
+        copy_own_meanwhile(team, copy);
     } else {
         join_node(builder);
         if (team->me == team->root)

@@ -16,6 +16,9 @@
 #define AMPLE_SHARE (512 * TT_KIB)
 #define WORTH_OF_AMPLE_CHUNKS 1.03
 
+/* Of two plans that differ only by rounding, the first has the fewer chunks. */
+#define CLEARLY_LESS (1 - 1e-9)
+
 enum {
     /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
     MOST_IN_DIRECT_SCAN = 16,
@@ -62,7 +65,7 @@ static void keep_better(const struct tt_plan *plan, void *best_so_far)
     double scratch = fmax(plan->scratch, TT_SCRATCH_BUDGET);
     double best_scratch = fmax(best->scratch, TT_SCRATCH_BUDGET);
     if (best->algorithm == TT_ANY_ALGORITHM || scratch < best_scratch ||
-        (scratch == best_scratch && plan->seconds < best->seconds))
+        (scratch == best_scratch && plan->seconds < best->seconds * CLEARLY_LESS))
         *best = *plan;
 }
 
