@@ -9,6 +9,9 @@
 #include "base/clock.h"
 #include "mem/streaming.h"
 
+/* An older line may be slow only because it has left every cache. */
+#define FRESH_FOR (100 * TT_MICROSECOND)
+
 enum {
     FARTHEST = 3,
     /* Prefetchers stop at these borders, so a payload starts on one. */
@@ -46,8 +49,9 @@ tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *
 
 void tt_channel_call_out(const struct tt_channel *channel)
 {
-    atomic_store_explicit(&tt_channel_slot(channel, channel->rank, channel->step)->echo,
-                          (uint64_t)sched_getcpu(), memory_order_relaxed);
+    struct tt_slot *slot = tt_channel_slot(channel, channel->rank, channel->step);
+    atomic_store_explicit(&slot->echo, (uint64_t)tt_now(), memory_order_relaxed);
+    atomic_store_explicit(&slot->echo_cpu, sched_getcpu(), memory_order_relaxed);
 }
 
 /* A line has one reader, as a second might find it in the first one's cache. The first rank and the
@@ -64,9 +68,9 @@ void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
 {
     if (!listens_to(channel, peer))
         return;
-    const _Atomic uint64_t *echo = &tt_channel_slot(channel, peer, channel->step)->echo;
-    bool is_far = tt_is_as_far_as_memory(echo);
-    if (*echo == (uint64_t)sched_getcpu())
+    const struct tt_slot *slot = tt_channel_slot(channel, peer, channel->step);
+    bool is_far = tt_is_as_far_as_memory(&slot->echo);
+    if (slot->echo_cpu == sched_getcpu() || (is_far && tt_now() - (int64_t)slot->echo > FRESH_FOR))
         return;
     channel->distance =
         is_far ? tt_min_int(channel->distance + 1, FARTHEST) : tt_max_int(channel->distance - 1, 0);

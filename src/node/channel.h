@@ -45,7 +45,8 @@ struct tt_slot {
 
             /* Too far for the prefetchers, and yet on the page that a reader has just touched. */
             char gap[TT_KIB];
-            _Atomic uint64_t echo; /* the writer's CPU, in a line of its own, to be timed */
+            _Atomic uint64_t echo; /* in a line of its own, to be timed: when it was written */
+            _Atomic int echo_cpu;
         };
     };
 };
@@ -106,11 +107,21 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
     return &channel->slots[tt_slot_index(rank, step)];
 }
 
+/* Writing lines that a reader's cache still holds takes half as long again. So a payload of `bytes`
+ * moves on by this much each time that its area is used, and is back once they have left. */
+static inline size_t tt_drift_of(size_t bytes)
+{
+    return (size_t)1 << (64 - __builtin_clzll(bytes - 1));
+}
+
+/* A drift of 0 stands for the slot itself. */
 static inline char *tt_channel_payload(const struct tt_channel *channel, int rank, uint64_t step,
-                                       bool bulk)
+                                       size_t drift)
 {
     size_t index = tt_slot_index(rank, step);
-    return bulk ? channel->bulk + index * TT_BULK_PAYLOAD : channel->slots[index].payload;
+    if (drift == 0)
+        return channel->slots[index].payload;
+    return channel->bulk + index * TT_BULK_PAYLOAD + step / TT_SLOTS * drift % TT_BULK_PAYLOAD;
 }
 
 /* From one rank's payload to the next rank's. */
@@ -139,10 +150,12 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
 }
 
 /* One step in so many is timed: fewer of the short ones, and primes so that all slots take turns.
+ * Where ranks share cores, few timings are of use, so all long steps are.
  */
 static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_t piece)
 {
-    return piece < TT_LONG_PIECE ? channel->step % 31 == 0 : channel->step % 7 == 0;
+    return piece < TT_LONG_PIECE ? channel->step % 31 == 0
+                                 : channel->step % 7 == 0 || channel->is_any_crowded;
 }
 
 static inline void tt_channel_publish(struct tt_channel *channel,

@@ -32,17 +32,13 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
     size_t area = op->broad ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
     size_t room = tt_min(tt_max(preferred_piece, unit), area / (size_t)shares);
     op->piece = tt_round_up(bytes, TT_CACHE_LINE);
-    if (op->piece <= room)
-        return;
-    /* Whole elements, and whole cache lines where there is room for both. */
-    size_t grain = room >= unit * TT_CACHE_LINE ? unit * TT_CACHE_LINE : unit;
-    op->piece = room / grain * grain;
-    op->steps = tt_divide_up(bytes, op->piece);
-    /* Writing lines that a reader's cache still holds takes half as long again. So the steps work
-     * their way through the whole area, and by the time they are back, those have left that cache.
-     */
-    for (op->drift = TT_CACHE_LINE; op->drift < op->piece * (size_t)shares;)
-        op->drift *= 2;
+    if (op->piece > room) {
+        /* Whole elements, and whole cache lines where there is room for both. */
+        size_t grain = room >= unit * TT_CACHE_LINE ? unit * TT_CACHE_LINE : unit;
+        op->piece = room / grain * grain;
+        op->steps = tt_divide_up(bytes, op->piece);
+    }
+    op->drift = tt_drift_of(op->piece * (size_t)shares);
 }
 
 void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -128,10 +124,10 @@ static void write_and_publish(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
     bool has_offered = op->in_heap && tt_node_make_offer(op);
-    if (op->bulk && tt_channel_is_gauging(channel, op->piece))
-        tt_channel_call_out(channel);
     if (!has_offered)
         op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
+    if (op->bulk && tt_channel_is_gauging(channel, op->piece))
+        tt_channel_call_out(channel);
     if (op->bulk)
         tt_streaming_fence();
     tt_channel_publish(channel, op->signature);

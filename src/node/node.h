@@ -56,7 +56,7 @@ struct tt_node_op {
     bool overwrites_input;                 /* whose lines it has just read into the cache */
     const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */
 
-    size_t drift; /* how far the payload moves in the bulk area each time its slot is reused */
+    size_t drift; /* 0 unless `bulk` */
 
     /* Where it stands. */
     size_t step;

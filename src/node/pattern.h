@@ -62,8 +62,7 @@ static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsig
     const struct tt_channel *channel = op->channel;
     uint64_t step = channel->step - steps_ago;
     if (!op->broad)
-        return tt_channel_payload(channel, rank, step, op->bulk) +
-               step / TT_SLOTS * op->drift % TT_BULK_PAYLOAD;
+        return tt_channel_payload(channel, rank, step, op->drift);
     uint64_t turn = channel->broad_steps - steps_ago;
     return channel->broad +
            ((size_t)rank * TT_BROAD_AREAS + turn % TT_BROAD_AREAS) * TT_BROAD_PAYLOAD +

@@ -23,6 +23,7 @@ struct tt_small_call {
 struct tt_small_step {
     bool bulk;
     size_t pitch; /* from one rank's share of a payload to the next's */
+    size_t drift;
 };
 
 enum {
@@ -62,7 +63,7 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     bool is_root = call->root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
-    char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.bulk);
+    char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.drift);
     bool streams = step.bulk && tt_channel_goes_by_memory(channel, call->bytes);
     int shares = tt_small_deals(collective) ? channel->size : 1;
     for (int share = 0; share < shares; share++) {
@@ -95,7 +96,7 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
     size_t offset = share * step.pitch;
     if (channel->size == 2) {
         const char *other =
-            tt_channel_payload(channel, !channel->rank, channel->step, step.bulk) + offset;
+            tt_channel_payload(channel, !channel->rank, channel->step, step.drift) + offset;
         call->combine(call->out, channel->rank ? other : own, channel->rank ? own : other,
                       call->elements, NULL);
         return;
@@ -103,7 +104,7 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
     tt_reduce(
         &(struct tt_reduction){call->combine, .unit = call->unit}, call->out,
         &(struct tt_operands){channel->size, channel->rank, own,
-                              tt_channel_payload(channel, 0, channel->step, step.bulk) + offset,
+                              tt_channel_payload(channel, 0, channel->step, step.drift) + offset,
                               .stride = tt_channel_rank_stride(step.bulk)},
         call->elements, 1);
 }
@@ -114,7 +115,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
     int root = call->root;
     size_t share = tt_small_deals(collective) ? (size_t)channel->rank : 0;
     if (collective == TT_BCAST && root != channel->rank)
-        tt_copy_small(call->out, tt_channel_payload(channel, root, channel->step, step.bulk),
+        tt_copy_small(call->out, tt_channel_payload(channel, root, channel->step, step.drift),
                       call->bytes);
     if (collective == TT_ALLREDUCE || collective == TT_REDUCE_SCATTER_BLOCK ||
         (collective == TT_REDUCE && root == channel->rank))
@@ -124,7 +125,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
     for (int rank = 0; rank < channel->size; rank++)
         if (rank != channel->rank)
             tt_copy_small(call->out + (size_t)rank * call->bytes,
-                          tt_channel_payload(channel, rank, channel->step, step.bulk) +
+                          tt_channel_payload(channel, rank, channel->step, step.drift) +
                               share * step.pitch,
                           call->bytes);
 }
@@ -147,8 +148,11 @@ TT_FOLDED void tt_small_claim_next(const struct tt_channel *channel)
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
                             struct tt_channel *channel, bool bulk)
 {
-    struct tt_small_step step = {bulk,
-                                 bulk ? tt_round_up(call->bytes, TT_CACHE_LINE) : call->bytes};
+    struct tt_small_step step = {bulk, call->bytes, 0};
+    if (bulk) {
+        step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
+        step.drift = tt_drift_of(tt_small_payload_bytes(collective, step.pitch, channel));
+    }
     int rank = channel->rank;
     int root = call->root;
     tt_small_write(collective, call, channel, step);
