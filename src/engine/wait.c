@@ -226,8 +226,7 @@ static bool run_directly(struct tt_request *request)
     tt_direct_start(request);
     enum tt_node_state state = tt_node_advance(op);
     while (state == TT_NODE_WAITING &&
-           tt_await_slot(tt_channel_slot(op->channel, op->awaited, op->awaited_step),
-                         op->awaited_step, op->channel->is_crowded))
+           tt_channel_await(op->channel, op->awaited, op->awaited_step, false))
         state = tt_node_advance(op);
     request->context->last_pattern = op->pattern->name;
     return state == TT_NODE_DONE;

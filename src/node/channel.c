@@ -12,6 +12,9 @@
 /* An older line may be slow only because it has left every cache. */
 #define FRESH_FOR (100 * TT_MICROSECOND)
 
+/* About one switch from process to process. */
+#define KEEP_CORE_FOR (3 * TT_MICROSECOND)
+
 enum {
     FARTHEST = 3,
     /* Prefetchers stop at these borders, so a payload starts on one. */
@@ -22,7 +25,7 @@ size_t tt_channel_bytes(int size)
 {
     size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD) +
                        (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
-    return sizeof(struct tt_bell) + PREFETCH_SPAN + (size_t)size * of_a_rank;
+    return sizeof(struct tt_bell) + PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
 }
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
@@ -32,7 +35,8 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     TT_TRY(tt_extent_map(arena, offset, tt_channel_bytes(size), &channel->extent));
     channel->bell = (void *)channel->extent.data;
     channel->slots = (void *)(channel->bell + 1);
-    channel->bulk = (char *)(channel->slots + (size_t)size * TT_SLOTS);
+    channel->cpus = (void *)(channel->slots + (size_t)size * TT_SLOTS);
+    channel->bulk = (char *)(channel->cpus + size);
     channel->bulk += -(uintptr_t)channel->bulk % PREFETCH_SPAN;
     channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_PAYLOAD;
     return TUTTI_OK;
@@ -76,6 +80,39 @@ void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
         is_far ? tt_min_int(channel->distance + 1, FARTHEST) : tt_max_int(channel->distance - 1, 0);
     if (channel->distance % FARTHEST == 0 && channel->bell->is_spread != is_far)
         channel->bell->is_spread = is_far;
+}
+
+/* Whether the others on this core are as far as this rank, and so would only yield in turn, and are
+ * so many that it would take long to get the core back. */
+static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t step)
+{
+    int cpu = sched_getcpu();
+    if (atomic_load_explicit(&channel->cpus[channel->rank], memory_order_relaxed) != cpu)
+        atomic_store_explicit(&channel->cpus[channel->rank], cpu, memory_order_relaxed);
+    int sharers = 0;
+    for (int rank = 0; rank < channel->size; rank++) {
+        if (atomic_load_explicit(&channel->cpus[rank], memory_order_relaxed) != cpu)
+            continue;
+        if (!tt_channel_has_published(channel, rank, step))
+            return false;
+        sharers++;
+    }
+    return sharers > 2;
+}
+
+bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
+                               bool all_wait)
+{
+    for (int yields = 0; yields < TT_DIRECT_YIELDS; yields++) {
+        if (all_wait && is_worth_keeping_core(channel, step))
+            for (int64_t end = tt_now() + KEEP_CORE_FOR; tt_now() < end;)
+                if (tt_channel_has_published(channel, rank, step))
+                    return true;
+        sched_yield();
+        if (tt_channel_has_published(channel, rank, step))
+            return true;
+    }
+    return false;
 }
 
 bool tt_channel_look_back(struct tt_channel *channel)

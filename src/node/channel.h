@@ -68,6 +68,7 @@ struct tt_channel {
     char *broad;
     uint64_t broad_steps; /* that it has finished */
     struct tt_bell *bell;
+    _Atomic int *cpus;   /* by rank: where it last waited, if it shares its core */
     int distance;        /* rises with each timing that says they are, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
@@ -183,16 +184,22 @@ enum {
     TT_EAGER_SPINS = 200,
 };
 
-/* False once its patience is over. */
-TT_FOLDED bool tt_await_slot(const struct tt_slot *slot, uint64_t step, bool is_crowded)
+bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
+                               bool all_wait);
+
+/* False once its patience is over. With `all_wait`, the step is a short one whose readers need
+ * every rank. */
+TT_FOLDED bool tt_channel_await(const struct tt_channel *channel, int rank, uint64_t step,
+                                bool all_wait)
 {
+    const struct tt_slot *slot = tt_channel_slot(channel, rank, step);
     for (unsigned spins = 0; atomic_load_explicit(&slot->step, memory_order_acquire) < step;
          spins++) {
-        if (spins == (is_crowded ? TT_DIRECT_YIELDS : TT_DIRECT_SPINS))
+        if (channel->is_crowded)
+            return tt_channel_await_in_turns(channel, rank, step, all_wait);
+        if (spins == TT_DIRECT_SPINS)
             return false;
-        if (is_crowded)
-            sched_yield();
-        else if (spins >= TT_EAGER_SPINS)
+        if (spins >= TT_EAGER_SPINS)
             tt_relax();
     }
     return true;

@@ -165,7 +165,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     for (int source = first; source < end; source++) {
         const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
         if (source != rank &&
-            TT_UNLIKELY(!tt_await_slot(slot, channel->step, channel->is_crowded) ||
+            TT_UNLIKELY(!tt_channel_await(channel, source, channel->step, reads_all) ||
                         !tt_signature_equal(&slot->signature, &call->signature)))
             return false;
     }
