@@ -24,9 +24,38 @@ enum {
     TT_SIGNATURE_TEXT = 160
 };
 
-static inline bool tt_signature_equal(const struct tt_signature *a, const struct tt_signature *b)
+struct tt_signature_words {
+    uint64_t count;
+    uint64_t call_and_root;
+    uint64_t rest;
+};
+
+/* By arithmetic, as reading narrow fields back wide just after they were stored stalls a core. */
+TT_FOLDED struct tt_signature_words tt_signature_pack(const struct tt_signature *signature)
 {
-    return memcmp(a, b, sizeof *a) == 0;
+    return (struct tt_signature_words){
+        signature->count, signature->call | (uint64_t)(uint32_t)signature->root << 32,
+        signature->collective | (uint64_t)signature->op << 8 | (uint64_t)signature->type << 16 |
+            (uint64_t)signature->past << 32};
+}
+
+static inline struct tt_signature tt_signature_unpack(struct tt_signature_words words)
+{
+    return (struct tt_signature){words.count,
+                                 (uint32_t)words.call_and_root,
+                                 (int32_t)(words.call_and_root >> 32),
+                                 (uint8_t)words.rest,
+                                 (uint8_t)(words.rest >> 8),
+                                 (uint16_t)(words.rest >> 16),
+                                 (uint32_t)(words.rest >> 32)};
+}
+
+TT_FOLDED bool tt_signature_equal(const struct tt_signature *a, const struct tt_signature *b)
+{
+    struct tt_signature_words left = tt_signature_pack(a);
+    struct tt_signature_words right = tt_signature_pack(b);
+    return left.count == right.count && left.call_and_root == right.call_and_root &&
+           left.rest == right.rest;
 }
 
 static inline bool tt_is_same_call(const struct tt_signature *a, const struct tt_signature *b)

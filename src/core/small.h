@@ -88,13 +88,6 @@ TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
     return TT_SMALL_DONE;
 }
 
-/* The call comes by value, so that the other way need not lay it out in memory. */
-TT_FOLDED enum tt_small_outcome tt_try_routine(struct tt_small_call call,
-                                               struct tt_context *context)
-{
-    return tt_routine_run(context, &call) ? TT_SMALL_DONE : TT_SMALL_BEGUN;
-}
-
 TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm)
 {
     enum tt_collective collective = arguments->collective;
@@ -104,9 +97,11 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
         atomic_load_explicit(&comm->context.is_busy, memory_order_acquire))
         return TT_NOT_SMALL;
     struct tt_context *context = &comm->context;
-    enum tt_small_outcome outcome = context->is_direct[collective]
-                                        ? tt_try_in_node(collective, &call, context)
-                                        : tt_try_routine(call, context);
+    enum tt_small_outcome outcome = TT_SMALL_BEGUN;
+    if (context->is_direct[collective])
+        outcome = tt_try_in_node(collective, &call, context);
+    else if (tt_routine_run(context, call))
+        outcome = TT_SMALL_DONE;
     if (outcome == TT_SMALL_DONE) {
         comm->served[collective].calls++;
         comm->served[collective].bytes +=

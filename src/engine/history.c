@@ -13,7 +13,7 @@ bool tt_history_find(const struct tt_history *history, uint32_t call, struct tt_
         return false;
     for (int i = 0; i < TT_SIGNATURE_WORDS; i++)
         words[i] = atomic_load_explicit(&history->ring[call % TT_HISTORY][i], memory_order_acquire);
-    memcpy(found, words, sizeof words);
+    *found = tt_signature_unpack((struct tt_signature_words){words[0], words[1], words[2]});
     bool was_written = words[0] || words[1] || words[2];
     return is_recent(history, call) && was_written && found->call == call;
 }

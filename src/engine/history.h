@@ -24,19 +24,19 @@ static inline uint32_t tt_history_calls(const struct tt_history *history)
 }
 
 /* Gives the signature its number and its past. */
-static inline void tt_history_add(struct tt_history *history, struct tt_signature *signature)
+TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *signature)
 {
-    uint64_t words[TT_SIGNATURE_WORDS];
     signature->call = atomic_load_explicit(&history->calls, memory_order_relaxed) + 1;
     signature->past = history->past;
-    memcpy(words, signature, sizeof words);
+    struct tt_signature_words words = tt_signature_pack(signature);
+    _Atomic uint64_t *entry = history->ring[signature->call % TT_HISTORY];
     /* A reader that sees any of these words also sees that the entry is being replaced. */
-    for (int i = 0; i < TT_SIGNATURE_WORDS; i++)
-        atomic_store_explicit(&history->ring[signature->call % TT_HISTORY][i], words[i],
-                              memory_order_release);
+    atomic_store_explicit(&entry[0], words.count, memory_order_release);
+    atomic_store_explicit(&entry[1], words.call_and_root, memory_order_release);
+    atomic_store_explicit(&entry[2], words.rest, memory_order_release);
     atomic_store_explicit(&history->calls, signature->call, memory_order_release);
-    uint64_t mixed = words[0] * UINT64_C(0x9e3779b97f4a7c15) +
-                     words[1] * UINT64_C(0xc2b2ae3d27d4eb4f) + words[2];
+    uint64_t mixed = words.count * UINT64_C(0x9e3779b97f4a7c15) +
+                     words.call_and_root * UINT64_C(0xc2b2ae3d27d4eb4f) + words.rest;
     history->past = (uint32_t)((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
 }
 

@@ -196,15 +196,15 @@ static bool perform(const struct tt_routine *routine, struct tt_context *context
     return true;
 }
 
-bool tt_routine_run(struct tt_context *context, struct tt_small_call *call)
+bool tt_routine_run(struct tt_context *context, struct tt_small_call call)
 {
-    const struct tt_routine *routine = context->routines.latest = find(&context->routines, call);
+    const struct tt_routine *routine = context->routines.latest = find(&context->routines, &call);
     context->routines.headway = (struct tt_headway){0};
-    tt_history_add(&context->history, &call->signature);
+    tt_history_add(&context->history, &call.signature);
     if (!routine || !routine->is_usable)
         return false;
     tt_engine_lock(context->engine);
-    bool is_over = perform(routine, context, call);
+    bool is_over = perform(routine, context, &call);
     tt_engine_unlock(context->engine);
     return is_over;
 }

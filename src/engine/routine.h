@@ -62,8 +62,9 @@ struct tt_routines {
 };
 
 /* The context must not be busy. This numbers the call. Unless it returns true, the call is not yet
- * over, and must go to tt_engine_take_over. */
-bool tt_routine_run(struct tt_context *context, struct tt_small_call *call);
+ * over, and must go to tt_engine_take_over. The call comes by value, so that the node's short way
+ * can keep its own in registers. */
+bool tt_routine_run(struct tt_context *context, struct tt_small_call call);
 
 /* With the lock: gives the request a run that stands where the routine stopped. */
 tutti_status tt_routine_hand_over(struct tt_request *request);

@@ -15,7 +15,7 @@
 #define HELPER_SLEEPS_AFTER (100 * TT_MICROSECOND)
 /* Not all that a rank may wait for can wake it, so it looks up after a fraction of its wait. */
 #define SHORTEST_SLEEP (50 * TT_MICROSECOND)
-#define LONGEST_SLEEP TT_MILLISECOND
+#define LONGEST_SLEEP (4 * TT_MILLISECOND)
 #define SLEEP_FRACTION 32
 #define DRAIN_LIMIT (10 * TT_SECOND)
 #define BACKLOG_LIMIT (200 * TT_MILLISECOND)

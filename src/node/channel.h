@@ -159,8 +159,7 @@ static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_
                                  : channel->step % 7 == 0 || channel->is_any_crowded;
 }
 
-static inline void tt_channel_publish(struct tt_channel *channel,
-                                      const struct tt_signature *signature)
+TT_FOLDED void tt_channel_publish(struct tt_channel *channel, const struct tt_signature *signature)
 {
     struct tt_slot *slot = tt_channel_slot(channel, channel->rank, channel->step);
     slot->signature = *signature;
