@@ -38,8 +38,7 @@ static void locate(struct tt_side *side)
         block++;
     const char *first =
         block < side->count ? side->start + tt_block_offset(&side->blocks, block) : NULL;
-    if (tt_is_on_gpu(first))
-        side->allocation = tt_allocation_at(first);
+    side->allocation = tt_gpu_allocation_at(first);
 }
 
 static bool lies_on(const struct tt_side *side, const struct tt_gpu *gpu)

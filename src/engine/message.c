@@ -28,13 +28,13 @@ static tutti_status follow_streams(struct tt_link *marks, struct tt_context *con
 void tt_message_prepare(struct tt_message *message, struct tt_context *context)
 {
     struct tt_engine *engine = context->engine;
-    bool is_on_gpu =
-        message->bytes > 0 && message->peer != TUTTI_NOBODY && tt_is_on_gpu(message->data);
+    bool has_data = message->bytes > 0 && message->peer != TUTTI_NOBODY;
+    struct tt_allocation allocation = tt_gpu_allocation_at(has_data ? message->data : NULL);
+    bool is_on_gpu = allocation.is_on_gpu;
     message->gpu = NULL;
     message->is_for_nic = false;
     if (!is_on_gpu && !context->has_marks)
         return;
-    struct tt_allocation allocation = tt_allocation_at(is_on_gpu ? message->data : NULL);
     struct tt_link marks;
     tt_engine_lock(engine);
     context->has_marks = false;

@@ -125,12 +125,20 @@ struct tt_allocation tt_allocation_at(const void *address)
     return found;
 }
 
+struct tt_allocation tt_gpu_allocation_at(const void *address)
+{
+    static const struct tt_allocation none;
+    if (tt_is_surely_host(address))
+        return none;
+    if (!tt_cuda_is_loaded()) {
+        atomic_store_explicit(tt_cuda_memo_of(address), address, memory_order_relaxed);
+        return none;
+    }
+    struct tt_allocation found = tt_allocation_at(address);
+    return found.is_on_gpu ? found : none;
+}
+
 bool tt_is_on_gpu(const void *address)
 {
-    if (tt_is_surely_host(address))
-        return false;
-    if (tt_cuda_is_loaded())
-        return tt_allocation_at(address).is_on_gpu;
-    atomic_store_explicit(tt_cuda_memo_of(address), address, memory_order_relaxed);
-    return false;
+    return tt_gpu_allocation_at(address).is_on_gpu;
 }

@@ -148,6 +148,8 @@ static inline bool tt_is_surely_host(const void *address)
             atomic_load_explicit(tt_cuda_memo_of(address), memory_order_relaxed) == address);
 }
 
+/* All zeros for host memory. */
+struct tt_allocation tt_gpu_allocation_at(const void *address);
 bool tt_is_on_gpu(const void *address);
 
 #endif

@@ -97,8 +97,7 @@ void tt_registry_shrink(struct tt_registry *registry)
 
 static uint64_t allocation_of(struct tt_range range)
 {
-    const void *start = tt_pointer(range.start);
-    return tt_is_on_gpu(start) ? tt_allocation_at(start).id : 0;
+    return tt_gpu_allocation_at(tt_pointer(range.start)).id;
 }
 
 void tt_registry_sweep(struct tt_registry *registry)
