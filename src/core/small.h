@@ -1,5 +1,5 @@
-/* The short ways for small blocking calls. They take only what is plainly right, and
- * leave all else, errors too, to the usual way. */
+/* The short ways for small blocking calls. They take only what is plainly right, and leave all
+ * else, errors too, to the usual way. */
 #ifndef TT_CORE_SMALL_H
 #define TT_CORE_SMALL_H
 

@@ -150,9 +150,8 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
     return channel->step - TT_SLOTS / 2;
 }
 
-/* One step in so many is timed: fewer of the short ones, and primes so that all slots take turns.
- * Where ranks share cores, few timings are of use, so all long steps are.
- */
+/* One step in so many is timed, which is prime so that all slots take their turn. Where ranks share
+ * cores, few timings are fresh enough to use, so all long steps are timed. */
 static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_t piece)
 {
     return piece < TT_LONG_PIECE ? channel->step % 31 == 0

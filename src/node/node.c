@@ -45,11 +45,10 @@ void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pat
                         int shares)
 {
     begin_in_one_step(op, pattern, bytes, shares);
-    /* An early start is no use to a reader that has no core. */
+    /* A writer that ran out of slots would have to wait for readers that have no core. */
+    size_t pieces = op->channel->is_any_crowded ? 2 : TT_SLOTS;
     if (op->bulk)
-        cut_into_pieces(op, bytes, shares,
-                        op->channel->is_any_crowded ? TT_BULK_PAYLOAD
-                                                    : tt_max(bytes / TT_SLOTS, TT_LONG_PIECE));
+        cut_into_pieces(op, bytes, shares, tt_max(bytes / pieces, TT_LONG_PIECE));
 }
 
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
