@@ -27,6 +27,7 @@ enum {
     TT_BROAD_AREAS = 2,
     TT_STREAM_FROM = 1000,
     TT_LONG_PIECE = 16 * 1024,
+    TT_FEW_LINES = 8 * TT_CACHE_LINE, /* about as many as a core can ask for at once */
 };
 
 /* A rank's buffers, by their offsets in the heap, or zeros. */
@@ -166,6 +167,22 @@ TT_FOLDED void tt_channel_publish(struct tt_channel *channel, const struct tt_si
     /* No fence, which would tax every call: a rank that arms just now may sleep out its doze. */
     if (TT_UNLIKELY(atomic_load_explicit(&channel->bell->armed, memory_order_relaxed)))
         tt_channel_wake(channel);
+}
+
+/* `used` is how much of its slot's payload the step had. This takes the next slot's lines back from
+ * their readers, so that writing them need not wait. Others will soon poll the first, which is
+ * worth taking only if it can be written before they do. */
+TT_FOLDED void tt_channel_end_step(struct tt_channel *channel, size_t used)
+{
+    channel->used[channel->step % TT_SLOTS] = (uint16_t)used;
+    channel->step++;
+    size_t held = channel->used[channel->step % TT_SLOTS];
+    const char *next = (const char *)tt_channel_slot(channel, channel->rank, channel->step);
+    for (size_t at = TT_CACHE_LINE; at < offsetof(struct tt_slot, payload) + held;
+         at += TT_CACHE_LINE)
+        tt_prefetch_for_writing(next + at);
+    if (held <= TT_FEW_LINES)
+        tt_prefetch_for_writing(next);
 }
 
 /* Whether a payload is better written past the caches. transfer.c says why. */

@@ -16,6 +16,7 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->in_heap = NULL;
     op->outgrows_cache = false;
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
+    op->in_slot = op->bulk ? 0 : bytes * (size_t)shares;
     op->broad = false;
     op->piece = bytes;
     op->steps = 1;
@@ -154,7 +155,7 @@ static enum tt_node_state take_step(struct tt_node_op *op)
         op->pattern->read(op);
         op->step++;
     }
-    op->channel->step++;
+    tt_channel_end_step(op->channel, op->in_slot);
     op->channel->broad_steps += op->broad;
     op->published = false;
     op->sources_seen = 0;

@@ -50,8 +50,9 @@ struct tt_node_op {
     const struct tt_node_pattern *pattern;
     size_t piece; /* bytes of a block that one step handles */
     size_t steps;
-    bool bulk;  /* the payload is too large for the slot */
-    bool broad; /* and for its bulk area */
+    size_t in_slot; /* bytes of the payload, unless `bulk` */
+    bool bulk;      /* the payload is too large for the slot */
+    bool broad;     /* and for its bulk area */
     bool outgrows_cache;
     bool overwrites_input;                 /* whose lines it has just read into the cache */
     const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */

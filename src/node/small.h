@@ -26,11 +26,6 @@ struct tt_small_step {
     size_t drift;
 };
 
-enum {
-    /* About as many lines as a core can ask for at once. */
-    TT_FEW_LINES = 8 * TT_CACHE_LINE
-};
-
 static inline bool tt_small_deals(enum tt_collective collective)
 {
     return collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
@@ -130,20 +125,6 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
                           call->bytes);
 }
 
-/* Takes the next slot's lines back from their readers now, so that writing them need not wait.
- * Others will soon poll the first, which is worth taking only if it can be written before they do.
- */
-TT_FOLDED void tt_small_claim_next(const struct tt_channel *channel)
-{
-    size_t used = channel->used[channel->step % TT_SLOTS];
-    const char *slot = (const char *)tt_channel_slot(channel, channel->rank, channel->step);
-    for (size_t at = TT_CACHE_LINE; at < offsetof(struct tt_slot, payload) + used;
-         at += TT_CACHE_LINE)
-        tt_prefetch_for_writing(slot + at);
-    if (used <= TT_FEW_LINES)
-        tt_prefetch_for_writing(slot);
-}
-
 /* The channel must have room. False, with its slot published, if a rank is late or disagrees. */
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
                             struct tt_channel *channel, bool bulk)
@@ -172,10 +153,8 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     tt_small_read(collective, call, channel, step);
     if (reads_all || (channel->size == 2 && collective == TT_BCAST && root != rank))
         channel->horizon = channel->step;
-    channel->used[channel->step % TT_SLOTS] =
-        (uint16_t)(bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
-    channel->step++;
-    tt_small_claim_next(channel);
+    tt_channel_end_step(channel,
+                        bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
     return true;
 }
 
