@@ -16,16 +16,14 @@
 #define KEEP_CORE_FOR (3 * TT_MICROSECOND)
 
 enum {
-    FARTHEST = 3,
-    /* Prefetchers stop at these borders, so a payload starts on one. */
-    PREFETCH_SPAN = 4096,
+    FARTHEST = 3
 };
 
 size_t tt_channel_bytes(int size)
 {
     size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD) +
                        (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
-    return sizeof(struct tt_bell) + PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
+    return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
 }
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
@@ -37,7 +35,7 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     channel->slots = (void *)(channel->bell + 1);
     channel->cpus = (void *)(channel->slots + (size_t)size * TT_SLOTS);
     channel->bulk = (char *)(channel->cpus + size);
-    channel->bulk += -(uintptr_t)channel->bulk % PREFETCH_SPAN;
+    channel->bulk += -(uintptr_t)channel->bulk % TT_PREFETCH_SPAN;
     channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_PAYLOAD;
     return TUTTI_OK;
 }

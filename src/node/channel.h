@@ -25,6 +25,8 @@ enum {
     /* Steps in which all read all need only two areas to take turns, so those can be broader. */
     TT_BROAD_PAYLOAD = 1024 * 1024,
     TT_BROAD_AREAS = 2,
+    /* Prefetchers stop at these borders, so such a payload starts on one. */
+    TT_PREFETCH_SPAN = 4096,
     TT_STREAM_FROM = 1000,
     TT_LONG_PIECE = 16 * 1024,
     TT_FEW_LINES = 8 * TT_CACHE_LINE, /* about as many as a core can ask for at once */
@@ -113,7 +115,7 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
  * moves on by this much each time that its area is used, and is back once they have left. */
 static inline size_t tt_drift_of(size_t bytes)
 {
-    return (size_t)1 << (64 - __builtin_clzll(bytes - 1));
+    return (size_t)1 << (64 - __builtin_clzll(tt_max(bytes, TT_PREFETCH_SPAN) - 1));
 }
 
 /* A drift of 0 stands for the slot itself. */
