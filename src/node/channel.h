@@ -112,9 +112,12 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
 }
 
 /* Writing lines that a reader's cache still holds takes half as long again. So a payload of `bytes`
- * moves on by this much each time that its area is used, and is back once they have left. */
-static inline size_t tt_drift_of(size_t bytes)
+ * moves on by this much each time that its area is used, and is back once they have left. Ranks
+ * that share a core push each other's lines out anyway, so theirs come full circle at once. */
+static inline size_t tt_drift_of(const struct tt_channel *channel, size_t bytes)
 {
+    if (channel->is_any_crowded)
+        return TT_BROAD_PAYLOAD;
     return (size_t)1 << (64 - __builtin_clzll(tt_max(bytes, TT_PREFETCH_SPAN) - 1));
 }
 

@@ -23,6 +23,12 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->drift = 0;
 }
 
+/* Ranks that share a core share its part of the L3 too. */
+static size_t broad_room(const struct tt_channel *channel)
+{
+    return channel->is_any_crowded ? TT_BROAD_PAYLOAD / 2 : TT_BROAD_PAYLOAD;
+}
+
 static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t preferred_piece)
 {
     size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
@@ -30,7 +36,7 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
         op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     size_t unit = op->blocks.unit;
-    size_t area = op->broad ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
+    size_t area = op->broad ? broad_room(op->channel) : TT_BULK_PAYLOAD;
     size_t room = tt_min(tt_max(preferred_piece, unit), area / (size_t)shares);
     op->piece = tt_round_up(bytes, TT_CACHE_LINE);
     if (op->piece > room) {
@@ -39,7 +45,7 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
         op->piece = room / grain * grain;
         op->steps = tt_divide_up(bytes, op->piece);
     }
-    op->drift = tt_drift_of(op->piece * (size_t)shares);
+    op->drift = tt_drift_of(op->channel, op->piece * (size_t)shares);
 }
 
 void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,

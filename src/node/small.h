@@ -132,7 +132,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     struct tt_small_step step = {bulk, call->bytes, 0};
     if (bulk) {
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
-        step.drift = tt_drift_of(tt_small_payload_bytes(collective, step.pitch, channel));
+        step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));
     }
     int rank = channel->rank;
     int root = call->root;
