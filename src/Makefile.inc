@@ -30,7 +30,7 @@ libparts_la_SOURCES = \
 	src/net/verbs/remote.c src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c \
 	src/net/verbs/verbs.h src/net/verbs/work.c \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
-	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h \
+	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h src/node/fetch.c \
 	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
 	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/transfer.c \
 	src/node/tree.c \

@@ -34,6 +34,20 @@ for ranks in 2 3 5; do
 done
 check "long blocks on 2 ranks" launch 2 job long_blocks
 check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
+# two_and_one COMMAND...: ranks 0 and 1 on one core, and rank 2 on another, under a large enough L3.
+two_and_one() {
+    # shellcheck disable=SC2016
+    launch 3 HWLOC_SYNTHETIC="pack:1 l3:1(size=32MB) pu:2" sh -c 'exec taskset -c $((PMIX_RANK / 2)) "$@"' - "$@"
+}
+if taskset -c 0 taskset -c 1 true 2>/dev/null; then
+    check "a rank with its own core fetches, until it is refused" two_and_one job fetched_pieces long_blocks
+    # Each rank is process 1, with the same addresses, so one that fetches reads itself.
+    check "the same from namespaces of their own" two_and_one env STRANGERS=1 \
+        unshare --pid --fork setarch --addr-no-randomize job fetched_pieces
+    check "the same with some buffers from tutti_alloc" two_and_one env FROM_TUTTI=70 job long_blocks
+else
+    skip "a rank with its own core fetches" "it needs cores 0 and 1"
+fi
 check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
 # hwloc takes the two cores for two packages, and the ranks take turns on them.
 # shellcheck disable=SC2016

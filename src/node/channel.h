@@ -38,6 +38,16 @@ struct tt_offer {
     uint64_t out;
 };
 
+/* What a rank needs to fetch from another's own memory. */
+struct tt_whereabouts {
+    uint64_t in;
+    uint64_t token_at;
+    uint64_t token;
+    int pid;
+    int cpu;
+    uint32_t fetched; /* the ranks whose next piece it has, as bits */
+};
+
 struct tt_slot {
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t step;
     struct tt_signature signature;
@@ -45,6 +55,7 @@ struct tt_slot {
         char payload[TT_SLOT_BYTES - sizeof(uint64_t) - sizeof(struct tt_signature)];
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
+            struct tt_whereabouts whereabouts;
 
             /* Too far for the prefetchers, and yet on the page that a reader has just touched. */
             char gap[TT_KIB];
@@ -75,6 +86,9 @@ struct tt_channel {
     int distance;        /* rises with each timing that says they are, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
+    bool cannot_fetch;   /* it has tried, and failed */
+    int pid;             /* these two are 0 until another rank may need them */
+    uint64_t token;
     size_t cache_bytes;
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;

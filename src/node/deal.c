@@ -28,12 +28,22 @@ static void take_from_root(const struct tt_node_op *op)
         take_share(op, op->root, op->out);
 }
 
+static void show_to_all(const struct tt_node_op *op, char *payload)
+{
+    for (int reader = 0; reader < op->channel->size; reader++)
+        if (!tt_node_has_fetched(op, reader, op->channel->rank))
+            tt_node_show_share(op, payload, reader);
+    if (op->may_fetch)
+        tt_node_fetch_ahead(op);
+}
+
 static void take_from_all(const struct tt_node_op *op)
 {
     /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
     for (int i = 1; i < op->channel->size && op->blocks.total > 0; i++) {
         int dealer = (op->channel->rank + i) % op->channel->size;
-        take_share(op, dealer, op->out + tt_block_offset(&op->blocks, dealer));
+        if (!tt_node_has_fetched(op, op->channel->rank, dealer))
+            take_share(op, dealer, op->out + tt_block_offset(&op->blocks, dealer));
     }
 }
 
@@ -55,8 +65,9 @@ void tt_node_start_scatter(struct tt_node_op *op)
 void tt_node_start_alltoall(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {
-        "alltoall", tt_node_show_shares,        tt_node_everyone, take_from_all,
-        true,       .meanwhile = take_from_self};
+        "alltoall",    show_to_all,          tt_node_everyone,
+        take_from_all, .synchronizes = true, .meanwhile = take_from_self};
     tt_node_begin_swap(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    op->may_fetch = tt_node_is_worth_fetching(op);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
 }

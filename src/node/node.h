@@ -54,10 +54,10 @@ struct tt_node_op {
     bool bulk;      /* the payload is too large for the slot */
     bool broad;     /* and for its bulk area */
     bool outgrows_cache;
+    bool may_fetch;                        /* the same on all ranks */
     bool overwrites_input;                 /* whose lines it has just read into the cache */
     const struct tt_node_pattern *in_heap; /* in its stead, if the sources offer their buffers */
-
-    size_t drift; /* 0 unless `bulk` */
+    size_t drift;                          /* 0 unless `bulk` */
 
     /* Where it stands. */
     size_t step;

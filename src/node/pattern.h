@@ -24,9 +24,9 @@ struct tt_sources tt_node_everyone(const struct tt_node_op *op);
 struct tt_sources tt_node_the_owners(const struct tt_node_op *op);
 struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op);
 
-/* Fills a payload with this step's piece of the one block, or with one of each block but its own.
- */
+/* Fills a payload with this step's piece of the one block, of some block, or of all but its own. */
 void tt_node_show_piece(const struct tt_node_op *op, char *payload);
+void tt_node_show_share(const struct tt_node_op *op, char *payload, int block);
 void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 
 #define TT_NOBODY ((struct tt_sources){0, 0, NULL})
@@ -48,6 +48,13 @@ bool tt_node_make_offer(const struct tt_node_op *op);
 /* Then: TT_NODE_DONE to go on as planned, TT_NODE_WAITING to go to the next step with the op as it
  * now is. */
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
+
+/* fetch.c. For an alltoall that has begun. If it is worth it, each step's write ends by fetching.
+ */
+bool tt_node_is_worth_fetching(const struct tt_node_op *op);
+void tt_node_fetch_ahead(const struct tt_node_op *op);
+/* Whether `reader` has this step's piece from `dealer` already. */
+bool tt_node_has_fetched(const struct tt_node_op *op, int reader, int dealer);
 
 /* The block that this rank owns, or -1. */
 static inline int tt_node_own_block(const struct tt_node_op *op)

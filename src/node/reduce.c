@@ -1,15 +1,18 @@
 /* Reduce and reduce-scatter: a slot has a share for each owner, who reduces that share of all. */
 #include "node/pattern.h"
 
+void tt_node_show_share(const struct tt_node_op *op, char *payload, int block)
+{
+    struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
+    if (block != tt_node_own_block(op) && piece.bytes > 0)
+        tt_node_show(op, payload + (size_t)block * op->piece, op->in + piece.in_buffer,
+                     piece.bytes);
+}
+
 void tt_node_show_shares(const struct tt_node_op *op, char *payload)
 {
-    int own = tt_node_own_block(op);
-    for (int block = 0; block < op->owners; block++) {
-        struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
-        if (block != own && piece.bytes > 0)
-            tt_node_show(op, payload + (size_t)block * op->piece, op->in + piece.in_buffer,
-                         piece.bytes);
-    }
+    for (int block = 0; block < op->owners; block++)
+        tt_node_show_share(op, payload, block);
 }
 
 static void reduce_own_share(const struct tt_node_op *op)

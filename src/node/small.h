@@ -21,9 +21,8 @@ struct tt_small_call {
 
 /* Where a step's data lies. */
 struct tt_small_step {
-    bool bulk;
     size_t pitch; /* from one rank's share of a payload to the next's */
-    size_t drift;
+    size_t drift; /* 0 in the slot itself */
 };
 
 static inline bool tt_small_deals(enum tt_collective collective)
@@ -59,7 +58,7 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
     char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.drift);
-    bool streams = step.bulk && tt_channel_goes_by_memory(channel, call->bytes);
+    bool streams = step.drift > 0 && tt_channel_goes_by_memory(channel, call->bytes);
     int shares = tt_small_deals(collective) ? channel->size : 1;
     for (int share = 0; share < shares; share++) {
         if (tt_small_deals(collective) && share == channel->rank)
@@ -100,7 +99,7 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
         &(struct tt_reduction){call->combine, .unit = call->unit}, call->out,
         &(struct tt_operands){channel->size, channel->rank, own,
                               tt_channel_payload(channel, 0, channel->step, step.drift) + offset,
-                              .stride = tt_channel_rank_stride(step.bulk)},
+                              .stride = tt_channel_rank_stride(step.drift > 0)},
         call->elements, 1);
 }
 
@@ -129,7 +128,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
                             struct tt_channel *channel, bool bulk)
 {
-    struct tt_small_step step = {bulk, call->bytes, 0};
+    struct tt_small_step step = {call->bytes, 0};
     if (bulk) {
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
         step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));

@@ -42,6 +42,8 @@ scenario_fn windows, absent_owner;
 scenario_fn remapped_buffers;
 /* memory.c */
 scenario_fn memory_from_tutti;
+/* fetching.c */
+scenario_fn fetched_pieces;
 /* gpu.c */
 scenario_fn gpu_memory_anew, driver_comes_late, device_is_reset, freed_memory_returns,
     calls_follow_streams, stream_stands_still, gpu_misuse, driver_fails;

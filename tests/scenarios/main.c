@@ -53,6 +53,7 @@ static const struct {
     SCENARIO(carry_on),
     SCENARIO(strangers),
     SCENARIO(memory_from_tutti),
+    SCENARIO(fetched_pieces),
     SCENARIO(other_version),
     SCENARIO(gpu_memory_anew),
     SCENARIO(driver_comes_late),
