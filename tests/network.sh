@@ -34,6 +34,12 @@ mount --bind "$scratch/hosts" /etc/hosts
 add_network lan 10.9.N.1/16
 
 check "3 hosts of 2 ranks" across 6 job every_size same_bits short_count
+if grep -qx reno /proc/sys/net/ipv4/tcp_congestion_control; then
+    skip "only connections within a host get Reno" "it is the default"
+else
+    check "only connections within a host get Reno" \
+        across 6 TUTTI_TRANSPORTS=tcp TUTTI_ALGORITHM=pairwise job unpaced_within_a_host
+fi
 check "one line says that the job falls back to TCP" \
     lines 1 "^tutti: using tcp, because of verbs: " across 3 job barrier_waits
 check "no such line if TCP was asked for" \

@@ -52,6 +52,7 @@ static const struct {
     SCENARIO(outlive),
     SCENARIO(carry_on),
     SCENARIO(strangers),
+    SCENARIO(unpaced_within_a_host),
     SCENARIO(memory_from_tutti),
     SCENARIO(fetched_pieces),
     SCENARIO(other_version),

@@ -111,3 +111,15 @@ void tt_tcp_order_addresses(const struct tt_tcp_endpoint *mine, bool shares_loop
     }
     *theirs = ordered;
 }
+
+bool tt_tcp_stays_in_host(int fd)
+{
+    union tt_socket_address here = {0};
+    union tt_socket_address there = {0};
+    if (getsockname(fd, &here.any, &(socklen_t){sizeof here}) != 0 ||
+        getpeername(fd, &there.any, &(socklen_t){sizeof there}) != 0)
+        return false;
+    return here.any.sa_family == AF_INET
+               ? here.v4.sin_addr.s_addr == there.v4.sin_addr.s_addr
+               : IN6_ARE_ADDR_EQUAL(&here.v6.sin6_addr, &there.v6.sin6_addr);
+}

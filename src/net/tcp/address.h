@@ -27,6 +27,9 @@ socklen_t tt_socket_address(const struct in6_addr *ip, uint16_t port, union tt_s
 /* Listens on loopback alone if that reaches all ranks, and else on every interface. */
 tutti_status tt_tcp_listen(bool loopback_only, int *fd, struct tt_tcp_endpoint *endpoint);
 
+/* Whether a connection has the same address at both ends. */
+bool tt_tcp_stays_in_host(int fd);
+
 /* Rewrites a peer's addresses as those worth trying from here, the likeliest first. */
 void tt_tcp_order_addresses(const struct tt_tcp_endpoint *mine, bool shares_loopback,
                             struct tt_tcp_endpoint *theirs);

@@ -86,9 +86,19 @@ static enum hello_state read_hello(struct tt_tcp *tcp, struct tt_socket *sock)
     return good ? HELLO_GOOD : HELLO_BAD;
 }
 
+/* Within a host nothing can be congested, and the pacing of a default like BBR costs long messages
+ * a tenth of their speed. Every kernel has Reno, and lets any user ask for it. */
+static void set_options(int fd)
+{
+    static const char unpaced[] = "reno";
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (tt_tcp_stays_in_host(fd))
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof unpaced - 1);
+}
+
 static void establish(struct tt_tcp *tcp, struct tt_socket *sock)
 {
-    setsockopt(sock->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    set_options(sock->fd);
     sock->state = TT_SOCKET_OPEN;
     tcp->links[sock->peer] = sock;
     tt_list_remove(&sock->link);
