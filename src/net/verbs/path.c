@@ -165,7 +165,7 @@ static void ask_for_connection(struct tt_path *path)
 struct tt_queue *tt_path_queue(struct tt_path *path)
 {
     struct tt_rail *rail = path->rail;
-    if (path->connection && path->connection->can_send && !path->is_broken)
+    if (tt_path_is_connected(path))
         return &path->connection->queue;
     if (!path->is_open || path->is_closed)
         return NULL;

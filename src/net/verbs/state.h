@@ -218,6 +218,19 @@ bool tt_path_may_exist(const struct tt_remote *remote, int their_rail);
 /* Probes the paths that are not known to work, a few times. */
 void tt_paths_survey(struct tt_remote *remote);
 void tt_path_describe(const struct tt_path *path, char *text, size_t room);
+
+static inline bool tt_path_is_connected(const struct tt_path *path)
+{
+    return path->connection && path->connection->can_send && !path->is_broken;
+}
+
+/* The usual case of a busy peer, in which tt_path_best has nothing to choose or to do. */
+static inline bool tt_first_path_is_ready(const struct tt_remote *remote)
+{
+    const struct tt_path *path = remote->paths;
+    return !remote->has_failed && !remote->is_awaited && path->is_open && !path->is_closed &&
+           tt_path_is_connected(path);
+}
 bool tt_timer_is_due(struct tt_timer *timer);
 
 /* connection.c */

@@ -194,19 +194,11 @@ static __attribute__((noinline)) size_t send_by_best_path(struct tt_remote *remo
                                                         : send_segments(path, queue, parts);
 }
 
-/* The usual case of a busy peer, in which tt_path_best would choose its first path at once. */
-static bool has_ring_at_hand(const struct tt_remote *remote)
-{
-    const struct tt_path *path = remote->paths;
-    return !remote->has_failed && !remote->is_awaited && tt_list_is_empty(&remote->lost_segments) &&
-           path->is_open && !path->is_closed && !path->is_broken && path->connection &&
-           path->connection->can_send && path->connection->ring_address;
-}
-
 size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
     struct tt_remote *remote = tt_verbs_of(self)->contacts[peer].remote;
-    if (remote && has_ring_at_hand(remote))
+    if (remote && tt_list_is_empty(&remote->lost_segments) && tt_first_path_is_ready(remote) &&
+        remote->paths->connection->ring_address)
         return write_to_ring(remote->paths, parts);
     return send_by_best_path(tt_remote_get(tt_verbs_of(self), peer), parts);
 }
