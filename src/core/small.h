@@ -76,8 +76,7 @@ TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
 {
     struct tt_channel *channel = &context->channel;
     bool bulk = tt_small_payload_bytes(collective, call->bytes, channel) > TT_SLOT_PAYLOAD;
-    if ((bulk && tt_channel_is_gauging(channel, call->bytes)) ||
-        (!tt_channel_has_room(channel) && !tt_channel_look_back(channel)))
+    if ((bulk && tt_channel_is_gauging(channel, call->bytes)) || !tt_channel_find_room(channel))
         return TT_NOT_SMALL;
     tt_history_add(&context->history, &call->signature);
     context->last_pattern = "small";

@@ -101,17 +101,14 @@ static void copy(const struct performance *performance, const struct tt_move *mo
 static void reduce(const struct performance *performance, const struct tt_move *move)
 {
     const struct tt_small_call *call = performance->call;
-    char *to = address_of(performance, move->to);
-    const char *own = address_of(performance, move->own);
-    const char *others = address_of(performance, move->from);
-    size_t elements = move->bytes / (uint32_t)call->unit;
-    if (move->width == 2)
-        call->combine(to, move->peer ? others : own, move->peer ? own : others, elements, NULL);
-    else
-        tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit}, to,
-                  &(struct tt_operands){move->width, move->peer, own, others, move->stride,
-                                        .packed = true},
-                  elements, 1);
+    struct tt_operands all = {move->width,
+                              move->peer,
+                              address_of(performance, move->own),
+                              address_of(performance, move->from),
+                              move->stride,
+                              .packed = true};
+    tt_small_combine(call, address_of(performance, move->to), all,
+                     move->bytes / (uint32_t)call->unit);
 }
 
 /* With one owner, the node's steps are a reduce and a broadcast. */
@@ -126,7 +123,7 @@ static __attribute__((noinline)) bool take_node_step(const struct performance *p
     call.bytes = move->bytes;
     call.elements = move->bytes / (uint32_t)call.unit;
     call.root = move->peer;
-    if (!tt_channel_has_room(channel) && !tt_channel_look_back(channel))
+    if (!tt_channel_find_room(channel))
         return false;
     bool reduces = move->kind == TT_STEP_NODE_REDUCE;
     bool is_over = reduces ? tt_small_run(TT_REDUCE, &call, channel, false)

@@ -49,11 +49,19 @@ tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *
     return tt_family_find(&channel->families[1], places, channel->rank, channel->size);
 }
 
+static int note_cpu(const struct tt_channel *channel)
+{
+    int cpu = sched_getcpu();
+    if (atomic_load_explicit(&channel->cpus[channel->rank], memory_order_relaxed) != cpu)
+        atomic_store_explicit(&channel->cpus[channel->rank], cpu, memory_order_relaxed);
+    return cpu;
+}
+
 void tt_channel_call_out(const struct tt_channel *channel)
 {
     struct tt_slot *slot = tt_channel_slot(channel, channel->rank, channel->step);
     atomic_store_explicit(&slot->echo, (uint64_t)tt_now(), memory_order_relaxed);
-    atomic_store_explicit(&slot->echo_cpu, sched_getcpu(), memory_order_relaxed);
+    atomic_store_explicit(&slot->echo_cpu, note_cpu(channel), memory_order_relaxed);
 }
 
 /* A line has one reader, as a second might find it in the first one's cache. The first rank and the
@@ -84,12 +92,10 @@ void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
  * so many that it would take long to get the core back. */
 static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t step)
 {
-    int cpu = sched_getcpu();
-    if (atomic_load_explicit(&channel->cpus[channel->rank], memory_order_relaxed) != cpu)
-        atomic_store_explicit(&channel->cpus[channel->rank], cpu, memory_order_relaxed);
+    note_cpu(channel);
     int sharers = 0;
     for (int rank = 0; rank < channel->size; rank++) {
-        if (atomic_load_explicit(&channel->cpus[rank], memory_order_relaxed) != cpu)
+        if (!tt_channel_on_one_core(channel, rank, channel->rank))
             continue;
         if (!tt_channel_has_published(channel, rank, step))
             return false;

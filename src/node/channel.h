@@ -44,7 +44,6 @@ struct tt_whereabouts {
     uint64_t token_at;
     uint64_t token;
     int pid;
-    int cpu;
     uint32_t fetched; /* the ranks whose next piece it has, as bits */
 };
 
@@ -56,7 +55,6 @@ struct tt_slot {
         struct { /* while the payload is in the bulk area */
             struct tt_offer offer;
             struct tt_whereabouts whereabouts;
-
             /* Too far for the prefetchers, and yet on the page that a reader has just touched. */
             char gap[TT_KIB];
             _Atomic uint64_t echo; /* in a line of its own, to be timed: when it was written */
@@ -82,7 +80,7 @@ struct tt_channel {
     char *broad;
     uint64_t broad_steps; /* that it has finished */
     struct tt_bell *bell;
-    _Atomic int *cpus;   /* by rank: where it last waited, if it shares its core */
+    _Atomic int *cpus;   /* by rank: where it last waited, or called out */
     int distance;        /* rises with each timing that says they are, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
@@ -164,6 +162,12 @@ static inline bool tt_channel_has_room(const struct tt_channel *channel)
     return channel->step < channel->horizon + TT_SLOTS;
 }
 
+/* Never waits. False if some rank is too far behind. */
+static inline bool tt_channel_find_room(struct tt_channel *channel)
+{
+    return tt_channel_has_room(channel) || tt_channel_look_back(channel);
+}
+
 /* Asking for a later step than needed spares the next few steps from asking at all. */
 static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
 {
@@ -202,6 +206,14 @@ TT_FOLDED void tt_channel_end_step(struct tt_channel *channel, size_t used)
         tt_prefetch_for_writing(next + at);
     if (held <= TT_FEW_LINES)
         tt_prefetch_for_writing(next);
+}
+
+/* As far as is known: ranks move, and say so only now and then. */
+static inline bool tt_channel_on_one_core(const struct tt_channel *channel, int rank, int other)
+{
+    return channel->is_any_crowded &&
+           atomic_load_explicit(&channel->cpus[rank], memory_order_relaxed) ==
+               atomic_load_explicit(&channel->cpus[other], memory_order_relaxed);
 }
 
 /* Whether a payload is better written past the caches. transfer.c says why. */

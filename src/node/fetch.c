@@ -36,7 +36,7 @@ static bool shares_core(const struct tt_node_op *op, int rank)
 {
     int sharers = 0;
     for (int other = 0; other < op->channel->size; other++)
-        sharers += whereabouts_of(op, other, 1)->cpu == whereabouts_of(op, rank, 1)->cpu;
+        sharers += tt_channel_on_one_core(op->channel, rank, other);
     return sharers > 1;
 }
 
@@ -83,8 +83,7 @@ void tt_node_fetch_ahead(const struct tt_node_op *op)
     *own = (struct tt_whereabouts){.in = (uintptr_t)op->in,
                                    .token_at = (uintptr_t)&channel->token,
                                    .token = channel->token,
-                                   .pid = channel->pid,
-                                   .cpu = sched_getcpu()};
+                                   .pid = channel->pid};
     if (!is_free_to_fetch(op))
         return;
     for (int dealer = 0; dealer < channel->size && !channel->cannot_fetch; dealer++) {

@@ -34,6 +34,9 @@ void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 /* transfer.c. Copies into a payload, and into the program's buffer. */
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes);
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes);
+/* For a part of a payload that has the same one reader from call to call. */
+void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
+                     size_t bytes);
 /* Reduces into the program's buffer, a payload, or both. The other is NULL. */
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
                     struct tt_operands operands, size_t bytes);

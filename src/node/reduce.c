@@ -4,9 +4,13 @@
 void tt_node_show_share(const struct tt_node_op *op, char *payload, int block)
 {
     struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
-    if (block != tt_node_own_block(op) && piece.bytes > 0)
-        tt_node_show(op, payload + (size_t)block * op->piece, op->in + piece.in_buffer,
-                     piece.bytes);
+    if (block == tt_node_own_block(op) || piece.bytes == 0)
+        return;
+    char *share = payload + (size_t)block * op->piece;
+    if (op->owners == op->channel->size)
+        tt_node_show_to(op, block, share, op->in + piece.in_buffer, piece.bytes);
+    else
+        tt_node_show(op, share, op->in + piece.in_buffer, piece.bytes);
 }
 
 void tt_node_show_shares(const struct tt_node_op *op, char *payload)

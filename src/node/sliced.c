@@ -38,10 +38,12 @@ static void reduce_own_slice(const struct tt_node_op *op, char *result)
 static void show_others_slices(const struct tt_node_op *op, char *payload)
 {
     struct tt_piece piece = tt_node_piece(op, &op->blocks, 0);
-    struct slice own = slice_of(op, op->step, op->channel->rank);
-    size_t after = own.in_piece + own.bytes;
-    tt_node_show(op, payload, op->in + piece.in_buffer, own.in_piece);
-    tt_node_show(op, payload + after, op->in + piece.in_buffer + after, piece.bytes - after);
+    size_t each = slice_of(op, op->step, 0).bytes;
+    int reader = 0;
+    for (size_t at = 0; at < piece.bytes; at += each, reader++)
+        if (reader != op->channel->rank)
+            tt_node_show_to(op, reader, payload + at, op->in + piece.in_buffer + at,
+                            tt_clip(at, each, piece.bytes));
 }
 
 static void write_step(const struct tt_node_op *op, char *payload)

@@ -83,24 +83,29 @@ TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_
         tt_copy_small(call->out + own_block, from, call->bytes);
 }
 
+TT_FOLDED void tt_small_combine(const struct tt_small_call *call, char *out,
+                                struct tt_operands operands, size_t elements)
+{
+    if (operands.count != 2) {
+        struct tt_operands escaping = operands; /* so that two stay in registers */
+        tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit}, out, &escaping,
+                  elements, 1);
+    } else if (operands.own == 0) {
+        call->combine(out, operands.own_data,
+                      operands.first + (operands.packed ? 0 : operands.stride), elements, NULL);
+    } else {
+        call->combine(out, operands.first, operands.own_data, elements, NULL);
+    }
+}
+
 TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt_channel *channel,
                                struct tt_small_step step, size_t share)
 {
-    const char *own = call->in + share * call->bytes;
-    size_t offset = share * step.pitch;
-    if (channel->size == 2) {
-        const char *other =
-            tt_channel_payload(channel, !channel->rank, channel->step, step.drift) + offset;
-        call->combine(call->out, channel->rank ? other : own, channel->rank ? own : other,
-                      call->elements, NULL);
-        return;
-    }
-    tt_reduce(
-        &(struct tt_reduction){call->combine, .unit = call->unit}, call->out,
-        &(struct tt_operands){channel->size, channel->rank, own,
-                              tt_channel_payload(channel, 0, channel->step, step.drift) + offset,
-                              .stride = tt_channel_rank_stride(step.drift > 0)},
-        call->elements, 1);
+    struct tt_operands all = {channel->size, channel->rank, call->in + share * call->bytes,
+                              tt_channel_payload(channel, 0, channel->step, step.drift) +
+                                  share * step.pitch,
+                              .stride = tt_channel_rank_stride(step.drift > 0)};
+    tt_small_combine(call, call->out, all, call->elements);
 }
 
 TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_small_call *call,

@@ -29,6 +29,14 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
     copy(payload, from, bytes, goes_by_memory(op, bytes));
 }
 
+void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
+                     size_t bytes)
+{
+    const struct tt_channel *channel = op->channel;
+    copy(payload, from, bytes,
+         goes_by_memory(op, op->piece) && !tt_channel_on_one_core(channel, channel->rank, reader));
+}
+
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
 {
     if (to != from)
