@@ -81,7 +81,7 @@ struct tt_channel {
     uint64_t broad_steps; /* that it has finished */
     struct tt_bell *bell;
     _Atomic int *cpus;   /* by rank: where it last waited, or called out */
-    int distance;        /* rises with each timing that says they are, and falls with any other */
+    int distance;        /* rises with each timing of a far peer, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
     bool cannot_fetch;   /* it has tried, and failed */

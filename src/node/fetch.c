@@ -58,8 +58,8 @@ static bool fetch_next_piece(const struct tt_node_op *op, int dealer)
            token == theirs->token;
 }
 
-/* In place, it would overwrite what it has yet to show. And the kernel's copy beats two of ours
- * only within one L3. */
+/* In place, it would overwrite what it has yet to show. And the kernel's copy is slow unless the
+ * data lies in this core's L3. */
 static bool is_free_to_fetch(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;

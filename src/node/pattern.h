@@ -52,8 +52,7 @@ bool tt_node_make_offer(const struct tt_node_op *op);
  * now is. */
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
 
-/* fetch.c. For an alltoall that has begun. If it is worth it, each step's write ends by fetching.
- */
+/* fetch.c. If it is worth it for an alltoall, each step's write ends by fetching. */
 bool tt_node_is_worth_fetching(const struct tt_node_op *op);
 void tt_node_fetch_ahead(const struct tt_node_op *op);
 /* Whether `reader` has this step's piece from `dealer` already. */

@@ -7,6 +7,7 @@ void tt_node_show_share(const struct tt_node_op *op, char *payload, int block)
     if (block == tt_node_own_block(op) || piece.bytes == 0)
         return;
     char *share = payload + (size_t)block * op->piece;
+    /* With fewer owners, another rank may own this block in the next call. */
     if (op->owners == op->channel->size)
         tt_node_show_to(op, block, share, op->in + piece.in_buffer, piece.bytes);
     else

@@ -15,15 +15,13 @@ enum {
 static int reads;
 static int reads_allowed;
 
-/* In the C library's stead, to count the reads, and to refuse them as a container's policy would.
- */
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+/* In the C library's stead, to count the reads, and to refuse them as a container would. */
 __attribute__((visibility("default"))) ssize_t
-process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count,
-                 const struct iovec *there, unsigned long there_count, unsigned long flags)
+process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+                 const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
 {
     if (reads++ < reads_allowed)
-        return syscall(SYS_process_vm_readv, pid, here, here_count, there, there_count, flags);
+        return syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
     errno = EPERM;
     return -1;
 }

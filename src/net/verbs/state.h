@@ -218,6 +218,7 @@ bool tt_path_may_exist(const struct tt_remote *remote, int their_rail);
 /* Probes the paths that are not known to work, a few times. */
 void tt_paths_survey(struct tt_remote *remote);
 void tt_path_describe(const struct tt_path *path, char *text, size_t room);
+bool tt_timer_is_due(struct tt_timer *timer);
 
 static inline bool tt_path_is_connected(const struct tt_path *path)
 {
@@ -231,7 +232,6 @@ static inline bool tt_first_path_is_ready(const struct tt_remote *remote)
     return !remote->has_failed && !remote->is_awaited && path->is_open && !path->is_closed &&
            tt_path_is_connected(path);
 }
-bool tt_timer_is_due(struct tt_timer *timer);
 
 /* connection.c */
 tutti_status tt_connection_open(struct tt_path *path);
