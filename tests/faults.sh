@@ -25,6 +25,9 @@ for transport in shm tcp verbs; do
     [ $transport != shm ] || hosts=aa
     check "each call fails in turn, on $transport" noted in_pair "$hosts 0" "$hosts 1" env TUTTI_TRANSPORTS=$transport scarcity
 done
+for transport in tcp verbs; do
+    check "a routine runs, and fails to hand over, on $transport" with_model env TUTTI_TRANSPORTS=$transport routines
+done
 
 if [ -z "$SANITIZERS" ]; then
     check "10,000,000 calls and 100,000 communicators" noted launch 2 soak 10000000 100000
