@@ -5,8 +5,8 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh 
 SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
-UNIT_TESTS = tests/unit/addresses tests/unit/kernels tests/unit/lines tests/unit/messages tests/unit/node \
-	tests/unit/ports tests/unit/settings tests/unit/tuning
+UNIT_TESTS = tests/unit/addresses tests/unit/copies tests/unit/kernels tests/unit/lines \
+	tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/fuzz.sh tests/install.sh tests/launchers.sh \

@@ -2,21 +2,32 @@
 
 #include <string.h>
 
-/* From a little over 2 KiB, glibc copies by `rep movsb`. AMD's cores run that ten times slower if
- * the target is just ahead of the source within a page, as one block from malloc is of another. */
-void tt_long_copy(char *to, const char *from, size_t bytes)
+/* AMD's cores run `rep movsb` ten times slower if the target is just ahead of the source within a
+ * page, as one block from malloc is of another. */
+static bool is_just_ahead(const char *to, const char *from)
 {
     size_t ahead = ((uintptr_t)to - (uintptr_t)from) % (4 * TT_KIB);
-    size_t piece = ahead > 0 && ahead <= TT_CACHE_LINE ? TT_SHORT_COPY : bytes;
+    return ahead > 0 && ahead <= TT_CACHE_LINE;
+}
+
+/* From a little over 2 KiB, glibc copies by `rep movsb`. */
+void tt_long_copy(char *to, const char *from, size_t bytes)
+{
+    size_t piece = is_just_ahead(to, from) ? TT_SHORT_COPY : bytes;
     for (size_t done = 0; done < bytes; done += piece)
         memcpy(to + done, from + done, tt_min(piece, bytes - done));
 }
 
 #ifdef __x86_64__
 
+#include <cpuid.h>
 #include <x86intrin.h>
 
 #define PREFETCH_AHEAD (2 * TT_KIB)
+
+enum {
+    ZEN_5_FAMILY = 0x1a
+};
 
 /* Memory is the limit here, so SSE2, which every x86-64 has, is as quick as wider vectors. */
 void tt_stream_copy(char *to, const char *from, size_t bytes)
@@ -36,6 +47,29 @@ void tt_stream_copy(char *to, const char *from, size_t bytes)
         _mm_stream_si128(target + 3, line[3]);
     }
     memcpy(to + done, from + done, bytes - done);
+}
+
+static bool is_zen_5_or_later(void)
+{
+    /* It is kept, since asking takes a virtual machine microseconds. */
+    static atomic_uint family;
+    if (TT_UNLIKELY(family == 0)) {
+        unsigned version = 0;
+        unsigned unused = 0;
+        __get_cpuid(1, &version, &unused, &unused, &unused);
+        family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+    }
+    return __builtin_cpu_is("amd") && family >= ZEN_5_FAMILY;
+}
+
+/* On Zen 5, `rep movsb` gets lines to a core under another L3 up to a fifth sooner than
+ * streaming does. On Zen 3, streaming is the quicker. */
+void tt_far_copy(char *to, const char *from, size_t bytes)
+{
+    if (is_zen_5_or_later() && !is_just_ahead(to, from))
+        __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+    else
+        tt_stream_copy(to, from, bytes);
 }
 
 static uint64_t time_load(const _Atomic uint64_t *line)
@@ -76,6 +110,11 @@ bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)
 #else
 
 void tt_stream_copy(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+void tt_far_copy(char *to, const char *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }

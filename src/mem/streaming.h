@@ -10,6 +10,8 @@
 
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
+/* For a reader that shares no cache with this core. It may stream, and so needs the fence too. */
+void tt_far_copy(char *to, const char *from, size_t bytes);
 
 #define TT_SHORT_COPY (2 * TT_KIB)
 void tt_long_copy(char *to, const char *from, size_t bytes);

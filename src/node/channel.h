@@ -216,8 +216,8 @@ static inline bool tt_channel_on_one_core(const struct tt_channel *channel, int 
                atomic_load_explicit(&channel->cpus[other], memory_order_relaxed);
 }
 
-/* Whether a payload is better written past the caches. transfer.c says why. */
-static inline bool tt_channel_goes_by_memory(const struct tt_channel *channel, size_t bytes)
+/* Whether a payload's readers are too far for plain stores. transfer.c says why. */
+static inline bool tt_channel_goes_far(const struct tt_channel *channel, size_t bytes)
 {
     return bytes >= TT_STREAM_FROM &&
            atomic_load_explicit(&channel->bell->is_spread, memory_order_relaxed);

@@ -64,7 +64,7 @@ static bool is_free_to_fetch(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;
     return op->step > 0 && op->step + 1 < op->steps && op->in != op->out && !op->outgrows_cache &&
-           !tt_channel_goes_by_memory(channel, op->piece) && !shares_core(op, channel->rank);
+           !tt_channel_goes_far(channel, op->piece) && !shares_core(op, channel->rank);
 }
 
 /* Nobody reads from a rank whose token stays 0. */

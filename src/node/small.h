@@ -58,19 +58,19 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
     char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.drift);
-    bool streams = step.drift > 0 && tt_channel_goes_by_memory(channel, call->bytes);
+    bool goes_far = step.drift > 0 && tt_channel_goes_far(channel, call->bytes);
     int shares = tt_small_deals(collective) ? channel->size : 1;
     for (int share = 0; share < shares; share++) {
         if (tt_small_deals(collective) && share == channel->rank)
             continue;
         char *to = payload + (size_t)share * step.pitch;
         const char *from = call->in + (size_t)share * call->bytes;
-        if (streams)
-            tt_stream_copy(to, from, call->bytes);
+        if (goes_far)
+            tt_far_copy(to, from, call->bytes);
         else
             tt_copy_small(to, from, call->bytes);
     }
-    if (streams)
+    if (goes_far)
         tt_streaming_fence();
 }
 

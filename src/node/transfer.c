@@ -1,9 +1,9 @@
 /* How bytes get into a payload and out of it.
  *
- * Between cores that share no cache, a line that stays in the writer's costs the reader twice as
- * much as one in memory, and costs the writer again when the slot is reused. Between those that do,
- * it is the other way round. And a result too large for the cache is better not read in before it
- * is written. */
+ * Between cores that share no cache, a line that plain stores leave in the writer's can cost the
+ * reader twice as much as one in memory, and costs the writer again when the slot is reused.
+ * Between those that do, it is the other way round. And a result too large for the cache is better
+ * not read in before it is written. */
 #include "mem/streaming.h"
 #include "node/pattern.h"
 
@@ -11,9 +11,9 @@ enum {
     TILE_BYTES = 2 * TT_WIDEST_ELEMENT
 };
 
-static bool goes_by_memory(const struct tt_node_op *op, size_t bytes)
+static bool goes_far(const struct tt_node_op *op, size_t bytes)
 {
-    return op->bulk && tt_channel_goes_by_memory(op->channel, bytes);
+    return op->bulk && tt_channel_goes_far(op->channel, bytes);
 }
 
 static void copy(char *to, const char *from, size_t bytes, bool streams)
@@ -24,17 +24,27 @@ static void copy(char *to, const char *from, size_t bytes, bool streams)
         tt_plain_copy(to, from, bytes);
 }
 
+/* Where the call's data will push a payload out of the cache anyway, it had better not go in. */
+static void show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes,
+                 bool is_far)
+{
+    if (is_far && !op->outgrows_cache)
+        tt_far_copy(payload, from, bytes);
+    else
+        copy(payload, from, bytes, is_far);
+}
+
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
 {
-    copy(payload, from, bytes, goes_by_memory(op, bytes));
+    show(op, payload, from, bytes, goes_far(op, bytes));
 }
 
 void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
                      size_t bytes)
 {
     const struct tt_channel *channel = op->channel;
-    copy(payload, from, bytes,
-         goes_by_memory(op, op->piece) && !tt_channel_on_one_core(channel, channel->rank, reader));
+    show(op, payload, from, bytes,
+         goes_far(op, op->piece) && !tt_channel_on_one_core(channel, channel->rank, reader));
 }
 
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
@@ -48,8 +58,8 @@ void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
 {
     size_t unit = op->blocks.unit;
     bool streams_out = to && op->outgrows_cache && to != operands.own_data;
-    bool streams_payload = payload && goes_by_memory(op, bytes);
-    if (!streams_out && !streams_payload) {
+    bool is_far = payload && goes_far(op, bytes);
+    if (!streams_out && !is_far) {
         tt_reduce(op->reduction, to ? to : payload, &operands, bytes / unit, op->divisor);
         if (to && payload)
             tt_plain_copy(payload, to, bytes);
@@ -63,7 +73,7 @@ void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
         if (streams_out)
             tt_stream_copy(to + done, result, part);
         if (payload)
-            copy(payload + done, result, part, streams_payload);
+            show(op, payload + done, result, part, is_far);
         operands.own_data += part;
         *(operands.base ? &operands.base : &operands.first) += part;
     }
