@@ -11,8 +11,8 @@ tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options
 	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
 tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 
-EXTRA_DIST += bench/applications bench/compare bench/costs bench/mpi_times.c bench/repeat.c \
-	bench/startup.c
+EXTRA_DIST += bench/applications bench/compare bench/costs bench/crowded.c bench/mpi_times.c \
+	bench/repeat.c bench/startup.c
 
 # Built on request: make cliffs floors
 EXTRA_PROGRAMS = cliffs floors
