@@ -7,7 +7,7 @@
 src=$tests/../src
 flags=(-std=c11 -O2 -g -pthread -D_GNU_SOURCE -I"$src" -I"$src/../include" -fopenmp-simd)
 program=("$tests/portable/threads.c" "$tests"/support/{node_program,reference}.c
-    "$src"/{node,reduce}/*.c "$src"/base/{error,names}.c "$src"/mem/{arena,heap,streaming}.c -lm -o "$scratch/threads")
+    "$src"/{node,reduce}/*.c "$src"/base/{error,names,processor}.c "$src"/mem/{arena,heap,streaming}.c -lm -o "$scratch/threads")
 
 runs_on_aarch64() {
     aarch64-linux-gnu-gcc "${flags[@]}" -static "${program[@]}" && qemu-aarch64 "$scratch/threads"

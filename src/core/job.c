@@ -23,7 +23,8 @@ struct introduction {
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
     uint32_t may_have_gpu;
-    uint32_t is_crowded;
+    uint16_t is_crowded;
+    uint16_t streams_slowly; /* an emulator can make ranks of one node differ in this */
 };
 
 const char *tutti_version(void)
@@ -90,6 +91,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
     mine->is_crowded = job->directory.is_crowded;
+    mine->streams_slowly = tt_is_streaming_slow();
     mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
@@ -128,7 +130,10 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
         TT_TRY(compare(job, rank, &theirs, &first));
         job->engine.may_have_gpus |= theirs.may_have_gpu != 0;
-        job->engine.is_node_crowded |= theirs.is_crowded && tt_is_neighbour(&job->directory, rank);
+        if (!tt_is_neighbour(&job->directory, rank))
+            continue;
+        job->engine.is_node_crowded |= theirs.is_crowded != 0;
+        job->engine.keeps_to_cache |= theirs.streams_slowly != 0;
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;

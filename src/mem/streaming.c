@@ -10,9 +10,14 @@ static bool is_just_ahead(const char *to, const char *from)
     return ahead > 0 && ahead <= TT_CACHE_LINE;
 }
 
-/* From a little over 2 KiB, glibc copies by `rep movsb`. */
+/* From a little over 2 KiB, glibc copies by `rep movsb`. A Skylake Xeon takes up to a third longer
+ * for that than for a loop, unless all lines are in its L2. */
 void tt_long_copy(char *to, const char *from, size_t bytes)
 {
+    if (tt_processor() == TT_SKYLAKE_XEON) {
+        tt_claiming_copy(to, from, bytes);
+        return;
+    }
     size_t piece = is_just_ahead(to, from) ? TT_SHORT_COPY : bytes;
     for (size_t done = 0; done < bytes; done += piece)
         memcpy(to + done, from + done, tt_min(piece, bytes - done));
@@ -20,14 +25,9 @@ void tt_long_copy(char *to, const char *from, size_t bytes)
 
 #ifdef __x86_64__
 
-#include <cpuid.h>
 #include <x86intrin.h>
 
 #define PREFETCH_AHEAD (2 * TT_KIB)
-
-enum {
-    ZEN_5_FAMILY = 0x1a
-};
 
 /* Memory is the limit here, so SSE2, which every x86-64 has, is as quick as wider vectors. */
 void tt_stream_copy(char *to, const char *from, size_t bytes)
@@ -49,24 +49,30 @@ void tt_stream_copy(char *to, const char *from, size_t bytes)
     memcpy(to + done, from + done, bytes - done);
 }
 
-static bool is_zen_5_or_later(void)
+/* Plain stores, with both lines asked for early: the target's may lie in a reader's cache. */
+__attribute__((target("avx2"))) void tt_claiming_copy(char *to, const char *from, size_t bytes)
 {
-    /* It is kept, since asking takes a virtual machine microseconds. */
-    static atomic_uint family;
-    if (TT_UNLIKELY(family == 0)) {
-        unsigned version = 0;
-        unsigned unused = 0;
-        __get_cpuid(1, &version, &unused, &unused, &unused);
-        family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+    size_t done = tt_min(-(uintptr_t)to % TT_CACHE_LINE, bytes);
+    memcpy(to, from, done);
+    for (; done + TT_CACHE_LINE <= bytes; done += TT_CACHE_LINE) {
+        if (done + PREFETCH_AHEAD < bytes) {
+            tt_prefetch_for_writing(to + done + PREFETCH_AHEAD);
+            __builtin_prefetch(from + done + PREFETCH_AHEAD);
+        }
+        const __m256i_u *source = (const void *)(from + done);
+        __m256i *target = (void *)(to + done);
+        __m256i line[] = {_mm256_loadu_si256(source), _mm256_loadu_si256(source + 1)};
+        _mm256_store_si256(target, line[0]);
+        _mm256_store_si256(target + 1, line[1]);
     }
-    return __builtin_cpu_is("amd") && family >= ZEN_5_FAMILY;
+    memcpy(to + done, from + done, bytes - done);
 }
 
 /* On Zen 5, `rep movsb` gets lines to a core under another L3 up to a fifth sooner than
  * streaming does. On Zen 3, streaming is the quicker. */
 void tt_far_copy(char *to, const char *from, size_t bytes)
 {
-    if (is_zen_5_or_later() && !is_just_ahead(to, from))
+    if (tt_processor() == TT_ZEN_5 && !is_just_ahead(to, from))
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
     else
         tt_stream_copy(to, from, bytes);
@@ -110,6 +116,11 @@ bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)
 #else
 
 void tt_stream_copy(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+void tt_claiming_copy(char *to, const char *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }

@@ -6,12 +6,15 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/processor.h"
 #include "base/util.h"
 
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
 /* For a reader that shares no cache with this core. It may stream, and so needs the fence too. */
 void tt_far_copy(char *to, const char *from, size_t bytes);
+/* On x86-64, it needs AVX2. */
+void tt_claiming_copy(char *to, const char *from, size_t bytes);
 
 #define TT_SHORT_COPY (2 * TT_KIB)
 void tt_long_copy(char *to, const char *from, size_t bytes);
@@ -36,6 +39,13 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     } else {
         tt_plain_copy(to, from, bytes);
     }
+}
+
+/* A Skylake Xeon's cores are as far from each other as from memory, and yet one of them streams at
+ * half the speed of plain stores, at any size. */
+static inline bool tt_is_streaming_slow(void)
+{
+    return tt_processor() == TT_SKYLAKE_XEON;
 }
 
 /* Whether a line that another core has just written takes about as long to read as memory does. */

@@ -84,6 +84,7 @@ struct tt_channel {
     int distance;        /* rises with each timing of a far peer, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
+    bool keeps_to_cache; /* the same on all ranks: nothing streams or drifts */
     bool cannot_fetch;   /* it has tried, and failed */
     int pid;             /* these two are 0 until another rank may need them */
     uint64_t token;
@@ -125,10 +126,11 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
 
 /* Writing lines that a reader's cache still holds takes half as long again. So a payload of `bytes`
  * moves on by this much each time that its area is used, and is back once they have left. Ranks
- * that share a core push each other's lines out anyway, so theirs come full circle at once. */
+ * that share a core push each other's lines out anyway, and those that keep to the cache claim
+ * theirs early, so their payloads come full circle at once. */
 static inline size_t tt_drift_of(const struct tt_channel *channel, size_t bytes)
 {
-    if (channel->is_any_crowded)
+    if (channel->is_any_crowded || channel->keeps_to_cache)
         return TT_BROAD_PAYLOAD;
     return (size_t)1 << (64 - __builtin_clzll(tt_max(bytes, TT_PREFETCH_SPAN) - 1));
 }

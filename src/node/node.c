@@ -33,7 +33,8 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
 {
     size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
     op->outgrows_cache =
-        op->heap && 2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
+        op->heap && !op->channel->keeps_to_cache &&
+        2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     size_t unit = op->blocks.unit;
     size_t area = op->broad ? broad_room(op->channel) : TT_BULK_PAYLOAD;

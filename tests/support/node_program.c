@@ -67,6 +67,7 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
     };
     /* Both ways into a payload, and both sizes of piece, whatever this machine would choose. */
     rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
+    rank->channel.keeps_to_cache = random_below(&rank->random, 2);
     rank->channel.is_any_crowded = random_below(&rank->random, 2);
 }
 

@@ -30,7 +30,12 @@ static void check_one(copy_fn *copy, size_t to_at, size_t from_at, size_t bytes)
 
 TEST(copies_move_their_bytes_and_no_others)
 {
-    static copy_fn *const copies[] = {tt_stream_copy, tt_far_copy, tt_long_copy};
+    bool can_claim = true;
+#ifdef __x86_64__
+    can_claim = __builtin_cpu_supports("avx2");
+#endif
+    copy_fn *const copies[] = {tt_stream_copy, tt_far_copy, tt_long_copy,
+                               can_claim ? tt_claiming_copy : tt_plain_copy};
     static const size_t offsets[] = {0, 1, 16, 64, 65, 2048, 4064, 4095};
     static const size_t lengths[] = {0, 1, 63, 64, 65, 1000, 2048, 2049, 4096, 3 * PAGE + 7};
     for (size_t way = 0; way < LENGTH(copies); way++)

@@ -1,0 +1,47 @@
+#include "base/processor.h"
+
+#ifdef __x86_64__
+
+#include <cpuid.h>
+#include <stdatomic.h>
+
+enum {
+    ZEN_5_FAMILY = 0x1a,
+    SKYLAKE_FAMILY = 6,
+    SKYLAKE_XEON_MODEL = 0x55,
+    NOT_ASKED = -1,
+};
+
+static enum tt_processor identify(void)
+{
+    unsigned version = 0;
+    unsigned unused = 0;
+    __get_cpuid(1, &version, &unused, &unused, &unused);
+    unsigned family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+    unsigned model = (version >> 4 & 0xf) | (version >> 12 & 0xf0);
+    if (__builtin_cpu_is("amd") && family >= ZEN_5_FAMILY)
+        return TT_ZEN_5;
+    /* A hypervisor may show the model, and hide its vectors. */
+    if (__builtin_cpu_is("intel") && family == SKYLAKE_FAMILY && model == SKYLAKE_XEON_MODEL &&
+        __builtin_cpu_supports("avx2"))
+        return TT_SKYLAKE_XEON;
+    return TT_OTHER_PROCESSOR;
+}
+
+enum tt_processor tt_processor(void)
+{
+    /* It is kept, since asking takes a virtual machine microseconds. */
+    static atomic_int known = NOT_ASKED;
+    if (known == NOT_ASKED)
+        known = (int)identify();
+    return (enum tt_processor)known;
+}
+
+#else
+
+enum tt_processor tt_processor(void)
+{
+    return TT_OTHER_PROCESSOR;
+}
+
+#endif
