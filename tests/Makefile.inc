@@ -27,8 +27,9 @@ tests_job_SOURCES = \
 	tests/scenarios/fetching.c tests/scenarios/forms.c tests/scenarios/gpu.c \
 	tests/scenarios/job.h tests/scenarios/main.c tests/scenarios/memory.c \
 	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
-	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sockets.c \
-	tests/scenarios/strangers.c tests/scenarios/trouble.c tests/scenarios/windows.c
+	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sleeping.c \
+	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
+	tests/scenarios/windows.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 

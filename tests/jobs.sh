@@ -20,6 +20,7 @@ for transport in shm tcp; do
     done
     check "5,000 communicators on $transport" launch 3 "$only" job thousands_of_communicators
     check "a timeout on $transport" launch 2 "$only" TUTTI_TIMEOUT=0.8 job late_rank
+    check "a long wait on $transport is slept through" launch 2 "$only" job sleeps_through_answers
     if [ -n "$SANITIZERS" ] || (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) < 5 << 20)); then
         skip "a count past 2^31 on $transport" "needs 5 GiB and no sanitizer"
     else

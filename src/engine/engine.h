@@ -44,6 +44,7 @@ struct tt_engine {
     int64_t next_watch;
     int64_t next_chores;
     int64_t warned_at; /* 0 if never */
+    unsigned notices_read;
     struct tt_lifeline lifeline;
     struct tt_link suspects;
     struct tt_link agreements;

@@ -224,6 +224,7 @@ static void read_notice(const struct tt_letter *notice, void *argument)
     struct tt_engine *engine = reader->engine;
     struct tt_context *context = tt_context_find(engine, notice->envelope.context);
     uint64_t kind = notice->envelope.tag;
+    engine->notices_read++;
     tt_suspect_clear(engine, notice->peer);
     if (kind == TT_QUESTION && context)
         answer_question(context, notice);

@@ -82,10 +82,13 @@ static int64_t do_chores(struct tt_engine *engine, struct tt_waiter *waiter)
 
 void tt_wait_a_little(struct tt_engine *engine, struct tt_waiter *waiter)
 {
+    unsigned notices_read = engine->notices_read;
     bool moved = tt_engine_progress(engine);
     if (is_over(waiter->request))
         return;
-    if (moved)
+    /* A late peer keeps answering the watchdog, which brings a request no nearer to its end. */
+    bool is_only_talk = waiter->request && engine->notices_read != notices_read;
+    if (moved && !is_only_talk)
         waiter->idle_since = 0;
     bool shares_core = engine->is_crowded || waiter->is_helper;
     /* Counted even while things move, so that a busy communicator cannot hide a stalled one. */

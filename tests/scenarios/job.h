@@ -56,6 +56,8 @@ scenario_fn two_roots, two_roots_at_the_end, mismatch_while_computing, freed_too
 void freeze(int milliseconds);
 /* strangers.c */
 scenario_fn strangers, other_version;
+/* sleeping.c */
+scenario_fn sleeps_through_answers;
 /* sockets.c */
 scenario_fn unpaced_within_a_host;
 /* pitfalls.c */

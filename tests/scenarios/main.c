@@ -28,6 +28,7 @@ static const struct {
     SCENARIO(short_count),
     SCENARIO(familiar_short_count),
     SCENARIO(late_rank),
+    SCENARIO(sleeps_through_answers),
     SCENARIO(missing_rank),
     SCENARIO(missing_message),
     SCENARIO(uneven_counts_differ),
