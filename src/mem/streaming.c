@@ -11,7 +11,7 @@ static bool is_just_ahead(const char *to, const char *from)
 }
 
 /* From a little over 2 KiB, glibc copies by `rep movsb`. A Skylake Xeon takes up to a third longer
- * for that than for a loop, unless all lines are in its L2. */
+ * for that than for a loop. */
 void tt_long_copy(char *to, const char *from, size_t bytes)
 {
     if (tt_processor() == TT_SKYLAKE_XEON) {

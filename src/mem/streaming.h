@@ -41,8 +41,8 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     }
 }
 
-/* A Skylake Xeon's cores are as far from each other as from memory, and yet one of them streams at
- * half the speed of plain stores, at any size. */
+/* A Skylake Xeon's cores are as far from each other as from memory, and yet streaming takes them
+ * longer than plain stores: twice as long at 64 KiB, and a quarter more at 16 MiB. */
 static inline bool tt_is_streaming_slow(void)
 {
     return tt_processor() == TT_SKYLAKE_XEON;
