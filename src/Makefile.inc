@@ -2,8 +2,9 @@
 noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
-	src/base/names.c src/base/names.h src/base/place.h src/base/processor.c src/base/processor.h src/base/settings.c \
-	src/base/settings.h src/base/shape.h src/base/signature.c src/base/signature.h \
+	src/base/names.c src/base/names.h src/base/place.h src/base/processor.c \
+	src/base/processor.h src/base/settings.c src/base/settings.h src/base/shape.h \
+	src/base/signature.c src/base/signature.h \
 	src/base/text.c src/base/text.h src/base/thread.h src/base/util.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
 	src/topo/places.c src/topo/places.h \
