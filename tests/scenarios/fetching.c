@@ -12,15 +12,17 @@ enum {
     COUNT = 70001, /* four pieces */
 };
 
+static bool is_counting;
 static int reads;
 static int reads_allowed;
 
-/* In the C library's stead, to count the reads, and to refuse them as a container would. */
+/* In the C library's stead, to count the reads, and to refuse them as a container would. All
+ * other scenarios, and the verbs model under them, come through here too. */
 __attribute__((visibility("default"))) ssize_t
 process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
                  const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
 {
-    if (reads++ < reads_allowed)
+    if (!is_counting || reads++ < reads_allowed)
         return syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
     errno = EPERM;
     return -1;
@@ -41,8 +43,10 @@ static int count_reads(int allowed, bool in_place, tutti_comm *world)
     EXPECT_OK(tutti_comm_dup(world, &comm));
     reads = 0;
     reads_allowed = allowed;
+    is_counting = true;
     for (int call = 0; call < 3; call++)
         alltoall(in_place, comm);
+    is_counting = false;
     EXPECT_OK(tutti_comm_free(comm));
     return reads;
 }
