@@ -1,6 +1,6 @@
 #include <sys/resource.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "job.h"
 
 enum {
@@ -16,13 +16,6 @@ static long sleeps_so_far(void)
     return usage.ru_nvcsw;
 }
 
-static double monotonic_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 /* For 2 ranks. The late one's answers to the watchdog must not make the sleeps short again. A busy
  * machine only lowers the count. */
 void sleeps_through_answers(tutti_comm *world)
@@ -30,11 +23,11 @@ void sleeps_through_answers(tutti_comm *world)
     EXPECT_OK(tutti_barrier(world));
     if (tutti_rank(world) == 1)
         usleep(2000000);
-    double start = monotonic_seconds();
+    int64_t start = tt_now();
     long before = sleeps_so_far();
     EXPECT_OK(tutti_barrier(world));
     long sleeps = sleeps_so_far() - before;
-    double seconds = monotonic_seconds() - start;
+    double seconds = (double)(tt_now() - start) / TT_SECOND;
     EXPECT(tutti_rank(world) == 1 ||
                (sleeps > 0 && (double)sleeps < WHILE_THEY_GROW + EACH_SECOND * seconds),
            "%ld sleeps in %.1f s", sleeps, seconds);
