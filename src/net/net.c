@@ -124,8 +124,10 @@ void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutt
     if (TT_UNLIKELY(transfer->bounce))
         tt_bounce_close(transfer);
     transfer->done = true;
-    if (transfer->disposable)
+    if (transfer->disposable) {
+        peer->disposables--;
         free(transfer);
+    }
 }
 
 struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer)

@@ -52,6 +52,8 @@ struct tt_peer {
     struct tt_link posted;  /* receives that wait for a message */
     struct tt_link granted; /* receives that wait for their data */
 
+    size_t disposables; /* in the outbox */
+
     struct tt_link arrivals;
     struct tt_inbound inbound;
     uint64_t writes_started;

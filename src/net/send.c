@@ -200,8 +200,9 @@ void tt_stream_written(struct tt_net *net, int rank, bool has_landed)
     }
 }
 
-/* A transfer that owns a copy of its payload, and frees itself once sent. */
-static struct tt_transfer *make_disposable(const struct tt_frame *frame, const char *payload)
+/* A transfer for that peer's outbox that owns a copy of its payload, and frees itself once sent. */
+static struct tt_transfer *make_disposable(struct tt_peer *peer, const struct tt_frame *frame,
+                                           const char *payload)
 {
     size_t bytes = tt_frame_payload(frame);
     struct tt_transfer *transfer = malloc(sizeof *transfer + bytes);
@@ -212,12 +213,13 @@ static struct tt_transfer *make_disposable(const struct tt_frame *frame, const c
     tt_list_init(&transfer->link);
     if (bytes > 0)
         memcpy(transfer->data, payload, bytes);
+    peer->disposables++;
     return transfer;
 }
 
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
 {
-    struct tt_transfer *heir = make_disposable(&transfer->frame, transfer->data);
+    struct tt_transfer *heir = make_disposable(peer, &transfer->frame, transfer->data);
     if (!heir) {
         tt_peer_drop(net, peer, "out of memory for the rest of a cancelled message");
         return;
@@ -229,7 +231,7 @@ void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_tra
 void tt_outbox_withdraw(struct tt_net *net, struct tt_peer *peer, uint32_t offer)
 {
     struct tt_transfer *transfer =
-        make_disposable(&(struct tt_frame){TT_FRAME_WITHDRAWN, .offer = offer}, "");
+        make_disposable(peer, &(struct tt_frame){TT_FRAME_WITHDRAWN, .offer = offer}, "");
     if (transfer)
         tt_outbox_add(net, peer, transfer);
 }
@@ -240,17 +242,15 @@ static bool is_clogged(const struct tt_peer *peer)
     enum {
         MAX_NOTICES = 16
     };
-    int notices = 0;
-    TT_FOR_EACH (at, &peer->outbox)
-        notices += TT_CONTAINER(at, struct tt_transfer, link)->disposable;
-    return notices >= MAX_NOTICES;
+    return peer->disposables >= MAX_NOTICES;
 }
 
-static struct tt_transfer *copy_letter(const struct tt_letter *letter, enum tt_frame_kind kind)
+static struct tt_transfer *copy_letter(struct tt_peer *peer, const struct tt_letter *letter,
+                                       enum tt_frame_kind kind)
 {
     struct tt_frame frame = {
         .kind = kind, .bytes = letter->data.iov_len, .envelope = letter->envelope};
-    return make_disposable(&frame, letter->data.iov_base);
+    return make_disposable(peer, &frame, letter->data.iov_base);
 }
 
 void tt_net_notify(struct tt_net *net, const struct tt_letter *notice)
@@ -258,7 +258,7 @@ void tt_net_notify(struct tt_net *net, const struct tt_letter *notice)
     struct tt_peer *peer = tt_peer_get(net, notice->peer);
     if (!peer || peer->lost || is_clogged(peer))
         return;
-    struct tt_transfer *transfer = copy_letter(notice, TT_FRAME_NOTICE);
+    struct tt_transfer *transfer = copy_letter(peer, notice, TT_FRAME_NOTICE);
     if (transfer)
         tt_outbox_add(net, peer, transfer);
 }
@@ -268,7 +268,7 @@ void tt_net_post(struct tt_net *net, const struct tt_letter *letter)
     struct tt_peer *peer = tt_peer_get(net, letter->peer);
     if (!peer || peer->lost)
         return;
-    struct tt_transfer *transfer = copy_letter(letter, TT_FRAME_LETTER);
+    struct tt_transfer *transfer = copy_letter(peer, letter, TT_FRAME_LETTER);
     if (!transfer) {
         tt_peer_drop(net, peer, "out of memory for a message");
         return;

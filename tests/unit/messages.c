@@ -1,4 +1,6 @@
 /* The message layer, between two nets on a transport that takes a few bytes at a time. */
+#include <sys/mman.h>
+
 #include "net/peer.h"
 #include "unit.h"
 
@@ -165,6 +167,45 @@ TEST(a_senseless_frame_ends_the_link)
     assert_string_equal(tt_net_loss(net_of(1), 0), "it sent too long a message unasked");
 }
 
+static void count_notice(const struct tt_letter *notice, void *count)
+{
+    (void)notice;
+    ++*(int *)count;
+}
+
+static int notices_that_arrive(void)
+{
+    int count = 0;
+    while (!tt_list_is_empty(&net_of(0)->busy) || ends[1].queued > 0)
+        progress(1);
+    tt_net_read_notices(net_of(1), count_notice, &count);
+    return count;
+}
+
+/* Thousands of waiting communicators each send one, so none may cost a walk through the queue. */
+TEST(notices_pile_up_to_a_limit_without_a_look_at_queued_sends)
+{
+    enum {
+        SENDS = 1000
+    };
+    static char data[900];
+    struct tt_transfer *sends = mmap(NULL, SENDS * sizeof *sends, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(sends, MAP_FAILED);
+    for (int turn = 0; turn < 2; turn++) {
+        for (int i = 0; i < SENDS; i++) {
+            sends[i] = transfer_of(1, 0, data, sizeof data);
+            tt_net_send(net_of(0), &sends[i]);
+        }
+        assert_int_equal(mprotect(sends, SENDS / 2 * sizeof *sends, PROT_NONE), 0);
+        for (int i = 0; i < 100; i++)
+            tt_net_notify(net_of(0), &(struct tt_letter){.peer = 1});
+        assert_int_equal(mprotect(sends, SENDS * sizeof *sends, PROT_READ | PROT_WRITE), 0);
+        assert_int_equal(notices_that_arrive(), 16);
+    }
+    munmap(sends, SENDS * sizeof *sends);
+}
+
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, disconnect_ends)
 
 int main(void)
@@ -174,6 +215,7 @@ int main(void)
         CONNECTED(a_mismatched_message_writes_nothing),
         CONNECTED(cancelling_at_any_moment_leaves_the_stream_whole),
         CONNECTED(a_senseless_frame_ends_the_link),
+        CONNECTED(notices_pile_up_to_a_limit_without_a_look_at_queued_sends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
