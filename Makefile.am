@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-semantic-interposition \
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-semantic-interposition $(SANITIZE) \
 	-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 
 include_HEADERS = include/tutti.h

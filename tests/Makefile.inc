@@ -10,16 +10,24 @@ UNIT_TESTS = tests/unit/addresses tests/unit/copies tests/unit/kernels tests/uni
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/fuzz.sh tests/install.sh tests/launchers.sh \
-	tests/nics.sh tests/portable.sh tests/proof.sh tests/rdma.sh tests/simulation.sh tests/slurm.sh
+	tests/nics.sh tests/portable.sh tests/rdma.sh tests/slurm.sh
+# These start no job and heed no clock, so they can run beside the others.
+COMPUTING_TESTS = tests/proof.sh tests/simulation.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS) $(COMPUTING_TESTS)'
+
+# The two halves of check-all.
+check-jobs:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS)'
+check-computing:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(COMPUTING_TESTS)' TEST_SUITE_LOG=computing.log
 
 # The GPU tests on the real driver, and the times beside a baseline.
 check-gpu:
 	REAL_GPU=1 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/gpu.sh
-.PHONY: check-all check-gpu
+.PHONY: check-all check-computing check-jobs check-gpu
 
 check_PROGRAMS = tests/job
 tests_job_SOURCES = \
@@ -48,8 +56,10 @@ tests_simulate_SOURCES = \
 	tests/simulation/simulator.h
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
-tests_libreference_la_SOURCES = tests/support/expect.h tests/support/holdings.h tests/support/reference.c \
-	tests/support/reference.h tests/support/twins.h
+tests_libreference_la_SOURCES = tests/support/affine.h tests/support/expect.h \
+	tests/support/holdings.h tests/support/reference.c tests/support/reference.h tests/support/twins.h
+# Under these two, working out the expected results took most of a job's time.
+tests_libreference_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=address,undefined
 tests_saboteur_la_SOURCES = tests/support/saboteur.c
 tests_saboteur_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
@@ -64,11 +74,15 @@ if WITH_MPI
 SCRIPT_TESTS += tests/mpi.sh
 endif
 
-EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) tests/lab tests/mpi tests/outside tests/portable tests/qualify \
-	tests/applications tests/fuzz tests/exported-symbols tests/stored tests/support/mpis.sh \
+# A folder beside a script of its name is given by its files, or make would take it for a copy of
+# that script which is yet to be made.
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) $(COMPUTING_TESTS) \
+	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
+	tests/exported-symbols tests/lab tests/outside tests/qualify tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
-CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
+CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs) \
+	$(COMPUTING_TESTS:.sh=.log) $(COMPUTING_TESTS:.sh=.trs) computing.log
 
 # The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
 check_LTLIBRARIES += tests/model/libibverbs.la

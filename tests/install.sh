@@ -12,8 +12,14 @@ install_from() {
 }
 
 from_tarball() {
-    make --silent dist && tar -xf tutti-*.tar.gz -C "$scratch" && rm tutti-*.tar.gz &&
+    make --silent dist && tar -xvf tutti-*.tar.gz -C "$scratch" >"$scratch/packed" && rm tutti-*.tar.gz &&
         install_from "$scratch"/tutti-* "$scratch/from-tarball"
+}
+
+# But for hidden files, which serve git, CI and the linters.
+tarball_lacks_nothing() {
+    git -c safe.directory='*' -C "$tests/.." ls-files >"$scratch/tracked" &&
+        ! comm -23 <(grep -Ev '(^|/)\.' "$scratch/tracked" | sort) <(cut -d / -f 2- "$scratch/packed" | sort) | grep .
 }
 
 from_clone() {
@@ -79,6 +85,7 @@ check "a program builds with CMake" builds_with_cmake "$scratch/from-tarball"
 check "each function, tool, option and setting has a man page" has_man_pages "$scratch/from-tarball"
 check "the installed interposer serves, and its absence is explained" interposes_from "$scratch/from-tarball"
 if [ -e "$tests/../.git" ]; then
+    check "the tarball has every file of the repository" tarball_lacks_nothing
     check "installs from a clone" from_clone
     check "a C program builds against that, and runs" runs_hello "$scratch/from-clone" cc
 else

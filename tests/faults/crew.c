@@ -5,7 +5,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 struct meeting {
     atomic_int arrivals;
@@ -25,9 +26,7 @@ void *share(size_t bytes)
 
 double seconds_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)tt_now() / TT_SECOND;
 }
 
 static int allgather(const void *mine, void *all, size_t bytes, void *context)

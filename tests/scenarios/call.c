@@ -176,8 +176,10 @@ static void write_expected(struct trial *trial)
 static void check_buffer(const struct trial *trial, const struct buffer *buffer)
 {
     const struct call *call = &trial->call;
-    size_t i = 0;
     twin_download(&buffer->twin);
+    if (memcmp(buffer->whole, buffer->expected_whole, buffer->bytes) == 0)
+        return;
+    size_t i = 0;
     while (i < buffer->bytes && buffer->whole[i] == buffer->expected_whole[i])
         i++;
     EXPECT(

@@ -1,4 +1,5 @@
 /* Calls that must fail, say why, write nothing, and not hang. */
+#include "../support/affine.h"
 #include "job.h"
 
 static void bad_blocks(tutti_comm *world)

@@ -1,3 +1,4 @@
+#include "../support/affine.h"
 #include "call.h"
 
 #define IN_FORM(name, ...)                                                                         \

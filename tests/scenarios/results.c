@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "call.h"
 
 void every_reduction(tutti_comm *world)
@@ -169,22 +170,15 @@ void same_bits(tutti_comm *world)
     }
 }
 
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
 /* Needs all ranks on one machine, for its clock. */
 void barrier_waits(tutti_comm *world)
 {
     for (int late = 0; late < tutti_size(world); late++) {
         if (tutti_rank(world) == late)
             usleep(10000);
-        int64_t entered = now();
+        int64_t entered = tt_now();
         EXPECT_OK(tutti_barrier(world));
-        int64_t left = now();
+        int64_t left = tt_now();
         EXPECT_OK(tutti_bcast(&entered, 1, TUTTI_I64, late, world));
         EXPECT(left >= entered, "rank %d left before rank %d came", tutti_rank(world), late);
     }

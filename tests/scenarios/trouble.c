@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "job.h"
 
 void freeze(int milliseconds)
@@ -140,24 +141,17 @@ static void cause_fault(tutti_comm *world)
     }
 }
 
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 void outlive(tutti_comm *world)
 {
     cause_fault(world);
     tutti_status status = TUTTI_OK;
-    double began = 0;
+    int64_t began = 0;
     while (status == TUTTI_OK) {
-        began = seconds_now();
+        began = tt_now();
         status = sum_ones(world);
     }
     EXPECT(status == TUTTI_ERR_LOST, "%s", tutti_last_error());
-    printf("rank %d, after %.2f s: %s\n", tutti_rank(world), seconds_now() - began,
+    printf("rank %d, after %.2f s: %s\n", tutti_rank(world), (double)(tt_now() - began) / TT_SECOND,
            tutti_last_error());
     fflush(stdout);
     /* If it is alive, it is the one that is cut off. */

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "affine.h"
+
 static bool is_integer(tutti_type type)
 {
     return type <= TUTTI_U64;
@@ -103,9 +105,11 @@ static uint64_t noise_of(const struct inputs *inputs, int rank, size_t index)
 /* The value that the low bits of `bits` have in `type`. */
 static __int128 wrap(tutti_type type, __int128 bits)
 {
-    __int128 range = (__int128)1 << 8 * reference_size(type);
-    __int128 value = bits & (range - 1);
-    return is_signed(type) && value >= range / 2 ? value - range : value;
+    size_t unused = 64 - 8 * reference_size(type);
+    uint64_t at_the_top = (uint64_t)bits << unused;
+    if (is_signed(type))
+        return (int64_t)at_the_top >> unused;
+    return at_the_top >> unused;
 }
 
 static __int128 integer_input(const struct inputs *inputs, int rank, size_t index)
@@ -167,7 +171,15 @@ static double combine_reals(tutti_op op, double a, double b)
 
 static void store_integer(tutti_type type, void *element, __int128 value)
 {
-    memcpy(element, &value, reference_size(type)); /* little-endian */
+    for (size_t i = 0; i < reference_size(type); i++)
+        ((uint8_t *)element)[i] = (uint8_t)((uint64_t)value >> 8 * i); /* little-endian */
+}
+
+/* Towards zero. A division in 128 bits is slow, and no magnitude needs it. */
+static __int128 divided(__int128 value, int divisor)
+{
+    __int128 magnitude = (uint64_t)(value < 0 ? -value : value) / (unsigned)divisor;
+    return value < 0 ? -magnitude : magnitude;
 }
 
 static double rounded(tutti_type type, double value)
@@ -241,43 +253,6 @@ static void store_best_pair(const struct inputs *inputs, int first, int end, siz
     memcpy(element + reference_size(inputs->type) / 2, &place, sizeof place);
 }
 
-static void set_affine(void *element, unsigned scale, unsigned shift, unsigned depth)
-{
-    struct affine map;
-    memset(&map, 0, sizeof map);
-    map.scale = (uint16_t)scale;
-    map.shift = (uint16_t)shift;
-    map.depth = (uint8_t)depth;
-    memcpy(element, &map, sizeof map);
-}
-
-static void combine_affines(tutti_op op, char *out, const char *left, const char *right,
-                            size_t count)
-{
-    for (size_t at = 0; at < count * sizeof(struct affine); at += sizeof(struct affine)) {
-        struct affine a;
-        struct affine b;
-        /* As a careless user would: this is wrong if the output is an operand. */
-        memset(out + at, 0, sizeof a);
-        memcpy(&a, left + at, sizeof a);
-        memcpy(&b, right + at, sizeof b);
-        set_affine(out + at, 1U * a.scale * b.scale,
-                   (op == COMPOSE ? b.scale : 1) * a.shift + b.shift, 0U + a.depth + b.depth);
-    }
-}
-
-void compose_affines(void *out, const void *a, const void *b, size_t count, void *context)
-{
-    (void)context;
-    combine_affines(COMPOSE, out, a, b, count);
-}
-
-void add_up_affines(void *out, const void *a, const void *b, size_t count, void *context)
-{
-    (void)context;
-    combine_affines(ADD_UP, out, a, b, count);
-}
-
 static void store_affine(const struct inputs *inputs, int first, int end, size_t index,
                          char *element)
 {
@@ -306,7 +281,7 @@ static void store_result(const struct inputs *inputs, int first, int end, size_t
         reference_store(part, element, creal(result) / divisor);
         reference_store(part, element + reference_size(part), cimag(result) / divisor);
     } else if (is_integer(type)) {
-        store_integer(type, element, integer_result(inputs, first, end, index) / divisor);
+        store_integer(type, element, divided(integer_result(inputs, first, end, index), divisor));
     } else {
         reference_store(type, element, real_result(inputs, first, end, index) / divisor);
     }

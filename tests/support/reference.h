@@ -10,7 +10,7 @@ enum {
     LAST_TYPE = TUTTI_F64_INT,
     LAST_OP = TUTTI_MAXLOC,
     WIDEST_ELEMENT = 16,
-    /* These stand for what only a user can define: `struct affine`, and the two functions below. */
+    /* These stand for what only a user can define: `struct affine`, and its two ops in affine.h. */
     AFFINE = LAST_TYPE + 1,
     COMPOSE = LAST_OP + 1,
     ADD_UP,
@@ -22,9 +22,6 @@ struct affine {
     uint32_t shift;
     uint8_t depth;
 };
-
-/* The first does not commute. */
-tutti_op_fn compose_affines, add_up_affines;
 
 /* A seeded stream of random numbers (splitmix64). */
 static inline uint64_t next_random(uint64_t *state)

@@ -24,7 +24,8 @@ done
 export PATH=$build/.libs:$build/tests:$build:$PATH:/usr/sbin:/sbin
 export LD_LIBRARY_PATH=$build/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export LSAN_OPTIONS=suppressions=$tests/support/leaks.supp:print_suppressions=0
+# Naming the functions behind PMIx's leaks costs every process a fifth of a second at its end.
+export LSAN_OPTIONS=suppressions=$tests/support/leaks.supp:print_suppressions=0:symbolize=${SYMBOLIZE:-0}
 
 scratch=$(mktemp -d) || exit
 export TMPDIR=$scratch
