@@ -11,7 +11,8 @@ libparts_la_SOURCES = \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h \
 	src/boot/group.c src/boot/pmi.c src/boot/pmix.c \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
-	src/mem/arena.c src/mem/arena.h src/mem/handoff.c src/mem/handoff.h src/mem/heap.c \
+	src/mem/arena.c src/mem/arena.h src/mem/claiming.c src/mem/claiming.h \
+	src/mem/handoff.c src/mem/handoff.h src/mem/heap.c \
 	src/mem/heap.h src/mem/streaming.c src/mem/streaming.h src/mem/watch.c src/mem/watch.h \
 	src/gpu/arithmetic.c src/gpu/driver.c src/gpu/driver.h src/gpu/gpu.c src/gpu/gpu.h \
 	src/gpu/kernel.c src/gpu/kernel.h src/gpu/launch.c src/gpu/launch.h src/gpu/mapping.c \

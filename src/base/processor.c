@@ -21,9 +21,7 @@ static enum tt_processor identify(void)
     unsigned model = (version >> 4 & 0xf) | (version >> 12 & 0xf0);
     if (__builtin_cpu_is("amd") && family >= ZEN_5_FAMILY)
         return TT_ZEN_5;
-    /* A hypervisor may show the model, and hide its vectors. */
-    if (__builtin_cpu_is("intel") && family == SKYLAKE_FAMILY && model == SKYLAKE_XEON_MODEL &&
-        __builtin_cpu_supports("avx2"))
+    if (__builtin_cpu_is("intel") && family == SKYLAKE_FAMILY && model == SKYLAKE_XEON_MODEL)
         return TT_SKYLAKE_XEON;
     return TT_OTHER_PROCESSOR;
 }

@@ -10,6 +10,7 @@ struct tt_directory {
     int round;
     uint64_t *nodes; /* by rank: equal for those that may share memory */
     int neighbours;  /* ranks on this one's node, itself included */
+    int node_cores;  /* that those have between them, at most */
     bool is_crowded;
     bool has_one_loopback; /* that reaches all ranks */
 };

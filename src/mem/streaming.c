@@ -49,25 +49,6 @@ void tt_stream_copy(char *to, const char *from, size_t bytes)
     memcpy(to + done, from + done, bytes - done);
 }
 
-/* Plain stores, with both lines asked for early: the target's may lie in a reader's cache. */
-__attribute__((target("avx2"))) void tt_claiming_copy(char *to, const char *from, size_t bytes)
-{
-    size_t done = tt_min(-(uintptr_t)to % TT_CACHE_LINE, bytes);
-    memcpy(to, from, done);
-    for (; done + TT_CACHE_LINE <= bytes; done += TT_CACHE_LINE) {
-        if (done + PREFETCH_AHEAD < bytes) {
-            tt_prefetch_for_writing(to + done + PREFETCH_AHEAD);
-            __builtin_prefetch(from + done + PREFETCH_AHEAD);
-        }
-        const __m256i_u *source = (const void *)(from + done);
-        __m256i *target = (void *)(to + done);
-        __m256i line[] = {_mm256_loadu_si256(source), _mm256_loadu_si256(source + 1)};
-        _mm256_store_si256(target, line[0]);
-        _mm256_store_si256(target + 1, line[1]);
-    }
-    memcpy(to + done, from + done, bytes - done);
-}
-
 /* On Zen 5, `rep movsb` gets lines to a core under another L3 up to a fifth sooner than
  * streaming does. On Zen 3, streaming is the quicker. */
 void tt_far_copy(char *to, const char *from, size_t bytes)
@@ -116,11 +97,6 @@ bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)
 #else
 
 void tt_stream_copy(char *to, const char *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-
-void tt_claiming_copy(char *to, const char *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }

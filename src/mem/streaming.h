@@ -8,13 +8,12 @@
 
 #include "base/processor.h"
 #include "base/util.h"
+#include "mem/claiming.h"
 
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
 /* For a reader that shares no cache with this core. It may stream, and so needs the fence too. */
 void tt_far_copy(char *to, const char *from, size_t bytes);
-/* On x86-64, it needs AVX2. */
-void tt_claiming_copy(char *to, const char *from, size_t bytes);
 
 #define TT_SHORT_COPY (2 * TT_KIB)
 void tt_long_copy(char *to, const char *from, size_t bytes);
@@ -55,15 +54,6 @@ static inline void tt_streaming_fence(void)
 {
 #ifdef __x86_64__
     __builtin_ia32_sfence();
-#endif
-}
-
-static inline void tt_prefetch_for_writing(const char *line)
-{
-#ifdef __x86_64__
-    __asm__ volatile("prefetchw %0" : : "m"(*line));
-#else
-    __builtin_prefetch(line, 1);
 #endif
 }
 

@@ -14,13 +14,22 @@ void tt_node_start_allreduce(struct tt_node_op *op)
     tt_node_offer_buffers(op, &tt_allreduce_in_heap);
 }
 
+/* Few cores cannot give the root much help, and each step of that would cost a turn of every rank.
+ * Without it, the others leave at once, as long as their vector fits in their free slots. */
+static bool is_for_root_alone(const struct tt_channel *channel, size_t bytes)
+{
+    return bytes <= tt_most_for_root_alone(channel->size) ||
+           bytes <= tt_min(tt_most_for_root_alone(channel->cores),
+                           (size_t)TT_SLOTS / 2 * TT_BULK_PAYLOAD);
+}
+
 void tt_node_start_rooted_reduce(struct tt_node_op *op)
 {
     size_t bytes = op->blocks.total * op->blocks.unit;
     op->first_owner = op->root;
     op->owners = 1;
-    if (bytes > tt_most_for_root_alone(op->channel->size))
-        tt_node_start_sliced(op, bytes);
-    else
+    if (is_for_root_alone(op->channel, bytes))
         tt_node_start_reduce(op);
+    else
+        tt_node_start_sliced(op, bytes);
 }

@@ -22,8 +22,17 @@ enum {
 size_t tt_channel_bytes(int size)
 {
     size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD) +
-                       (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
+                       (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD + TT_CELLS_PAYLOAD;
     return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
+}
+
+/* A power of two, so that each cell starts on a page if it is as large. */
+static size_t cell_bytes(int size)
+{
+    size_t bytes = TT_BULK_PAYLOAD;
+    while (bytes * (size_t)size > TT_CELLS_PAYLOAD)
+        bytes /= 2;
+    return bytes;
 }
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
@@ -37,6 +46,8 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     channel->bulk = (char *)(channel->cpus + size);
     channel->bulk += -(uintptr_t)channel->bulk % TT_PREFETCH_SPAN;
     channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_PAYLOAD;
+    channel->cells = channel->broad + (size_t)size * TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
+    channel->cell_bytes = cell_bytes(size);
     return TUTTI_OK;
 }
 

@@ -25,6 +25,8 @@ enum {
     /* Steps in which all read all need only two areas to take turns, so those can be broader. */
     TT_BROAD_PAYLOAD = 1024 * 1024,
     TT_BROAD_AREAS = 2,
+    /* Of all the cells that a rank writes in a step, so that they stay in its L2. */
+    TT_CELLS_PAYLOAD = 512 * 1024,
     /* Prefetchers stop at these borders, so such a payload starts on one. */
     TT_PREFETCH_SPAN = 4096,
     TT_STREAM_FROM = 1000,
@@ -79,6 +81,9 @@ struct tt_channel {
     char *bulk;
     char *broad;
     uint64_t broad_steps; /* that it has finished */
+    char *cells;
+    size_t cell_bytes;
+    uint64_t trades; /* that it has finished */
     struct tt_bell *bell;
     _Atomic int *cpus;   /* by rank: where it last waited, or called out */
     int distance;        /* rises with each timing of a far peer, and falls with any other */
@@ -88,6 +93,7 @@ struct tt_channel {
     bool cannot_fetch;   /* it has tried, and failed */
     int pid;             /* these two are 0 until another rank may need them */
     uint64_t token;
+    int cores; /* that the node's ranks have between them, at most */
     size_t cache_bytes;
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
@@ -151,6 +157,21 @@ static inline size_t tt_channel_rank_stride(bool bulk)
     return TT_SLOTS * (bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
 }
 
+/* A line that has been read must be taken back from its reader before it is written again. So where
+ * each part of a payload has one reader, two ranks trade their two cells: each writes into the one
+ * that it has just read, and a line crosses once a step and not twice. */
+static inline bool tt_channel_trades(const struct tt_channel *channel, bool deals)
+{
+    return channel->keeps_to_cache && (deals || channel->size == 2);
+}
+
+static inline char *tt_channel_cell(const struct tt_channel *channel, int writer, int reader)
+{
+    size_t row = (size_t)(channel->trades % 2 ? writer : reader);
+    size_t column = (size_t)(channel->trades % 2 ? reader : writer);
+    return channel->cells + (row * (size_t)channel->size + column) * channel->cell_bytes;
+}
+
 static inline bool tt_channel_has_published(const struct tt_channel *channel, int rank,
                                             uint64_t step)
 {
@@ -180,6 +201,8 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
  * cores, few timings are fresh enough to use, so all long steps are timed. */
 static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_t piece)
 {
+    if (channel->keeps_to_cache && !channel->is_any_crowded)
+        return false;
     return piece < TT_LONG_PIECE ? channel->step % 31 == 0
                                  : channel->step % 7 == 0 || channel->is_any_crowded;
 }

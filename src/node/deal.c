@@ -6,9 +6,10 @@ static void take_share(const struct tt_node_op *op, int dealer, char *block)
 {
     int rank = op->channel->rank;
     struct tt_piece piece = tt_node_piece(op, &op->blocks, rank);
-    const char *from = dealer == rank ? op->in + piece.in_buffer
-                                      : tt_node_payload(op, dealer, 0) + (size_t)rank * op->piece;
-    tt_node_deliver(op, block + piece.in_block, from, piece.bytes);
+    if (dealer == rank)
+        tt_node_deliver(op, block + piece.in_block, op->in + piece.in_buffer, piece.bytes);
+    else
+        tt_node_take(op, block + piece.in_block, tt_node_share(op, dealer, rank), piece.bytes);
 }
 
 static void show_if_root(const struct tt_node_op *op, char *payload)
@@ -30,9 +31,10 @@ static void take_from_root(const struct tt_node_op *op)
 
 static void show_to_all(const struct tt_node_op *op, char *payload)
 {
+    (void)payload;
     for (int reader = 0; reader < op->channel->size; reader++)
         if (!tt_node_has_fetched(op, reader, op->channel->rank))
-            tt_node_show_share(op, payload, reader);
+            tt_node_show_share(op, reader);
     if (op->may_fetch)
         tt_node_fetch_ahead(op);
 }
@@ -54,6 +56,16 @@ static void take_from_self(const struct tt_node_op *op)
         take_share(op, rank, op->out + tt_block_offset(&op->blocks, rank));
 }
 
+static void take_from_both(const struct tt_node_op *op)
+{
+    int rank = op->channel->rank;
+    struct tt_piece own = tt_node_piece(op, &op->blocks, rank);
+    struct tt_piece theirs = tt_node_piece(op, &op->blocks, !rank);
+    tt_copy_side_by_side(
+        (struct tt_copy){op->out + theirs.in_buffer, tt_node_share(op, !rank, rank)},
+        (struct tt_copy){op->out + own.in_buffer, op->in + own.in_buffer}, own.bytes);
+}
+
 void tt_node_start_scatter(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"scatter", show_if_root, the_root,
@@ -67,7 +79,11 @@ void tt_node_start_alltoall(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {
         "alltoall",    show_to_all,          tt_node_everyone,
         take_from_all, .synchronizes = true, .meanwhile = take_from_self};
-    tt_node_begin_swap(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    static const struct tt_node_pattern side_by_side = {"alltoall", show_to_all, tt_node_everyone,
+                                                        take_from_both, .synchronizes = true};
+    tt_node_begin_trade(op, &pattern, op->blocks.each * op->blocks.unit, op->owners);
+    if (tt_node_goes_side_by_side(op) && op->in != op->out)
+        op->pattern = &side_by_side;
     op->may_fetch = tt_node_is_worth_fetching(op);
     tt_node_offer_buffers(op, &tt_deal_in_heap);
 }

@@ -21,5 +21,5 @@ void tt_node_start_exchange(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern pattern = {"exchange", tt_node_show_piece, tt_node_everyone,
                                                    reduce_piece, .synchronizes = true};
-    tt_node_begin_swap(op, &pattern, bytes, 1);
+    tt_node_begin_trade(op, &pattern, bytes, 1);
 }

@@ -52,6 +52,7 @@ enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
     if (offers < sources.end - sources.first)
         return TT_NODE_WAITING;
     op->pattern = in_heap;
+    op->trades = false;
     op->step = 1;
     op->steps = 2;
     return TT_NODE_WAITING;

@@ -18,6 +18,7 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->bulk = bytes > TT_SLOT_PAYLOAD || bytes * (size_t)shares > TT_SLOT_PAYLOAD;
     op->in_slot = op->bulk ? 0 : bytes * (size_t)shares;
     op->broad = false;
+    op->trades = false;
     op->piece = bytes;
     op->steps = 1;
     op->drift = 0;
@@ -69,6 +70,19 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
     size_t piece = op->channel->is_any_crowded ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
     op->broad = tt_min(bytes, piece) * (size_t)shares > TT_BULK_PAYLOAD;
     cut_into_pieces(op, bytes, shares, piece);
+}
+
+void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                         int shares)
+{
+    if (!tt_channel_trades(op->channel, shares > 1)) {
+        tt_node_begin_swap(op, pattern, bytes, shares);
+        return;
+    }
+    begin_in_one_step(op, pattern, bytes, shares);
+    op->trades = op->bulk;
+    if (op->bulk)
+        cut_into_pieces(op, bytes, 1, op->channel->cell_bytes);
 }
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op)
@@ -164,6 +178,7 @@ static enum tt_node_state take_step(struct tt_node_op *op)
     }
     tt_channel_end_step(op->channel, op->in_slot);
     op->channel->broad_steps += op->broad;
+    op->channel->trades += op->trades;
     op->published = false;
     op->sources_seen = 0;
     return TT_NODE_DONE;

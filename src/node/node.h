@@ -53,6 +53,7 @@ struct tt_node_op {
     size_t in_slot; /* bytes of the payload, unless `bulk` */
     bool bulk;      /* the payload is too large for the slot */
     bool broad;     /* and for its bulk area */
+    bool trades;    /* it goes in cells instead */
     bool outgrows_cache;
     bool may_fetch;                        /* the same on all ranks */
     bool overwrites_input;                 /* whose lines it has just read into the cache */
@@ -108,6 +109,15 @@ void tt_node_start_scan(struct tt_node_op *op, bool includes_own);
 void tt_node_start_gather(struct tt_node_op *op);
 void tt_node_start_scatter(struct tt_node_op *op);
 void tt_node_start_alltoall(struct tt_node_op *op);
+
+/* What all ranks have in their cells for this one, with `own` in the stead of its own. */
+static inline struct tt_operands tt_cell_operands(const struct tt_channel *channel, const char *own)
+{
+    const char *first = tt_channel_cell(channel, 0, channel->rank);
+    return (struct tt_operands){channel->size, channel->rank, own, first,
+                                .stride =
+                                    (size_t)(tt_channel_cell(channel, 1, channel->rank) - first)};
+}
 
 /* Goes as far as it can without waiting. */
 enum tt_node_state tt_node_advance(struct tt_node_op *op);

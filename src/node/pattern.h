@@ -11,12 +11,15 @@ void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pat
                         int shares);
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                         int shares);
+/* A swap whose payloads are read in their own step only, and each share by one rank. */
+void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                         int shares);
 
-/* A swap if all ranks are owners, and else a flow. */
+/* A trade if all ranks are owners, and else a flow. */
 static inline void tt_node_begin_by_owners(struct tt_node_op *op,
                                            const struct tt_node_pattern *pattern, int shares)
 {
-    (op->owners == op->channel->size ? tt_node_begin_swap : tt_node_begin_flow)(
+    (op->owners == op->channel->size ? tt_node_begin_trade : tt_node_begin_flow)(
         op, pattern, op->blocks.each * op->blocks.unit, shares);
 }
 
@@ -26,7 +29,7 @@ struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op);
 
 /* Fills a payload with this step's piece of the one block, of some block, or of all but its own. */
 void tt_node_show_piece(const struct tt_node_op *op, char *payload);
-void tt_node_show_share(const struct tt_node_op *op, char *payload, int block);
+void tt_node_show_share(const struct tt_node_op *op, int block);
 void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 
 #define TT_NOBODY ((struct tt_sources){0, 0, NULL})
@@ -34,6 +37,8 @@ void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 /* transfer.c. Copies into a payload, and into the program's buffer. */
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes);
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes);
+/* Out of a payload or a share. */
+void tt_node_take(const struct tt_node_op *op, char *to, const char *from, size_t bytes);
 /* For a part of a payload that has the same one reader from call to call. */
 void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
                      size_t bytes);
@@ -58,6 +63,13 @@ void tt_node_fetch_ahead(const struct tt_node_op *op);
 /* Whether `reader` has this step's piece from `dealer` already. */
 bool tt_node_has_fetched(const struct tt_node_op *op, int reader, int dealer);
 
+/* Whether two ranks do best to copy their own block side by side with the other's. */
+static inline bool tt_node_goes_side_by_side(const struct tt_node_op *op)
+{
+    return op->trades && op->channel->size == 2 && !op->channel->is_any_crowded &&
+           !op->blocks.counts && op->blocks.total == 2 * op->blocks.each;
+}
+
 /* The block that this rank owns, or -1. */
 static inline int tt_node_own_block(const struct tt_node_op *op)
 {
@@ -65,17 +77,27 @@ static inline int tt_node_own_block(const struct tt_node_op *op)
     return block >= 0 && block < op->owners ? block : -1;
 }
 
-/* The payload that `rank` published `steps_ago`. */
+/* The payload that `rank` published `steps_ago`. In a trade, only two ranks have whole payloads. */
 static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsigned steps_ago)
 {
     const struct tt_channel *channel = op->channel;
     uint64_t step = channel->step - steps_ago;
+    if (op->trades)
+        return tt_channel_cell(channel, rank, rank == 0);
     if (!op->broad)
         return tt_channel_payload(channel, rank, step, op->drift);
     uint64_t turn = channel->broad_steps - steps_ago;
     return channel->broad +
            ((size_t)rank * TT_BROAD_AREAS + turn % TT_BROAD_AREAS) * TT_BROAD_PAYLOAD +
            turn / TT_BROAD_AREAS * op->drift % TT_BROAD_PAYLOAD;
+}
+
+/* What `writer` shows to `reader` in this step. */
+static inline char *tt_node_share(const struct tt_node_op *op, int writer, int reader)
+{
+    if (op->trades)
+        return tt_channel_cell(op->channel, writer, reader);
+    return tt_node_payload(op, writer, 0) + (size_t)reader * op->piece;
 }
 
 static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
@@ -87,6 +109,8 @@ static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
 static inline struct tt_operands tt_node_operands(const struct tt_node_op *op, unsigned steps_ago,
                                                   size_t offset, const char *own)
 {
+    if (op->trades)
+        return tt_cell_operands(op->channel, own);
     return (struct tt_operands){
         .count = op->channel->size,
         .own = op->channel->rank,

@@ -1,12 +1,12 @@
 /* Reduce and reduce-scatter: a slot has a share for each owner, who reduces that share of all. */
 #include "node/pattern.h"
 
-void tt_node_show_share(const struct tt_node_op *op, char *payload, int block)
+void tt_node_show_share(const struct tt_node_op *op, int block)
 {
     struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
     if (block == tt_node_own_block(op) || piece.bytes == 0)
         return;
-    char *share = payload + (size_t)block * op->piece;
+    char *share = tt_node_share(op, op->channel->rank, block);
     /* With fewer owners, another rank may own this block in the next call. */
     if (op->owners == op->channel->size)
         tt_node_show_to(op, block, share, op->in + piece.in_buffer, piece.bytes);
@@ -16,8 +16,9 @@ void tt_node_show_share(const struct tt_node_op *op, char *payload, int block)
 
 void tt_node_show_shares(const struct tt_node_op *op, char *payload)
 {
+    (void)payload;
     for (int block = 0; block < op->owners; block++)
-        tt_node_show_share(op, payload, block);
+        tt_node_show_share(op, block);
 }
 
 static void reduce_own_share(const struct tt_node_op *op)

@@ -25,16 +25,31 @@ static void copy_others_blocks(const struct tt_node_op *op)
     for (int block = 0; block < op->owners; block++) {
         struct tt_piece piece = tt_node_piece(op, &op->blocks, block);
         if (block != own && piece.bytes > 0)
-            tt_node_deliver(op, op->out + piece.in_buffer,
-                            tt_node_payload(op, op->first_owner + block, 0), piece.bytes);
+            tt_node_take(op, op->out + piece.in_buffer,
+                         tt_node_payload(op, op->first_owner + block, 0), piece.bytes);
     }
+}
+
+static void copy_both_blocks(const struct tt_node_op *op)
+{
+    int rank = op->channel->rank;
+    struct tt_piece own = tt_node_piece(op, &op->blocks, rank);
+    struct tt_piece theirs = tt_node_piece(op, &op->blocks, !rank);
+    tt_copy_side_by_side(
+        (struct tt_copy){op->out + theirs.in_buffer, tt_node_payload(op, !rank, 0)},
+        (struct tt_copy){op->out + own.in_buffer, op->in + own.in_block}, own.bytes);
 }
 
 void tt_node_start_share(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"share", show_own_block, tt_node_the_owners,
                                                    copy_others_blocks, .meanwhile = copy_own_block};
+    static const struct tt_node_pattern side_by_side = {"share", show_own_block, tt_node_the_owners,
+                                                        copy_both_blocks, .synchronizes = false};
     tt_node_begin_by_owners(op, &pattern, 1);
+    if (tt_node_goes_side_by_side(op) &&
+        op->in != op->out + tt_block_offset(&op->blocks, op->channel->rank))
+        op->pattern = &side_by_side;
     tt_node_offer_buffers(op, &tt_share_in_heap);
 }
 

@@ -23,6 +23,7 @@ struct tt_small_call {
 struct tt_small_step {
     size_t pitch; /* from one rank's share of a payload to the next's */
     size_t drift; /* 0 in the slot itself */
+    bool trades;
 };
 
 static inline bool tt_small_deals(enum tt_collective collective)
@@ -51,19 +52,29 @@ TT_FOLDED size_t tt_small_payload_bytes(enum tt_collective collective, size_t by
     return bytes * (tt_small_deals(collective) ? (size_t)channel->size : 1);
 }
 
+/* What `writer` shows to `reader`. */
+TT_FOLDED char *tt_small_share(enum tt_collective collective, const struct tt_channel *channel,
+                               struct tt_small_step step, int writer, int reader)
+{
+    if (step.trades)
+        return tt_channel_cell(channel, writer, reader);
+    return tt_channel_payload(channel, writer, channel->step, step.drift) +
+           (tt_small_deals(collective) ? (size_t)reader * step.pitch : 0);
+}
+
 TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_small_call *call,
                               const struct tt_channel *channel, struct tt_small_step step)
 {
     bool is_root = call->root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
-    char *payload = tt_channel_payload(channel, channel->rank, channel->step, step.drift);
     bool goes_far = step.drift > 0 && tt_channel_goes_far(channel, call->bytes);
     int shares = tt_small_deals(collective) ? channel->size : 1;
     for (int share = 0; share < shares; share++) {
         if (tt_small_deals(collective) && share == channel->rank)
             continue;
-        char *to = payload + (size_t)share * step.pitch;
+        int reader = tt_small_deals(collective) ? share : channel->rank == 0;
+        char *to = tt_small_share(collective, channel, step, channel->rank, reader);
         const char *from = call->in + (size_t)share * call->bytes;
         if (goes_far)
             tt_far_copy(to, from, call->bytes);
@@ -105,6 +116,8 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
                               tt_channel_payload(channel, 0, channel->step, step.drift) +
                                   share * step.pitch,
                               .stride = tt_channel_rank_stride(step.drift > 0)};
+    if (step.trades)
+        all = tt_cell_operands(channel, all.own_data);
     tt_small_combine(call, call->out, all, call->elements);
 }
 
@@ -121,22 +134,28 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
         tt_small_reduce(call, channel, step, share);
     if (collective != TT_ALLGATHER && collective != TT_ALLTOALL)
         return;
-    for (int rank = 0; rank < channel->size; rank++)
-        if (rank != channel->rank)
-            tt_copy_small(call->out + (size_t)rank * call->bytes,
-                          tt_channel_payload(channel, rank, channel->step, step.drift) +
-                              share * step.pitch,
-                          call->bytes);
+    for (int rank = 0; rank < channel->size; rank++) {
+        if (rank == channel->rank)
+            continue;
+        char *to = call->out + (size_t)rank * call->bytes;
+        const char *from = tt_small_share(collective, channel, step, rank, channel->rank);
+        if (step.trades)
+            tt_taking_copy(to, from, call->bytes);
+        else
+            tt_copy_small(to, from, call->bytes);
+    }
 }
 
 /* The channel must have room. False, with its slot published, if a rank is late or disagrees. */
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
                             struct tt_channel *channel, bool bulk)
 {
-    struct tt_small_step step = {call->bytes, 0};
+    struct tt_small_step step = {call->bytes, 0, false};
     if (bulk) {
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
         step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));
+        step.trades = !tt_shapes[collective].has_root &&
+                      tt_channel_trades(channel, tt_small_deals(collective));
     }
     int rank = channel->rank;
     int root = call->root;
@@ -157,6 +176,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     tt_small_read(collective, call, channel, step);
     if (reads_all || (channel->size == 2 && collective == TT_BCAST && root != rank))
         channel->horizon = channel->step;
+    channel->trades += step.trades;
     tt_channel_end_step(channel,
                         bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
     return true;

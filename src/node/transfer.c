@@ -53,9 +53,39 @@ void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, si
         copy(to, from, bytes, op->outgrows_cache && !op->overwrites_input);
 }
 
+void tt_node_take(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
+{
+    if (op->trades && bytes > 0)
+        tt_taking_copy(to, from, bytes);
+    else
+        tt_node_deliver(op, to, from, bytes);
+}
+
+/* Claiming the lines early saves a tenth on two ranks once the vectors have left the L2. With more
+ * ranks or less data it only costs. */
+static void reduce_and_take(const struct tt_node_op *op, char *to, struct tt_operands cells,
+                            size_t bytes)
+{
+    size_t unit = op->blocks.unit;
+    size_t tile = tt_round_up(TT_KIB, unit);
+    size_t ahead = 2 * tile;
+    const char *theirs = tt_operand(&cells, !cells.own);
+    tt_claim_lines(theirs, tt_min(ahead, bytes));
+    for (size_t done = 0; done < bytes; done += tile) {
+        tt_claim_lines(theirs + done + ahead, tt_clip(done + ahead, tile, bytes));
+        tt_reduce(op->reduction, to + done, &cells, tt_clip(done, tile, bytes) / unit, op->divisor);
+        cells.own_data += tile;
+        cells.first += tile;
+    }
+}
+
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
                     struct tt_operands operands, size_t bytes)
 {
+    if (op->trades && operands.count == 2 && op->steps > 1) {
+        reduce_and_take(op, to, operands, bytes);
+        return;
+    }
     size_t unit = op->blocks.unit;
     bool streams_out = to && op->outgrows_cache && to != operands.own_data;
     bool is_far = payload && goes_far(op, bytes);

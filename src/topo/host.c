@@ -110,3 +110,18 @@ bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank)
     }
     return on_my_cores > mine->cores || on_machine > mine->quota;
 }
+
+int tt_host_count_cores(const struct tt_host *hosts, int size, int rank)
+{
+    int first = INT_MAX;
+    int last = 0;
+    for (int i = 0; i < size; i++) {
+        if (hosts[i].node != hosts[rank].node)
+            continue;
+        if (hosts[i].cores == INT_MAX)
+            return INT_MAX;
+        first = tt_min_int(first, hosts[i].first_cpu);
+        last = tt_max_int(last, hosts[i].last_cpu);
+    }
+    return last - first + 1;
+}

@@ -4,8 +4,10 @@
 
 enum pattern {
     ALLREDUCE,
+    ROOTED_REDUCE,
     REDUCE,
     SHARE,
+    ALLTOALL,
     PATTERNS
 };
 
@@ -54,7 +56,11 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
 
     size_t count = (size_t)random_below(&rank->random, (int)rank->largest);
     count >>= random_below(&rank->random, 16);
-    int owners = pattern == ALLREDUCE ? 1 : 1 + random_below(&rank->random, size);
+    int owners = pattern <= ROOTED_REDUCE ? 1 : 1 + random_below(&rank->random, size);
+    if (pattern == ALLTOALL) {
+        owners = size;
+        count = tt_round_up(count, (size_t)size);
+    }
     rank->op = (struct tt_node_op){
         .channel = &rank->channel,
         .signature = &rank->signature,
@@ -65,6 +71,8 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
         .owners = owners,
         .keeps_order = random_below(&rank->random, 2),
     };
+    rank->op.root = pattern == ROOTED_REDUCE ? rank->op.first_owner : -1;
+    rank->channel.cores = random_below(&rank->random, 2) ? size : 2;
     /* Both ways into a payload, and both sizes of piece, whatever this machine would choose. */
     rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
     rank->channel.keeps_to_cache = random_below(&rank->random, 2);
@@ -88,16 +96,18 @@ static void start_call(struct node_rank *rank)
         reference_input(&rank->inputs, rank->channel.rank, i, rank->in + i * unit);
         if (pattern == SHARE)
             reference_input(&rank->inputs, owner, in_block, rank->expected + i * unit);
+        else if (pattern == ALLTOALL)
+            reference_input(&rank->inputs, owner,
+                            (size_t)rank->channel.rank * op->blocks.each + in_block,
+                            rank->expected + i * unit);
         else if (pattern == ALLREDUCE || owner == rank->channel.rank)
             reference_result(&rank->inputs, rank->channel.size, i,
                              rank->expected + in_block * unit);
     }
-    if (pattern == ALLREDUCE)
-        tt_node_start_allreduce(op);
-    else if (pattern == REDUCE)
-        tt_node_start_reduce(op);
-    else
-        tt_node_start_share(op);
+    static void (*const starts[PATTERNS])(struct tt_node_op *) = {
+        tt_node_start_allreduce, tt_node_start_rooted_reduce, tt_node_start_reduce,
+        tt_node_start_share, tt_node_start_alltoall};
+    starts[pattern](op);
     op->outgrows_cache = random_below(&rank->random, 2);
 }
 

@@ -87,6 +87,18 @@ TEST(a_rank_is_crowded_by_affinity_or_quota)
     assert_true(tt_host_is_crowded(hosts, 3, 0));
 }
 
+TEST(a_node_has_the_cores_of_all_its_ranks)
+{
+    struct tt_host hosts[] = {{.node = 1, .cores = 1, .first_cpu = 5, .last_cpu = 5},
+                              {.node = 2, .cores = 64, .first_cpu = 0, .last_cpu = 63},
+                              {.node = 1, .cores = 2, .first_cpu = 3, .last_cpu = 4}};
+    assert_int_equal(tt_host_count_cores(hosts, 3, 0), 3);
+    assert_int_equal(tt_host_count_cores(hosts, 3, 1), 64);
+    assert_int_equal(tt_host_count_cores(hosts, 3, 2), 3);
+    hosts[2] = (struct tt_host){.node = 1, .cores = INT_MAX};
+    assert_int_equal(tt_host_count_cores(hosts, 3, 0), INT_MAX);
+}
+
 static void the_cache_is_the_one_that_hwloc_finds_above_the_core(void **state)
 {
     (void)state;
@@ -109,6 +121,7 @@ int main(void)
         cmocka_unit_test(speed_decides_among_the_nearest_and_ethernet_yields_to_infiniband),
         cmocka_unit_test(with_no_usable_port_each_gives_its_reason),
         cmocka_unit_test(a_rank_is_crowded_by_affinity_or_quota),
+        cmocka_unit_test(a_node_has_the_cores_of_all_its_ranks),
         cmocka_unit_test(the_cache_is_the_one_that_hwloc_finds_above_the_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
