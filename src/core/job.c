@@ -22,6 +22,7 @@ struct introduction {
     uint64_t settings;
     uint64_t tuning;
     uint64_t secret; /* rank 0's is the job's */
+    uint64_t cache_bytes;
     uint32_t may_have_gpu;
     uint16_t is_crowded;
     uint16_t streams_slowly; /* an emulator can make ranks of one node differ in this */
@@ -90,6 +91,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     TT_TRY(tt_trace_open(job));
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
+    mine->cache_bytes = tt_host_cache_bytes();
     mine->is_crowded = job->directory.is_crowded;
     mine->streams_slowly = tt_is_streaming_slow();
     mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
@@ -125,6 +127,7 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
     job->transport_context =
         (struct tt_transport_context){job->engine.net, job->boot,    &job->settings,
                                       &job->directory, first.secret, &job->engine.heap};
+    job->engine.cache_bytes = mine->cache_bytes;
     for (int rank = 0; rank < job->boot->size; rank++) {
         struct introduction theirs;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
@@ -134,6 +137,7 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
             continue;
         job->engine.is_node_crowded |= theirs.is_crowded != 0;
         job->engine.keeps_to_cache |= theirs.streams_slowly != 0;
+        job->engine.cache_bytes = tt_min(job->engine.cache_bytes, theirs.cache_bytes);
     }
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;
@@ -156,7 +160,6 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     struct tt_engine *engine = &job->engine;
     engine->rank = boot->rank;
     engine->is_crowded = job->directory.is_crowded;
-    engine->cache_bytes = tt_host_cache_bytes();
     engine->directory = &job->directory;
     engine->settings = &job->settings;
     engine->idle = options->idle;

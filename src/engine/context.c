@@ -137,7 +137,7 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
     context->channel.is_any_crowded = engine->is_node_crowded;
     context->channel.keeps_to_cache = engine->keeps_to_cache;
     context->channel.cores = engine->directory->node_cores;
-    context->channel.cache_bytes = engine->cache_bytes;
+    tt_channel_fit_to_cache(&context->channel, engine->cache_bytes);
     if (layout->nodes == 1 && size > TT_NODE_FAN_IN)
         TT_TRY(plant_trees(context, node));
     TT_TRY(adopt_counters(context, members));

@@ -16,7 +16,7 @@ struct tt_engine {
     bool is_crowded;
     bool is_node_crowded; /* some rank on it is */
     bool keeps_to_cache;  /* some rank on the node finds streaming slow */
-    size_t cache_bytes;
+    size_t cache_bytes;   /* the least that a rank on the node has */
     bool uses_shm;
     bool may_have_gpus; /* some rank has loaded the CUDA driver, or has a GPU to load it for */
     const struct tt_directory *directory;

@@ -16,12 +16,13 @@
 #define KEEP_CORE_FOR (3 * TT_MICROSECOND)
 
 enum {
-    FARTHEST = 3
+    FARTHEST = 3,
+    MOST_UNDER_ONE_CACHE = 16, /* no more ranks than this are taken to share one */
 };
 
 size_t tt_channel_bytes(int size)
 {
-    size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_PAYLOAD) +
+    size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_AREA) +
                        (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD + TT_CELLS_PAYLOAD;
     return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
 }
@@ -45,10 +46,29 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     channel->cpus = (void *)(channel->slots + (size_t)size * TT_SLOTS);
     channel->bulk = (char *)(channel->cpus + size);
     channel->bulk += -(uintptr_t)channel->bulk % TT_PREFETCH_SPAN;
-    channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_PAYLOAD;
+    channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_AREA;
     channel->cells = channel->broad + (size_t)size * TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
     channel->cell_bytes = cell_bytes(size);
     return TUTTI_OK;
+}
+
+/* A longer lap gives lines more time to leave their readers' L2s. But all ranks' laps should take
+ * no more than a quarter of the L3. */
+void tt_channel_fit_to_cache(struct tt_channel *channel, size_t cache_bytes)
+{
+    size_t areas = (size_t)channel->size * TT_SLOTS;
+    channel->cache_bytes = cache_bytes;
+    channel->lap = TT_BULK_AREA;
+    while (channel->lap > TT_BULK_PAYLOAD && channel->lap * areas > cache_bytes / 4)
+        channel->lap /= 2;
+}
+
+/* What fits in one payload never does, so small.h need not ask. */
+bool tt_channel_outgrows_cache(const struct tt_channel *channel, size_t bytes)
+{
+    size_t sharers = tt_min((size_t)channel->size, MOST_UNDER_ONE_CACHE);
+    return !channel->keeps_to_cache && bytes > TT_BULK_PAYLOAD &&
+           2 * bytes * sharers > channel->cache_bytes;
 }
 
 tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places)

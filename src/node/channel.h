@@ -22,6 +22,7 @@ enum {
     TT_SLOT_PAYLOAD = 1248,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
+    TT_BULK_AREA = 4 * TT_BULK_PAYLOAD, /* in which it drifts */
     /* Steps in which all read all need only two areas to take turns, so those can be broader. */
     TT_BROAD_PAYLOAD = 1024 * 1024,
     TT_BROAD_AREAS = 2,
@@ -93,8 +94,9 @@ struct tt_channel {
     bool cannot_fetch;   /* it has tried, and failed */
     int pid;             /* these two are 0 until another rank may need them */
     uint64_t token;
-    int cores; /* that the node's ranks have between them, at most */
-    size_t cache_bytes;
+    int cores;                  /* that the node's ranks have between them, at most */
+    size_t cache_bytes;         /* the same on all ranks */
+    size_t lap;                 /* the part of each bulk area that is used: a power of two */
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
 };
@@ -103,6 +105,8 @@ size_t tt_channel_bytes(int size);
 
 tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
                              uint64_t offset, int rank, int size);
+/* Before the first step. `cache_bytes` is the size of the node's smallest last-level cache. */
+void tt_channel_fit_to_cache(struct tt_channel *channel, size_t cache_bytes);
 /* For more than TT_NODE_FAN_IN ranks. `places` is by rank. */
 tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places);
 void tt_channel_close(struct tt_channel *channel);
@@ -130,10 +134,10 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
     return &channel->slots[tt_slot_index(rank, step)];
 }
 
-/* Writing lines that a reader's cache still holds takes half as long again. So a payload of `bytes`
- * moves on by this much each time that its area is used, and is back once they have left. Ranks
- * that share a core push each other's lines out anyway, and those that keep to the cache claim
- * theirs early, so their payloads come full circle at once. */
+/* Writing lines that a reader's cache still holds takes up to twice as long. So a payload of
+ * `bytes` moves on by this much each time that its area is used, and is back once they have left.
+ * Ranks that share a core push each other's lines out anyway, and those that keep to the cache
+ * claim theirs early, so their payloads come full circle at once. */
 static inline size_t tt_drift_of(const struct tt_channel *channel, size_t bytes)
 {
     if (channel->is_any_crowded || channel->keeps_to_cache)
@@ -148,13 +152,13 @@ static inline char *tt_channel_payload(const struct tt_channel *channel, int ran
     size_t index = tt_slot_index(rank, step);
     if (drift == 0)
         return channel->slots[index].payload;
-    return channel->bulk + index * TT_BULK_PAYLOAD + step / TT_SLOTS * drift % TT_BULK_PAYLOAD;
+    return channel->bulk + index * TT_BULK_AREA + (step / TT_SLOTS * drift & (channel->lap - 1));
 }
 
 /* From one rank's payload to the next rank's. */
 static inline size_t tt_channel_rank_stride(bool bulk)
 {
-    return TT_SLOTS * (bulk ? (size_t)TT_BULK_PAYLOAD : sizeof(struct tt_slot));
+    return TT_SLOTS * (bulk ? (size_t)TT_BULK_AREA : sizeof(struct tt_slot));
 }
 
 /* A line that has been read must be taken back from its reader before it is written again. So where
@@ -162,8 +166,11 @@ static inline size_t tt_channel_rank_stride(bool bulk)
  * that it has just read, and a line crosses once a step and not twice. */
 static inline bool tt_channel_trades(const struct tt_channel *channel, bool deals)
 {
-    return channel->keeps_to_cache && (deals || channel->size == 2);
+    return deals || channel->size == 2;
 }
+
+/* Whether all ranks' buffers, each of `bytes`, are so large that it pays to go past the cache. */
+bool tt_channel_outgrows_cache(const struct tt_channel *channel, size_t bytes);
 
 static inline char *tt_channel_cell(const struct tt_channel *channel, int writer, int reader)
 {

@@ -1,11 +1,6 @@
 #include "mem/streaming.h"
 #include "node/pattern.h"
 
-/* No more ranks than this are taken to share a cache. */
-enum {
-    MOST_UNDER_ONE_CACHE = 16
-};
-
 static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_pattern *pattern,
                               size_t bytes, int shares)
 {
@@ -30,12 +25,14 @@ static size_t broad_room(const struct tt_channel *channel)
     return channel->is_any_crowded ? TT_BROAD_PAYLOAD / 2 : TT_BROAD_PAYLOAD;
 }
 
+static bool outgrows_cache(const struct tt_node_op *op)
+{
+    return tt_channel_outgrows_cache(op->channel, op->blocks.total * op->blocks.unit);
+}
+
 static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t preferred_piece)
 {
-    size_t sharers = tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
-    op->outgrows_cache =
-        op->heap && !op->channel->keeps_to_cache &&
-        2 * op->blocks.total * op->blocks.unit * sharers > op->channel->cache_bytes;
+    op->outgrows_cache = op->heap && outgrows_cache(op);
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     size_t unit = op->blocks.unit;
     size_t area = op->broad ? broad_room(op->channel) : TT_BULK_PAYLOAD;
@@ -75,7 +72,8 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                          int shares)
 {
-    if (!tt_channel_trades(op->channel, shares > 1)) {
+    /* Cells pay only while they stay in the cache. */
+    if (!tt_channel_trades(op->channel, shares > 1) || outgrows_cache(op)) {
         tt_node_begin_swap(op, pattern, bytes, shares);
         return;
     }

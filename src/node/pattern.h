@@ -63,10 +63,17 @@ void tt_node_fetch_ahead(const struct tt_node_op *op);
 /* Whether `reader` has this step's piece from `dealer` already. */
 bool tt_node_has_fetched(const struct tt_node_op *op, int reader, int dealer);
 
+/* Whether to claim a cell's lines while reading them. That helps a Skylake Xeon, and costs a Zen 4
+ * up to a fifth. */
+static inline bool tt_node_claims(const struct tt_node_op *op)
+{
+    return op->trades && op->channel->keeps_to_cache;
+}
+
 /* Whether two ranks do best to copy their own block side by side with the other's. */
 static inline bool tt_node_goes_side_by_side(const struct tt_node_op *op)
 {
-    return op->trades && op->channel->size == 2 && !op->channel->is_any_crowded &&
+    return tt_node_claims(op) && op->channel->size == 2 && !op->channel->is_any_crowded &&
            !op->blocks.counts && op->blocks.total == 2 * op->blocks.each;
 }
 

@@ -68,7 +68,7 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     bool is_root = call->root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
-    bool goes_far = step.drift > 0 && tt_channel_goes_far(channel, call->bytes);
+    bool goes_far = step.drift > 0 && !step.trades && tt_channel_goes_far(channel, call->bytes);
     int shares = tt_small_deals(collective) ? channel->size : 1;
     for (int share = 0; share < shares; share++) {
         if (tt_small_deals(collective) && share == channel->rank)
@@ -139,7 +139,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
             continue;
         char *to = call->out + (size_t)rank * call->bytes;
         const char *from = tt_small_share(collective, channel, step, rank, channel->rank);
-        if (step.trades)
+        if (step.trades && channel->keeps_to_cache)
             tt_taking_copy(to, from, call->bytes);
         else
             tt_copy_small(to, from, call->bytes);

@@ -13,7 +13,7 @@ enum {
 
 static bool goes_far(const struct tt_node_op *op, size_t bytes)
 {
-    return op->bulk && tt_channel_goes_far(op->channel, bytes);
+    return op->bulk && !op->trades && tt_channel_goes_far(op->channel, bytes);
 }
 
 static void copy(char *to, const char *from, size_t bytes, bool streams)
@@ -55,7 +55,7 @@ void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, si
 
 void tt_node_take(const struct tt_node_op *op, char *to, const char *from, size_t bytes)
 {
-    if (op->trades && bytes > 0)
+    if (tt_node_claims(op) && bytes > 0)
         tt_taking_copy(to, from, bytes);
     else
         tt_node_deliver(op, to, from, bytes);
@@ -82,7 +82,7 @@ static void reduce_and_take(const struct tt_node_op *op, char *to, struct tt_ope
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
                     struct tt_operands operands, size_t bytes)
 {
-    if (op->trades && operands.count == 2 && op->steps > 1) {
+    if (tt_node_claims(op) && operands.count == 2 && op->steps > 1) {
         reduce_and_take(op, to, operands, bytes);
         return;
     }
