@@ -119,6 +119,22 @@ void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
         channel->bell->is_spread = is_far;
 }
 
+bool tt_channel_shares_core(const struct tt_channel *channel, int rank)
+{
+    for (int other = 0; other < channel->size; other++)
+        if (other != rank && tt_channel_on_one_core(channel, rank, other))
+            return true;
+    return false;
+}
+
+static bool comes_in_a_moment(const struct tt_channel *channel, int rank, uint64_t step)
+{
+    for (int64_t end = tt_now() + KEEP_CORE_FOR; tt_now() < end;)
+        if (tt_channel_has_published(channel, rank, step))
+            return true;
+    return false;
+}
+
 /* Whether the others on this core are as far as this rank, and so would only yield in turn, and are
  * so many that it would take long to get the core back. */
 static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t step)
@@ -136,13 +152,16 @@ static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t ste
 }
 
 bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
-                               bool all_wait)
+                               enum tt_wait_kind kind)
 {
+    /* A writer with a core to itself is likely to be writing the piece right now. */
+    if (kind == TT_FOR_LONG_STEP && !tt_channel_shares_core(channel, rank) &&
+        comes_in_a_moment(channel, rank, step))
+        return true;
     for (int yields = 0; yields < TT_DIRECT_YIELDS; yields++) {
-        if (all_wait && is_worth_keeping_core(channel, step))
-            for (int64_t end = tt_now() + KEEP_CORE_FOR; tt_now() < end;)
-                if (tt_channel_has_published(channel, rank, step))
-                    return true;
+        if (kind == TT_FOR_SHORT_STEP_OF_ALL && is_worth_keeping_core(channel, step) &&
+            comes_in_a_moment(channel, rank, step))
+            return true;
         sched_yield();
         if (tt_channel_has_published(channel, rank, step))
             return true;

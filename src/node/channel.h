@@ -248,6 +248,8 @@ static inline bool tt_channel_on_one_core(const struct tt_channel *channel, int 
                atomic_load_explicit(&channel->cpus[other], memory_order_relaxed);
 }
 
+bool tt_channel_shares_core(const struct tt_channel *channel, int rank);
+
 /* Whether a payload's readers are too far for plain stores. transfer.c says why. */
 static inline bool tt_channel_goes_far(const struct tt_channel *channel, size_t bytes)
 {
@@ -262,19 +264,25 @@ enum {
     TT_EAGER_SPINS = 200,
 };
 
-bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
-                               bool all_wait);
+/* It tells a rank that shares its core when it is worth keeping that for a moment. */
+enum tt_wait_kind {
+    TT_FOR_ANY_STEP,
+    TT_FOR_SHORT_STEP_OF_ALL, /* whose readers need every rank */
+    TT_FOR_LONG_STEP,
+};
 
-/* False once its patience is over. With `all_wait`, the step is a short one whose readers need
- * every rank. */
+bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
+                               enum tt_wait_kind kind);
+
+/* False once its patience is over. */
 TT_FOLDED bool tt_channel_await(const struct tt_channel *channel, int rank, uint64_t step,
-                                bool all_wait)
+                                enum tt_wait_kind kind)
 {
     const struct tt_slot *slot = tt_channel_slot(channel, rank, step);
     for (unsigned spins = 0; atomic_load_explicit(&slot->step, memory_order_acquire) < step;
          spins++) {
         if (channel->is_crowded)
-            return tt_channel_await_in_turns(channel, rank, step, all_wait);
+            return tt_channel_await_in_turns(channel, rank, step, kind);
         if (spins == TT_DIRECT_SPINS)
             return false;
         if (spins >= TT_EAGER_SPINS)

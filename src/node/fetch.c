@@ -32,14 +32,6 @@ bool tt_node_has_fetched(const struct tt_node_op *op, int reader, int dealer)
     return op->may_fetch && op->step > 0 && whereabouts_of(op, reader, 1)->fetched >> dealer & 1;
 }
 
-static bool shares_core(const struct tt_node_op *op, int rank)
-{
-    int sharers = 0;
-    for (int other = 0; other < op->channel->size; other++)
-        sharers += tt_channel_on_one_core(op->channel, rank, other);
-    return sharers > 1;
-}
-
 /* Ranks in different containers may share memory and not process ids, so each read proves whose
  * memory it has read. */
 static bool fetch_next_piece(const struct tt_node_op *op, int dealer)
@@ -64,7 +56,8 @@ static bool is_free_to_fetch(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;
     return op->step > 0 && op->step + 1 < op->steps && op->in != op->out && !op->outgrows_cache &&
-           !tt_channel_goes_far(channel, op->piece) && !shares_core(op, channel->rank);
+           !tt_channel_goes_far(channel, op->piece) &&
+           !tt_channel_shares_core(channel, channel->rank);
 }
 
 /* Nobody reads from a rank whose token stays 0. */
@@ -87,7 +80,7 @@ void tt_node_fetch_ahead(const struct tt_node_op *op)
     if (!is_free_to_fetch(op))
         return;
     for (int dealer = 0; dealer < channel->size && !channel->cannot_fetch; dealer++) {
-        if (!shares_core(op, dealer) || whereabouts_of(op, dealer, 1)->token == 0)
+        if (!tt_channel_shares_core(channel, dealer) || whereabouts_of(op, dealer, 1)->token == 0)
             continue;
         if (fetch_next_piece(op, dealer))
             own->fetched |= 1U << dealer;

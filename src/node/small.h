@@ -166,11 +166,11 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     bool reads_all = collective != TT_BCAST && (collective != TT_REDUCE || root == rank);
     int first = collective == TT_BCAST ? root : 0;
     int end = reads_all ? channel->size : collective == TT_BCAST ? root + 1 : 0;
+    enum tt_wait_kind kind = reads_all ? TT_FOR_SHORT_STEP_OF_ALL : TT_FOR_ANY_STEP;
     for (int source = first; source < end; source++) {
         const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
-        if (source != rank &&
-            TT_UNLIKELY(!tt_channel_await(channel, source, channel->step, reads_all) ||
-                        !tt_signature_equal(&slot->signature, &call->signature)))
+        if (source != rank && TT_UNLIKELY(!tt_channel_await(channel, source, channel->step, kind) ||
+                                          !tt_signature_equal(&slot->signature, &call->signature)))
             return false;
     }
     tt_small_read(collective, call, channel, step);
