@@ -35,6 +35,19 @@ for ranks in 2 3 5; do
 done
 check "long blocks on 2 ranks" launch 2 job long_blocks
 check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
+# with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.
+with_unequal_caches() {
+    echo 256K >"$scratch/size"
+    # shellcheck disable=SC2016
+    launch 2 unshare --mount sh -ec 'if [ "$PMIX_RANK" = 1 ]; then
+            for size in /sys/devices/system/cpu/cpu*/cache/index[23]/size; do mount --bind "$0" "$size"; done
+        fi; exec "$@"' "$scratch/size" "$@"
+}
+if [ -e /sys/devices/system/cpu/cpu0/cache/index2/size ]; then
+    check "ranks whose caches differ in size" with_unequal_caches job long_blocks repeated_calls
+else
+    skip "ranks whose caches differ in size" "the kernel names no cache"
+fi
 # two_and_one COMMAND...: ranks 0 and 1 on one core, and rank 2 on another, under a large enough L3.
 two_and_one() {
     # shellcheck disable=SC2016
