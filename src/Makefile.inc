@@ -34,8 +34,8 @@ libparts_la_SOURCES = \
 	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
 	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h src/node/fetch.c \
 	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
-	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/transfer.c \
-	src/node/tree.c \
+	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/traded_slices.c \
+	src/node/transfer.c src/node/tree.c \
 	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
 	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
 	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \

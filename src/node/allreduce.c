@@ -9,7 +9,7 @@ void tt_node_start_allreduce(struct tt_node_op *op)
         tt_node_start_exchange(op, bytes);
     else if (!few && bytes <= TT_WORTH_A_STEP)
         tt_node_start_tree(op, bytes);
-    else
+    else if (!few || !tt_node_start_traded_slices(op, bytes))
         tt_node_start_sliced(op, bytes);
     tt_node_offer_buffers(op, &tt_allreduce_in_heap);
 }

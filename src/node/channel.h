@@ -30,6 +30,7 @@ enum {
     TT_CELLS_PAYLOAD = 512 * 1024,
     /* Prefetchers stop at these borders, so such a payload starts on one. */
     TT_PREFETCH_SPAN = 4096,
+    TT_FEW_RANKS = 4,
     TT_STREAM_FROM = 1000,
     TT_LONG_PIECE = 16 * 1024,
     TT_FEW_LINES = 8 * TT_CACHE_LINE, /* about as many as a core can ask for at once */
@@ -163,10 +164,12 @@ static inline size_t tt_channel_rank_stride(bool bulk)
 
 /* A line that has been read must be taken back from its reader before it is written again. So where
  * each part of a payload has one reader, two ranks trade their two cells: each writes into the one
- * that it has just read, and a line crosses once a step and not twice. */
-static inline bool tt_channel_trades(const struct tt_channel *channel, bool deals)
+ * that it has just read, and a line crosses once a step and not twice. That is even worth a copy
+ * for each of a few readers, if it takes no second step. */
+static inline bool tt_channel_trades(const struct tt_channel *channel, bool deals, size_t bytes)
 {
-    return deals || channel->size == 2;
+    return deals || channel->size == 2 ||
+           (channel->size <= TT_FEW_RANKS && bytes <= channel->cell_bytes);
 }
 
 /* Whether all ranks' buffers, each of `bytes`, are so large that it pays to go past the cache. */

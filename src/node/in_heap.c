@@ -88,8 +88,7 @@ static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
     const struct tt_channel *channel = op->channel;
     size_t unit = op->blocks.unit;
     size_t total = op->blocks.total * unit;
-    size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
-    size_t each = tt_round_up(tt_divide_up(total, (size_t)channel->size), grain);
+    size_t each = tt_node_slice_bytes(op, total);
     size_t start = tt_min(total, (size_t)channel->rank * each);
     size_t end = tt_min(total, start + each);
     struct tt_operands slices = all_inputs(op, start);

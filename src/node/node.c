@@ -73,7 +73,7 @@ void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pa
                          int shares)
 {
     /* Cells pay only while they stay in the cache. */
-    if (!tt_channel_trades(op->channel, shares > 1) || outgrows_cache(op)) {
+    if (!tt_channel_trades(op->channel, shares > 1, bytes) || outgrows_cache(op)) {
         tt_node_begin_swap(op, pattern, bytes, shares);
         return;
     }

@@ -11,7 +11,7 @@ void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pat
                         int shares);
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                         int shares);
-/* A swap whose payloads are read in their own step only, and each share by one rank. */
+/* A swap whose payloads are read in their own step only, and each of several shares by one rank. */
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                          int shares);
 
@@ -34,7 +34,8 @@ void tt_node_show_shares(const struct tt_node_op *op, char *payload);
 
 #define TT_NOBODY ((struct tt_sources){0, 0, NULL})
 
-/* transfer.c. Copies into a payload, and into the program's buffer. */
+/* transfer.c. Copies into a payload, or in a trade into each reader's cell, and into the program's
+ * buffer. */
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes);
 void tt_node_deliver(const struct tt_node_op *op, char *to, const char *from, size_t bytes);
 /* Out of a payload or a share. */
@@ -84,13 +85,13 @@ static inline int tt_node_own_block(const struct tt_node_op *op)
     return block >= 0 && block < op->owners ? block : -1;
 }
 
-/* The payload that `rank` published `steps_ago`. In a trade, only two ranks have whole payloads. */
+/* The payload that `rank` published `steps_ago`. In a trade, it is this rank's copy. */
 static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsigned steps_ago)
 {
     const struct tt_channel *channel = op->channel;
     uint64_t step = channel->step - steps_ago;
     if (op->trades)
-        return tt_channel_cell(channel, rank, rank == 0);
+        return tt_channel_cell(channel, rank, channel->rank);
     if (!op->broad)
         return tt_channel_payload(channel, rank, step, op->drift);
     uint64_t turn = channel->broad_steps - steps_ago;
@@ -125,6 +126,15 @@ static inline struct tt_operands tt_node_operands(const struct tt_node_op *op, u
         .first = tt_node_payload(op, 0, steps_ago) + offset,
         .stride = tt_node_rank_stride(op),
     };
+}
+
+/* A rank's part of `bytes` that all reduce together: whole elements, and if it can be, whole lines.
+ */
+static inline size_t tt_node_slice_bytes(const struct tt_node_op *op, size_t bytes)
+{
+    size_t unit = op->blocks.unit;
+    size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
+    return tt_round_up(tt_divide_up(bytes, (size_t)op->channel->size), grain);
 }
 
 /* The part of a block that this step handles. */

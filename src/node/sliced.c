@@ -13,11 +13,9 @@ struct slice {
 
 static struct slice slice_of(const struct tt_node_op *op, size_t piece, int rank)
 {
-    size_t unit = op->blocks.unit;
     size_t start = piece * op->piece;
-    size_t bytes = tt_clip(start, op->piece, op->blocks.total * unit);
-    size_t grain = TT_CACHE_LINE % unit == 0 ? TT_CACHE_LINE : unit;
-    size_t each = tt_round_up(tt_divide_up(bytes, (size_t)op->channel->size), grain);
+    size_t bytes = tt_clip(start, op->piece, op->blocks.total * op->blocks.unit);
+    size_t each = tt_node_slice_bytes(op, bytes);
     size_t offset = tt_min((size_t)rank * each, bytes);
     return (struct slice){offset, start + offset, tt_clip(offset, each, bytes)};
 }

@@ -69,13 +69,13 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
     bool goes_far = step.drift > 0 && !step.trades && tt_channel_goes_far(channel, call->bytes);
-    int shares = tt_small_deals(collective) ? channel->size : 1;
-    for (int share = 0; share < shares; share++) {
-        if (tt_small_deals(collective) && share == channel->rank)
+    bool is_for_each = tt_small_deals(collective) || step.trades;
+    for (int reader = 0; reader < (is_for_each ? channel->size : 1); reader++) {
+        if (is_for_each && reader == channel->rank)
             continue;
-        int reader = tt_small_deals(collective) ? share : channel->rank == 0;
         char *to = tt_small_share(collective, channel, step, channel->rank, reader);
-        const char *from = call->in + (size_t)share * call->bytes;
+        const char *from =
+            call->in + (tt_small_deals(collective) ? (size_t)reader * call->bytes : 0);
         if (goes_far)
             tt_far_copy(to, from, call->bytes);
         else
@@ -155,7 +155,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
         step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));
         step.trades = !tt_shapes[collective].has_root &&
-                      tt_channel_trades(channel, tt_small_deals(collective));
+                      tt_channel_trades(channel, tt_small_deals(collective), call->bytes);
     }
     int rank = channel->rank;
     int root = call->root;

@@ -36,7 +36,13 @@ static void show(const struct tt_node_op *op, char *payload, const char *from, s
 
 void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
 {
-    show(op, payload, from, bytes, goes_far(op, bytes));
+    if (!op->trades) {
+        show(op, payload, from, bytes, goes_far(op, bytes));
+        return;
+    }
+    for (int reader = 0; reader < op->channel->size; reader++)
+        if (reader != op->channel->rank)
+            tt_plain_copy(tt_node_share(op, op->channel->rank, reader), from, bytes);
 }
 
 void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
