@@ -43,6 +43,8 @@ void tt_node_take(const struct tt_node_op *op, char *to, const char *from, size_
 /* For a part of a payload that has the same one reader from call to call. */
 void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
                      size_t bytes);
+/* For a payload that all others read, in a step in which they write none. */
+void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *from, size_t bytes);
 /* Reduces into the program's buffer, a payload, or both. The other is NULL. */
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
                     struct tt_operands operands, size_t bytes);

@@ -7,7 +7,11 @@ static void show_own_block(const struct tt_node_op *op, char *payload)
     if (own < 0)
         return;
     struct tt_piece piece = tt_node_piece(op, &op->blocks, own);
-    if (piece.bytes > 0)
+    if (piece.bytes == 0)
+        return;
+    if (op->owners == 1)
+        tt_node_broadcast(op, payload, op->in + piece.in_block, piece.bytes);
+    else
         tt_node_show(op, payload, op->in + piece.in_block, piece.bytes);
 }
 

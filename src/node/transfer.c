@@ -45,6 +45,18 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
             tt_plain_copy(tt_node_share(op, op->channel->rank, reader), from, bytes);
 }
 
+/* Where ranks share cores, payloads do not drift. Taking their lines back from several readers then
+ * costs twice as much as going past the caches, however near those are. A call that fills all slots
+ * pushes its lines out by itself. */
+void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
+{
+    const struct tt_channel *channel = op->channel;
+    bool is_held_by_many = channel->is_any_crowded && channel->size > 2 &&
+                           !channel->keeps_to_cache && bytes >= TT_LONG_PIECE &&
+                           op->steps < TT_SLOTS;
+    show(op, payload, from, bytes, is_held_by_many || goes_far(op, bytes));
+}
+
 void tt_node_show_to(const struct tt_node_op *op, int reader, char *payload, const char *from,
                      size_t bytes)
 {
