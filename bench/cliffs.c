@@ -19,10 +19,10 @@ enum {
 #define MOST_FALL 1.1
 #define MOST_FOR_TEN_TIMES 12.0
 
-static const size_t sizes[] = {8,       12,      32,       48,       256,          1000,
-                               1240,    1300,    2000,     2100,     4096,         8000,
-                               8400,    16384,   24000,    65536,    140000,       1048576,
-                               3000000, 4400000, 10000000, 16777216, LARGEST / 10, LARGEST};
+static const size_t sizes[] = {8,       12,       32,       48,           256,    288,     292,
+                               1000,    1240,     1300,     2000,         2100,   4096,    8000,
+                               8400,    16384,    24000,    65536,        140000, 1048576, 3000000,
+                               4400000, 10000000, 16777216, LARGEST / 10, LARGEST};
 
 static const struct variant {
     const char *name;

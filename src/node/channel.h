@@ -20,6 +20,8 @@ enum {
     TT_SLOT_BYTES = 2048,
     /* Any more is quicker by way of memory, between cores that share no cache. */
     TT_SLOT_PAYLOAD = 1248,
+    /* Any more for one reader is quicker in a trade. With the slot's head, it makes five lines. */
+    TT_SLOT_SHARE = 288,
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
     TT_BULK_AREA = 4 * TT_BULK_PAYLOAD, /* in which it drifts */

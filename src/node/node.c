@@ -78,9 +78,12 @@ void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pa
         return;
     }
     begin_in_one_step(op, pattern, bytes, shares);
-    op->trades = op->bulk;
-    if (op->bulk)
-        cut_into_pieces(op, bytes, 1, op->channel->cell_bytes);
+    if (!op->bulk && bytes <= TT_SLOT_SHARE)
+        return;
+    op->bulk = true;
+    op->trades = true;
+    op->in_slot = 0;
+    cut_into_pieces(op, bytes, 1, op->channel->cell_bytes);
 }
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op)

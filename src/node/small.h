@@ -52,6 +52,20 @@ TT_FOLDED size_t tt_small_payload_bytes(enum tt_collective collective, size_t by
     return bytes * (tt_small_deals(collective) ? (size_t)channel->size : 1);
 }
 
+TT_FOLDED bool tt_small_trades(enum tt_collective collective, size_t bytes,
+                               const struct tt_channel *channel)
+{
+    return !tt_shapes[collective].has_root &&
+           tt_channel_trades(channel, tt_small_deals(collective), bytes);
+}
+
+TT_FOLDED bool tt_small_is_bulk(enum tt_collective collective, size_t bytes,
+                                const struct tt_channel *channel)
+{
+    return tt_small_payload_bytes(collective, bytes, channel) > TT_SLOT_PAYLOAD ||
+           (bytes > TT_SLOT_SHARE && tt_small_trades(collective, bytes, channel));
+}
+
 /* What `writer` shows to `reader`. */
 TT_FOLDED char *tt_small_share(enum tt_collective collective, const struct tt_channel *channel,
                                struct tt_small_step step, int writer, int reader)
@@ -154,8 +168,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     if (bulk) {
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
         step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));
-        step.trades = !tt_shapes[collective].has_root &&
-                      tt_channel_trades(channel, tt_small_deals(collective), call->bytes);
+        step.trades = tt_small_trades(collective, call->bytes, channel);
     }
     int rank = channel->rank;
     int root = call->root;

@@ -83,8 +83,8 @@ void widest_elements(tutti_comm *world)
 /* Around each size at which a slot, a pattern or a protocol changes. */
 void every_size(tutti_comm *world)
 {
-    static const size_t borders[] = {1,     32,    480,   1248,   4096,   8192,
-                                     16384, 32768, 65536, 131072, 1200000};
+    static const size_t borders[] = {1,    32,    288,   480,   1248,   4096,
+                                     8192, 16384, 32768, 65536, 131072, 1200000};
     static const tutti_type types[] = {TUTTI_U8, TUTTI_I64, TUTTI_F32};
     uint64_t seed = 0;
     for (size_t i = 0; i < LENGTH(borders); i++) {
@@ -120,16 +120,16 @@ void repeated_calls(tutti_comm *world)
 {
     static const enum kind kinds[] = {BCAST,     ALLREDUCE, REDUCE,
                                       ALLGATHER, ALLTOALL,  REDUCE_SCATTER_BLOCK};
-    static const size_t counts[] = {1, 37, 700};
+    static const size_t counts[] = {1, 37, 72, 73, 700};
     int size = tutti_size(world);
     uint64_t seed = 0;
     for (size_t i = 0; i < 2 * LENGTH(kinds) * LENGTH(counts); i++) {
         for (int turn = 0; turn < 4; turn++) {
             if (turn == 2 && tutti_rank(world) == (int)(i / 2) % size)
                 nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-            check_call(&(struct call){kinds[i / 6],
+            check_call(&(struct call){kinds[i / (2 * LENGTH(counts))],
                                       {TUTTI_I32, TUTTI_SUM, ++seed},
-                                      counts[i % 3],
+                                      counts[i % LENGTH(counts)],
                                       (int)i % size,
                                       i % 2},
                        world);
