@@ -32,7 +32,7 @@ enum {
     TT_CELLS_PAYLOAD = 512 * 1024,
     /* Prefetchers stop at these borders, so such a payload starts on one. */
     TT_PREFETCH_SPAN = 4096,
-    TT_FEW_RANKS = 4,
+    TT_FEW_RANKS = 4, /* so few that each can get a copy of its own */
     TT_STREAM_FROM = 1000,
     TT_LONG_PIECE = 16 * 1024,
     TT_FEW_LINES = 8 * TT_CACHE_LINE, /* about as many as a core can ask for at once */

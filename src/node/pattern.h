@@ -130,8 +130,7 @@ static inline struct tt_operands tt_node_operands(const struct tt_node_op *op, u
     };
 }
 
-/* A rank's part of `bytes` that all reduce together: whole elements, and if it can be, whole lines.
- */
+/* A rank's part of `bytes` that all reduce together: whole lines, or else whole elements. */
 static inline size_t tt_node_slice_bytes(const struct tt_node_op *op, size_t bytes)
 {
     size_t unit = op->blocks.unit;

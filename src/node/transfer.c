@@ -46,8 +46,8 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
 }
 
 /* Where ranks share cores, payloads do not drift. Taking their lines back from several readers then
- * costs twice as much as going past the caches, however near those are. A call that fills all slots
- * pushes its lines out by itself. */
+ * costs up to twice as much as going past the caches, however near those are. A call that fills all
+ * slots pushes its lines out by itself. */
 void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
 {
     const struct tt_channel *channel = op->channel;
