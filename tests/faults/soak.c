@@ -3,6 +3,7 @@
  * below its wrap, for which this reaches into the library. */
 #include <malloc.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "../scenarios/job.h"
 #include "../support/holdings.h"
@@ -26,6 +27,16 @@ static struct holdings take_stock(tutti_comm *world)
                             count_descriptors(), count_shared_mappings()};
     EXPECT_OK(tutti_barrier(world));
     return held;
+}
+
+/* A channel's size is fixed, but payloads drift through it and reach its last pages only after
+ * millions of calls. Those must not be taken for a leak. */
+static void touch_channel(const tutti_comm *comm)
+{
+    const struct tt_extent *extent = &comm->context.channel.extent;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset < extent->bytes; offset += page)
+        (void)*(const volatile char *)(extent->data + offset);
 }
 
 static void call_once(tutti_comm *comm, uint32_t turn)
@@ -82,6 +93,7 @@ int main(int argc, char **argv)
     engine->serials = UINT32_MAX - 300;
     tt_engine_unlock(engine);
 
+    touch_channel(world);
     soak(world, calls / 20, 200);
     struct holdings before = take_stock(world);
     soak(world, calls, cycles);
