@@ -68,6 +68,9 @@ tutti_status tt_queue_start_sending(struct tt_queue *queue, uint32_t first_psn, 
 
 /* With one doorbell. If that fails, so do the requests and their peer. */
 void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count);
+/* The same for one write into a ring, on an RC queue pair. */
+void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
+                            uint32_t key, uint32_t immediate);
 void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion);
 
 #endif

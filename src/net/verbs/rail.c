@@ -5,10 +5,29 @@
 
 #include "base/text.h"
 
-static const struct tt_rail_size roomy = {4096,       256,  128, 64, 64, TT_MAX_INITIATORS,
-                                          4 * TT_KIB, false};
+static const struct tt_rail_size roomy = {
+    .completions = 4096,
+    .receives = 256,
+    .recycled = TT_MAX_BATCH,
+    .send_buffers = 128,
+    .datagrams = 64,
+    .depth = 64,
+    .initiators = TT_MAX_INITIATORS,
+    .segment_bytes = 4 * TT_KIB,
+};
+
 /* Under 64 KiB in all, with the device's own queues and some connections. */
-static const struct tt_rail_size frugal = {64, 8, 6, 16, 8, 2, 2 * TT_KIB, true};
+static const struct tt_rail_size frugal = {
+    .completions = 64,
+    .receives = 8,
+    .recycled = 1,
+    .send_buffers = 6,
+    .datagrams = 16,
+    .depth = 8,
+    .initiators = 2,
+    .segment_bytes = 2 * TT_KIB,
+    .is_frugal = true,
+};
 
 /* What connections and users' buffers will need, beside a roomy rail. */
 #define HEADROOM TT_MIB

@@ -33,6 +33,7 @@ struct tt_rail_address {
 struct tt_rail_size {
     int completions;
     int receives;
+    int recycled; /* receives that are posted again together */
     int send_buffers;
     int datagrams;
     int depth;
@@ -63,6 +64,8 @@ struct tt_rail {
     struct ibv_cq_ex *extended_cq; /* the same, or NULL */
     struct ibv_srq *srq;
     struct tt_pool receives;
+    char *emptied[TT_MAX_BATCH]; /* of those, and yet to be posted again */
+    int emptied_count;
     struct tt_pool sends;
     struct tt_pool datagrams;
     struct tt_queue hello;

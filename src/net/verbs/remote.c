@@ -28,7 +28,7 @@ static bool is_idle(const struct tt_remote *remote)
 
 void tt_remotes_forget(struct tt_verbs *verbs, int looks)
 {
-    for (; looks > 0 && verbs->remote_count > verbs->context.settings->peer_cache; looks--) {
+    for (; looks > 0 && tt_has_too_many_remotes(verbs); looks--) {
         struct tt_remote *oldest = TT_CONTAINER(verbs->remotes.next, struct tt_remote, link);
         tt_list_remove(&oldest->link);
         tt_list_append(&verbs->remotes, &oldest->link);

@@ -196,6 +196,11 @@ void tt_remotes_destroy(struct tt_verbs *verbs);
 /* Reports the link as lost, for the reason in this thread's error message. */
 void tt_remote_fail(struct tt_remote *remote);
 
+static inline bool tt_has_too_many_remotes(const struct tt_verbs *verbs)
+{
+    return verbs->remote_count > verbs->context.settings->peer_cache;
+}
+
 /* failover.c */
 /* For that reason too. The link is lost unless another path may work. */
 void tt_path_fail(struct tt_path *path);

@@ -166,18 +166,10 @@ static size_t write_to_ring(struct tt_path *path, const struct iovec parts[2])
         return 0;
     char *staged = connection->ring_out.memory + offset;
     size_t bytes = tt_copy_parts(staged, room, parts);
-    struct tt_work work = {
-        path,
-        IBV_WR_RDMA_WRITE_WITH_IMM,
-        .is_inline = bytes <= queue->max_inline,
-        .data = {(uintptr_t)staged, (uint32_t)bytes, connection->ring_out.region->lkey},
-        .address = connection->ring_address + offset,
-        .key = connection->ring_key,
-        .is_segment = true,
-        .immediate = next_word(path, queue, bytes),
-    };
+    struct ibv_sge data = {(uintptr_t)staged, (uint32_t)bytes, connection->ring_out.region->lkey};
     connection->sent += (uint32_t)tt_divide_up(bytes, TT_RING_SLOT);
-    tt_queue_post(queue, &work, 1);
+    tt_queue_write_segment(queue, data, connection->ring_address + offset, connection->ring_key,
+                           next_word(path, queue, bytes));
     return bytes;
 }
 
@@ -339,82 +331,119 @@ static int lead_of(const struct tt_contact *contact, uint32_t number)
     return lead > TT_SEQUENCE_MASK / 2 ? -1 : lead;
 }
 
-static void deliver(struct tt_verbs *verbs, int rank, const void *data, size_t bytes)
+TT_FOLDED void deliver(struct tt_verbs *verbs, int rank, const void *data, size_t bytes)
 {
     struct tt_contact *contact = &verbs->contacts[rank];
     contact->next_in = (contact->next_in + numbers_for(bytes)) & TT_SEQUENCE_MASK;
     tt_stream_deliver(verbs->base.net, rank, data, bytes);
 }
 
-static void deliver_in_order(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
+/* Those that the latest segment has caught up with. */
+static __attribute__((noinline)) void deliver_early(struct tt_remote *remote)
 {
-    struct tt_contact *contact = &verbs->contacts[rank];
-    if (lead_of(contact, number) > 0)
-        keep_early(verbs, rank, number, data);
-    if (lead_of(contact, number) != 0)
-        return;
-    deliver(verbs, rank, data.iov_base, data.iov_len);
-    if (!contact->remote)
-        return;
-    TT_FOR_EACH (at, &contact->remote->early) {
+    const struct tt_contact *contact = &remote->verbs->contacts[remote->rank];
+    TT_FOR_EACH (at, &remote->early) {
         struct kept_segment *segment = TT_CONTAINER(at, struct kept_segment, link);
         if (lead_of(contact, segment->number) > 0)
             break;
         if (lead_of(contact, segment->number) == 0)
-            deliver(verbs, rank, segment->data, segment->bytes);
+            deliver(remote->verbs, remote->rank, segment->data, segment->bytes);
         tt_list_remove(at);
         free(segment);
-        contact->remote->holds--;
+        remote->holds--;
     }
 }
 
-/* False if the peer has broken the rules. */
-static bool account_for(struct tt_path *path, uint32_t word, bool is_write, struct iovec *data)
+TT_FOLDED void deliver_in_order(struct tt_verbs *verbs, int rank, uint32_t number,
+                                struct iovec data)
+{
+    const struct tt_contact *contact = &verbs->contacts[rank];
+    if (TT_UNLIKELY(number != contact->next_in)) {
+        if (lead_of(contact, number) > 0)
+            keep_early(verbs, rank, number, data);
+        return;
+    }
+    deliver(verbs, rank, data.iov_base, data.iov_len);
+    if (TT_UNLIKELY(contact->remote && !tt_list_is_empty(&contact->remote->early)))
+        deliver_early(contact->remote);
+}
+
+static __attribute__((noinline)) bool cut_off(struct tt_path *path)
+{
+    tt_set_error("verbs: it overran its credit");
+    tt_remote_fail(path->remote);
+    return false;
+}
+
+/* For a segment that has `used` so many credits. False if it is not to be delivered. */
+TT_FOLDED bool account_for(struct tt_path *path, uint32_t word, uint32_t used)
 {
     struct tt_connection *connection = path->connection;
     uint32_t credit = word >> TT_SEQUENCE_BITS & CREDIT_MASK;
-    size_t offset = ring_offset(connection->read);
-    if (credit > connection->sent - connection->freed ||
-        (is_write && (!connection->ring_address || offset + data->iov_len > TT_RING_BYTES))) {
-        tt_set_error("verbs: it overran its credit");
-        tt_remote_fail(path->remote);
+    if (TT_UNLIKELY(path->remote->has_failed))
         return false;
-    }
+    if (TT_UNLIKELY(credit > connection->sent - connection->freed))
+        return cut_off(path);
     connection->can_send = true; /* it has connected, even if its last hello was lost */
     connection->freed += credit;
-    if (is_write)
-        data->iov_base = connection->ring_in.memory + offset;
-    connection->read +=
-        is_write ? (uint32_t)tt_divide_up(data->iov_len, TT_RING_SLOT) : !path->rail->srq;
+    connection->read += used;
+    return true;
+}
+
+TT_FOLDED void hear(const struct tt_rail *rail, struct header header, struct iovec data)
+{
+    rail->verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;
+    if (!(header.word & ONLY_CREDIT))
+        deliver_in_order(rail->verbs, header.rank, header.word & TT_SEQUENCE_MASK, data);
+}
+
+/* These two return whether the segment was taken. */
+
+static bool take_write(struct tt_path *path, const struct ibv_wc *completion)
+{
+    const struct tt_connection *connection = path->connection;
+    struct header header = {path->remote->rank, be32toh(completion->imm_data)};
+    size_t offset = ring_offset(connection->read);
+    size_t bytes = completion->byte_len;
+    if (TT_UNLIKELY(!connection->ring_address || offset + bytes > TT_RING_BYTES))
+        return cut_off(path);
+    if (!account_for(path, header.word, (uint32_t)tt_divide_up(bytes, TT_RING_SLOT)))
+        return false;
+    hear(path->rail, header, (struct iovec){connection->ring_in.memory + offset, bytes});
+    return true;
+}
+
+/* `path` is NULL if it came to the DC target. */
+static __attribute__((noinline)) bool take_send(struct tt_rail *rail, struct tt_path *path,
+                                                const struct ibv_wc *completion)
+{
+    char *buffer = tt_pointer(completion->wr_id & ~(uint64_t)TT_WORK_KIND_MASK);
+    struct header header;
+    memcpy(&header, buffer, sizeof header);
+    if (completion->byte_len < sizeof header || header.rank < 0 ||
+        header.rank >= rail->verbs->context.boot->size)
+        return false;
+    if (path && (header.rank != path->remote->rank || !account_for(path, header.word, !rail->srq)))
+        return false;
+    struct tt_remote *remote = rail->verbs->contacts[header.rank].remote;
+    if (TT_UNLIKELY(remote && remote->has_failed))
+        tt_hello_tell_lost(remote);
+    hear(rail, header,
+         (struct iovec){buffer + sizeof header, completion->byte_len - sizeof header});
+    if (path && !rail->srq &&
+        tt_rail_post_receives(rail, path->connection->queue.qp, &path->connection->receives,
+                              &buffer, 1) != TUTTI_OK)
+        tt_path_fail(path);
     return true;
 }
 
 void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
 {
-    struct tt_verbs *verbs = rail->verbs;
     const struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
     struct tt_path *path = queue ? queue->path : NULL;
-    char *buffer = tt_pointer(completion->wr_id & ~(uint64_t)TT_WORK_KIND_MASK);
-    bool is_write = completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
-    struct header header = {path ? path->remote->rank : -1, be32toh(completion->imm_data)};
-    struct iovec data = {buffer + sizeof header,
-                         completion->byte_len - (is_write ? 0 : sizeof header)};
-    if (!is_write)
-        memcpy(&header, buffer, sizeof header);
-    if ((!is_write && completion->byte_len < sizeof header) || header.rank < 0 ||
-        header.rank >= verbs->context.boot->size || (is_write && !path) ||
-        (path && header.rank != path->remote->rank) ||
-        (path && (path->remote->has_failed || !account_for(path, header.word, is_write, &data))))
-        return;
-    struct tt_remote *remote = verbs->contacts[header.rank].remote;
-    if (TT_UNLIKELY(remote && remote->has_failed))
-        tt_hello_tell_lost(remote);
-    verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;
-    if (!(header.word & ONLY_CREDIT))
-        deliver_in_order(verbs, header.rank, header.word & TT_SEQUENCE_MASK, data);
-    if (path && !rail->srq &&
-        tt_rail_post_receives(rail, queue->qp, &path->connection->receives, &buffer, 1) != TUTTI_OK)
-        tt_path_fail(path);
-    if (path && is_credit_due(path->connection))
+    bool is_taken = completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM
+                        ? path && take_write(path, completion)
+                        : take_send(rail, path, completion);
+    if (is_taken && path && is_credit_due(path->connection))
         return_credit(path);
 }

@@ -52,11 +52,21 @@ static void take_completion(struct tt_rail *rail, const struct ibv_wc *completio
     }
 }
 
+/* Shared receives go back in batches, so that few messages wait for that. */
+static void recycle(struct tt_rail *rail, char *buffer)
+{
+    rail->emptied[rail->emptied_count++] = buffer;
+    if (rail->emptied_count < rail->size.recycled)
+        return;
+    rail->emptied_count = 0;
+    if (tt_rail_post_receives(rail, NULL, &rail->receives, rail->emptied, rail->size.recycled) !=
+        TUTTI_OK)
+        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
+}
+
 static bool poll_rail(struct tt_rail *rail)
 {
     struct ibv_wc completions[TT_MAX_BATCH];
-    char *emptied[TT_MAX_BATCH];
-    int emptied_count = 0;
     int count = tt_rail_poll(rail, completions);
     for (int i = 0; i < count; i++) {
         uint64_t kind = completions[i].wr_id & TT_WORK_KIND_MASK;
@@ -66,13 +76,10 @@ static bool poll_rail(struct tt_rail *rail)
         else
             take_completion(rail, &completions[i]);
         if (kind == TT_WORK_SEGMENT && rail->srq)
-            emptied[emptied_count++] = buffer;
+            recycle(rail, buffer);
     }
     if (TT_UNLIKELY(count < 0))
         fail_all(rail->verbs, tt_ibv_fail("ibv_poll_cq", EIO));
-    if (emptied_count > 0 && TT_UNLIKELY(tt_rail_post_receives(rail, NULL, &rail->receives, emptied,
-                                                               emptied_count) != TUTTI_OK))
-        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
     return count > 0;
 }
 
@@ -89,7 +96,8 @@ static bool poll_all(struct tt_transport *self)
     if (verbs->cm_events && verbs->polls++ % POLLS_BETWEEN_CM_POLLS == 0)
         while (tt_cm_poll(verbs))
             moved = true;
-    tt_remotes_forget(verbs, TT_MAX_BATCH);
+    if (TT_UNLIKELY(tt_has_too_many_remotes(verbs)))
+        tt_remotes_forget(verbs, TT_MAX_BATCH);
     return moved;
 }
 

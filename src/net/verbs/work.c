@@ -14,7 +14,7 @@ static unsigned flags_of(const struct tt_work *work)
     return (work->is_signalled ? IBV_SEND_SIGNALED : 0U) | (work->is_inline ? IBV_SEND_INLINE : 0U);
 }
 
-static void build(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+TT_FOLDED void build(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
 {
     struct ibv_qp_ex *builder = queue->builder;
     builder->wr_id = id_of(number);
@@ -113,7 +113,8 @@ static void finish(struct tt_rail *rail, const struct tt_work *work, bool has_su
 
 /* A request keeps its place until it or a later one is signalled and polled. Only RC can let some
  * go unsignalled: elsewhere each holds an address that may be wanted for another peer. */
-static bool must_signal(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+TT_FOLDED bool must_signal(const struct tt_queue *queue, const struct tt_work *work,
+                           uint32_t number)
 {
     const struct tt_rail *rail = queue->rail;
     return work->buffer || work->write_group || work->tracker || !queue->path ||
@@ -122,31 +123,69 @@ static bool must_signal(const struct tt_queue *queue, const struct tt_work *work
            rail->free_completions < rail->size.completions / 2;
 }
 
-void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
+/* Books a request that is about to be posted, and returns the queue's copy. */
+TT_FOLDED struct tt_work *enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
 {
     struct tt_rail *rail = queue->rail;
-    for (int i = 0; i < count; i++) {
-        struct tt_work *work = &works[i];
-        uint32_t number = queue->posted + (uint32_t)i;
-        work->is_signalled = must_signal(queue, work, number);
-        queue->signalled = work->is_signalled ? number + 1 : queue->signalled;
-        queue->works[number % queue->depth] = *work;
-        work->path->remote->holds++;
-        rail->verbs->unconfirmed += work->is_signalled && !work->is_dispensable;
-        rail->bytes_sent += work->data.length;
-    }
-    rail->free_completions -= count;
-    rail->verbs->tally.dc_requests += queue->dc ? (uint64_t)count : 0;
-    int cause =
-        queue->builder ? post_extended(queue, works, count) : post_list(queue, works, count);
-    if (cause == 0) {
-        queue->posted += (uint32_t)count;
-        return;
-    }
+    work->is_signalled = must_signal(queue, work, number);
+    if (work->is_signalled)
+        queue->signalled = number + 1;
+    work->path->remote->holds++;
+    rail->verbs->unconfirmed += work->is_signalled && !work->is_dispensable;
+    rail->bytes_sent += work->data.length;
+    rail->free_completions--;
+    struct tt_work *entered = &queue->works[number % queue->depth];
+    *entered = *work;
+    return entered;
+}
+
+static void fail_to_post(struct tt_rail *rail, const struct tt_work *works, int count, int cause)
+{
     tt_ibv_fail("ibv_post_send", cause);
     tt_path_fail(works->path);
     for (int i = 0; i < count; i++)
         finish(rail, &works[i], false);
+}
+
+void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
+{
+    struct tt_rail *rail = queue->rail;
+    for (int i = 0; i < count; i++)
+        enter(queue, &works[i], queue->posted + (uint32_t)i);
+    rail->verbs->tally.dc_requests += queue->dc ? (uint64_t)count : 0;
+    int cause =
+        queue->builder ? post_extended(queue, works, count) : post_list(queue, works, count);
+    if (cause == 0)
+        queue->posted += (uint32_t)count;
+    else
+        fail_to_post(rail, works, count, cause);
+}
+
+/* The commonest request by far, so here the compiler gets to fold all other kinds away. */
+void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
+                            uint32_t key, uint32_t immediate)
+{
+    struct tt_work work = {queue->path,
+                           IBV_WR_RDMA_WRITE_WITH_IMM,
+                           .is_inline = data.length <= queue->max_inline,
+                           .is_segment = true,
+                           .data = data,
+                           .address = address,
+                           .key = key,
+                           .immediate = immediate};
+    struct tt_work *entered = enter(queue, &work, queue->posted);
+    int cause = 0;
+    if (TT_UNLIKELY(!queue->builder)) {
+        cause = post_list(queue, entered, 1);
+    } else {
+        ibv_wr_start(queue->builder);
+        build(queue, &work, queue->posted);
+        cause = ibv_wr_complete(queue->builder);
+    }
+    if (TT_UNLIKELY(cause != 0))
+        fail_to_post(queue->rail, entered, 1, cause);
+    else
+        queue->posted++;
 }
 
 static struct tt_work take_oldest(struct tt_queue *queue)
