@@ -2,6 +2,13 @@
 # What calls cost, counted on the verbs model; and the model itself, under programs of others.
 # shellcheck source=tests/support/tap.sh
 . "$(dirname "$0")/support/tap.sh"
+
+if [ -n "${SANITIZERS:-}" ]; then
+    skip "counts" "the meter and the sanitizers both replace malloc"
+    finish
+    exit
+fi
+
 isolate
 # shellcheck source=tests/support/model.sh
 . "$tests/support/model.sh"
