@@ -49,7 +49,7 @@ TT_FOLDED void build(const struct tt_queue *queue, const struct tt_work *work, u
         ibv_wr_set_sge(builder, work->data.lkey, work->data.addr, work->data.length);
 }
 
-static int post_extended(const struct tt_queue *queue, const struct tt_work *works, int count)
+TT_FOLDED int post_extended(const struct tt_queue *queue, const struct tt_work *works, int count)
 {
     ibv_wr_start(queue->builder);
     for (int i = 0; i < count; i++)
@@ -174,14 +174,8 @@ void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_
                            .key = key,
                            .immediate = immediate};
     struct tt_work *entered = enter(queue, &work, queue->posted);
-    int cause = 0;
-    if (TT_UNLIKELY(!queue->builder)) {
-        cause = post_list(queue, entered, 1);
-    } else {
-        ibv_wr_start(queue->builder);
-        build(queue, &work, queue->posted);
-        cause = ibv_wr_complete(queue->builder);
-    }
+    /* What is not folded in gets the queue's copy: a `work` that escaped could not be folded. */
+    int cause = queue->builder ? post_extended(queue, &work, 1) : post_list(queue, entered, 1);
     if (TT_UNLIKELY(cause != 0))
         fail_to_post(queue->rail, entered, 1, cause);
     else
