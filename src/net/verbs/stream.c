@@ -380,8 +380,6 @@ TT_FOLDED bool account_for(struct tt_path *path, uint32_t word, uint32_t used)
 {
     struct tt_connection *connection = path->connection;
     uint32_t credit = word >> TT_SEQUENCE_BITS & CREDIT_MASK;
-    if (TT_UNLIKELY(path->remote->has_failed))
-        return false;
     if (TT_UNLIKELY(credit > connection->sent - connection->freed))
         return cut_off(path);
     connection->can_send = true; /* it has connected, even if its last hello was lost */
@@ -441,6 +439,8 @@ void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion)
 {
     const struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
     struct tt_path *path = queue ? queue->path : NULL;
+    if (TT_UNLIKELY(path && path->remote->has_failed))
+        return;
     bool is_taken = completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM
                         ? path && take_write(path, completion)
                         : take_send(rail, path, completion);
