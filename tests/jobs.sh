@@ -33,6 +33,9 @@ for ranks in 2 3 5; do
     check "buffers from tutti_alloc on $ranks ranks" launch $ranks FROM_TUTTI=100 job every_collective every_size random_program
     check "the same, on some of them" launch $ranks FROM_TUTTI=80 job random_program
 done
+for share in 0 50; do
+    check "data that goes back and forth, $share% from tutti_alloc" launch 2 FROM_TUTTI=$share job back_and_forth
+done
 check "long blocks on 2 ranks" launch 2 job long_blocks
 check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
 # with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.

@@ -75,7 +75,7 @@ TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
                                                struct tt_context *context)
 {
     struct tt_channel *channel = &context->channel;
-    bool bulk = tt_small_is_bulk(collective, call->bytes, channel);
+    bool bulk = tt_small_is_bulk(collective, call, channel);
     if ((bulk && tt_channel_is_gauging(channel, call->bytes)) || !tt_channel_find_room(channel))
         return TT_NOT_SMALL;
     tt_history_add(&context->history, &call->signature);

@@ -126,8 +126,9 @@ static __attribute__((noinline)) bool take_node_step(const struct performance *p
     if (!tt_channel_find_room(channel))
         return false;
     bool reduces = move->kind == TT_STEP_NODE_REDUCE;
-    bool is_over = reduces ? tt_small_run(TT_REDUCE, &call, channel, false)
-                           : tt_small_run(TT_BCAST, &call, channel, false);
+    enum tt_collective collective = reduces ? TT_REDUCE : TT_BCAST;
+    bool is_over =
+        tt_small_run(collective, &call, channel, tt_small_is_bulk(collective, &call, channel));
     if (!reduces && channel->rank == call.root)
         copy(performance, move);
     headway->node_steps += is_over;

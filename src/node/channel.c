@@ -24,7 +24,8 @@ size_t tt_channel_bytes(int size)
 {
     size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_AREA) +
                        (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD + TT_CELLS_PAYLOAD;
-    return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank);
+    return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank) +
+           (size == 2 ? TT_REPLY_PAYLOAD : 0);
 }
 
 /* A power of two, so that each cell starts on a page if it is as large. */
@@ -49,6 +50,7 @@ tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *
     channel->broad = channel->bulk + (size_t)size * TT_SLOTS * TT_BULK_AREA;
     channel->cells = channel->broad + (size_t)size * TT_BROAD_AREAS * TT_BROAD_PAYLOAD;
     channel->cell_bytes = cell_bytes(size);
+    channel->reply_cell = channel->cells + (size_t)size * TT_CELLS_PAYLOAD;
     return TUTTI_OK;
 }
 

@@ -30,6 +30,8 @@ enum {
     TT_BROAD_AREAS = 2,
     /* Of all the cells that a rank writes in a step, so that they stay in its L2. */
     TT_CELLS_PAYLOAD = 512 * 1024,
+    /* A longer reply gains a tenth at most, since it has left the L2 by its end. */
+    TT_REPLY_PAYLOAD = 1024 * 1024,
     /* Prefetchers stop at these borders, so such a payload starts on one. */
     TT_PREFETCH_SPAN = 4096,
     TT_FEW_RANKS = 4, /* so few that each can get a copy of its own */
@@ -88,6 +90,8 @@ struct tt_channel {
     char *cells;
     size_t cell_bytes;
     uint64_t trades; /* that it has finished */
+    char *reply_cell;
+    int replier; /* of two ranks, the one that read it last */
     struct tt_bell *bell;
     _Atomic int *cpus;   /* by rank: where it last waited, or called out */
     int distance;        /* rises with each timing of a far peer, and falls with any other */
@@ -182,6 +186,15 @@ static inline char *tt_channel_cell(const struct tt_channel *channel, int writer
     size_t row = (size_t)(channel->trades % 2 ? writer : reader);
     size_t column = (size_t)(channel->trades % 2 ? reader : writer);
     return channel->cells + (row * (size_t)channel->size + column) * channel->cell_bytes;
+}
+
+/* The same holds for data that goes one way between two ranks, if it goes back the way that the
+ * last came, as after a reduce or with a root that moves on. Its writer has read the reply cell to
+ * the end, and so need not wait for that to be free either. */
+static inline bool tt_channel_replies(const struct tt_channel *channel, int writer, size_t bytes)
+{
+    return channel->size == 2 && writer == channel->replier && bytes > TT_SLOT_SHARE &&
+           bytes <= TT_REPLY_PAYLOAD;
 }
 
 static inline bool tt_channel_has_published(const struct tt_channel *channel, int rank,

@@ -14,6 +14,7 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->in_slot = op->bulk ? 0 : bytes * (size_t)shares;
     op->broad = false;
     op->trades = false;
+    op->replies = false;
     op->piece = bytes;
     op->steps = 1;
     op->drift = 0;
@@ -47,14 +48,33 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
     op->drift = tt_drift_of(op->channel, op->piece * (size_t)shares);
 }
 
+/* A writer that ran out of slots would have to wait for readers that have no core. */
+static size_t piece_of_flow(const struct tt_channel *channel, size_t bytes)
+{
+    return tt_max(bytes / (channel->is_any_crowded ? 2 : TT_SLOTS), TT_LONG_PIECE);
+}
+
 void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                         int shares)
 {
     begin_in_one_step(op, pattern, bytes, shares);
-    /* A writer that ran out of slots would have to wait for readers that have no core. */
-    size_t pieces = op->channel->is_any_crowded ? 2 : TT_SLOTS;
     if (op->bulk)
-        cut_into_pieces(op, bytes, shares, tt_max(bytes / pieces, TT_LONG_PIECE));
+        cut_into_pieces(op, bytes, shares, piece_of_flow(op->channel, bytes));
+}
+
+void tt_node_begin_reply(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                         int writer)
+{
+    if (!tt_channel_replies(op->channel, writer, bytes)) {
+        tt_node_begin_flow(op, pattern, bytes, 1);
+        return;
+    }
+    begin_in_one_step(op, pattern, bytes, 1);
+    op->bulk = true;
+    op->replies = true;
+    op->in_slot = 0;
+    /* Its pieces are quicker to write, so its reader can start as early on longer ones. */
+    cut_into_pieces(op, bytes, 1, 2 * piece_of_flow(op->channel, bytes));
 }
 
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -180,6 +200,7 @@ static enum tt_node_state take_step(struct tt_node_op *op)
     tt_channel_end_step(op->channel, op->in_slot);
     op->channel->broad_steps += op->broad;
     op->channel->trades += op->trades;
+    op->channel->replier ^= op->replies && op->step == op->steps;
     op->published = false;
     op->sources_seen = 0;
     return TT_NODE_DONE;

@@ -54,6 +54,7 @@ struct tt_node_op {
     bool bulk;      /* the payload is too large for the slot */
     bool broad;     /* and for its bulk area */
     bool trades;    /* it goes in cells instead */
+    bool replies;   /* or in the reply cell */
     bool outgrows_cache;
     bool may_fetch;                        /* the same on all ranks */
     bool overwrites_input;                 /* whose lines it has just read into the cache */

@@ -14,13 +14,22 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
 /* A swap whose payloads are read in their own step only, and each of several shares by one rank. */
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                          int shares);
+/* A flow of one share, which on two ranks only `writer` writes, and only the other reads. */
+void tt_node_begin_reply(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
+                         int writer);
 
-/* A trade if all ranks are owners, and else a flow. */
+/* A trade if all ranks are owners, and else a flow. `writer` matters only with one owner. */
 static inline void tt_node_begin_by_owners(struct tt_node_op *op,
-                                           const struct tt_node_pattern *pattern, int shares)
+                                           const struct tt_node_pattern *pattern, int shares,
+                                           int writer)
 {
-    (op->owners == op->channel->size ? tt_node_begin_trade : tt_node_begin_flow)(
-        op, pattern, op->blocks.each * op->blocks.unit, shares);
+    size_t bytes = op->blocks.each * op->blocks.unit;
+    if (op->owners == op->channel->size)
+        tt_node_begin_trade(op, pattern, bytes, shares);
+    else if (op->owners == 1)
+        tt_node_begin_reply(op, pattern, bytes, writer);
+    else
+        tt_node_begin_flow(op, pattern, bytes, shares);
 }
 
 struct tt_sources tt_node_everyone(const struct tt_node_op *op);
@@ -66,18 +75,24 @@ void tt_node_fetch_ahead(const struct tt_node_op *op);
 /* Whether `reader` has this step's piece from `dealer` already. */
 bool tt_node_has_fetched(const struct tt_node_op *op, int reader, int dealer);
 
+static inline bool tt_node_uses_cells(const struct tt_node_op *op)
+{
+    return op->trades || op->replies;
+}
+
 /* Whether to claim a cell's lines while reading them. That helps a Skylake Xeon, and costs a Zen 4
  * up to a fifth. */
 static inline bool tt_node_claims(const struct tt_node_op *op)
 {
-    return op->trades && op->channel->keeps_to_cache;
+    return tt_node_uses_cells(op) && op->channel->keeps_to_cache;
 }
 
 /* Whether two ranks do best to copy their own block side by side with the other's. */
 static inline bool tt_node_goes_side_by_side(const struct tt_node_op *op)
 {
-    return tt_node_claims(op) && op->channel->size == 2 && !op->channel->is_any_crowded &&
-           !op->blocks.counts && op->blocks.total == 2 * op->blocks.each;
+    return op->trades && tt_node_claims(op) && op->channel->size == 2 &&
+           !op->channel->is_any_crowded && !op->blocks.counts &&
+           op->blocks.total == 2 * op->blocks.each;
 }
 
 /* The block that this rank owns, or -1. */
@@ -94,6 +109,8 @@ static inline char *tt_node_payload(const struct tt_node_op *op, int rank, unsig
     uint64_t step = channel->step - steps_ago;
     if (op->trades)
         return tt_channel_cell(channel, rank, channel->rank);
+    if (op->replies)
+        return channel->reply_cell + op->step * op->piece;
     if (!op->broad)
         return tt_channel_payload(channel, rank, step, op->drift);
     uint64_t turn = channel->broad_steps - steps_ago;
@@ -112,6 +129,8 @@ static inline char *tt_node_share(const struct tt_node_op *op, int writer, int r
 
 static inline size_t tt_node_rank_stride(const struct tt_node_op *op)
 {
+    if (op->replies)
+        return 0;
     return op->broad ? (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD : tt_channel_rank_stride(op->bulk);
 }
 

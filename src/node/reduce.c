@@ -39,7 +39,7 @@ void tt_node_start_reduce(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {"reduce", tt_node_show_shares,
                                                    tt_node_everyone_if_owner, reduce_own_share,
                                                    .synchronizes = false};
-    tt_node_begin_by_owners(op, &pattern, op->owners);
+    tt_node_begin_by_owners(op, &pattern, op->owners, !op->first_owner);
     if (op->owners == op->channel->size)
         tt_node_offer_buffers(op, &tt_reduce_scatter_in_heap);
 }

@@ -50,7 +50,7 @@ void tt_node_start_share(struct tt_node_op *op)
                                                    copy_others_blocks, .meanwhile = copy_own_block};
     static const struct tt_node_pattern side_by_side = {"share", show_own_block, tt_node_the_owners,
                                                         copy_both_blocks, .synchronizes = false};
-    tt_node_begin_by_owners(op, &pattern, 1);
+    tt_node_begin_by_owners(op, &pattern, 1, op->first_owner);
     if (tt_node_goes_side_by_side(op) &&
         op->in != op->out + tt_block_offset(&op->blocks, op->channel->rank))
         op->pattern = &side_by_side;
@@ -85,5 +85,5 @@ void tt_node_start_gather(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"gather", show_to_root, everyone_if_root,
                                                    copy_if_root, .synchronizes = false};
-    tt_node_begin_flow(op, &pattern, op->blocks.each * op->blocks.unit, 1);
+    tt_node_begin_reply(op, &pattern, op->blocks.each * op->blocks.unit, !op->root);
 }

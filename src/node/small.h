@@ -24,6 +24,7 @@ struct tt_small_step {
     size_t pitch; /* from one rank's share of a payload to the next's */
     size_t drift; /* 0 in the slot itself */
     bool trades;
+    bool replies;
 };
 
 static inline bool tt_small_deals(enum tt_collective collective)
@@ -59,11 +60,19 @@ TT_FOLDED bool tt_small_trades(enum tt_collective collective, size_t bytes,
            tt_channel_trades(channel, tt_small_deals(collective), bytes);
 }
 
-TT_FOLDED bool tt_small_is_bulk(enum tt_collective collective, size_t bytes,
+TT_FOLDED bool tt_small_replies(enum tt_collective collective, const struct tt_small_call *call,
                                 const struct tt_channel *channel)
 {
-    return tt_small_payload_bytes(collective, bytes, channel) > TT_SLOT_PAYLOAD ||
-           (bytes > TT_SLOT_SHARE && tt_small_trades(collective, bytes, channel));
+    int writer = collective == TT_BCAST ? call->root : !call->root;
+    return tt_shapes[collective].has_root && tt_channel_replies(channel, writer, call->bytes);
+}
+
+TT_FOLDED bool tt_small_is_bulk(enum tt_collective collective, const struct tt_small_call *call,
+                                const struct tt_channel *channel)
+{
+    return tt_small_payload_bytes(collective, call->bytes, channel) > TT_SLOT_PAYLOAD ||
+           (call->bytes > TT_SLOT_SHARE && (tt_small_trades(collective, call->bytes, channel) ||
+                                            tt_small_replies(collective, call, channel)));
 }
 
 /* What `writer` shows to `reader`. */
@@ -72,6 +81,8 @@ TT_FOLDED char *tt_small_share(enum tt_collective collective, const struct tt_ch
 {
     if (step.trades)
         return tt_channel_cell(channel, writer, reader);
+    if (step.replies)
+        return channel->reply_cell;
     return tt_channel_payload(channel, writer, channel->step, step.drift) +
            (tt_small_deals(collective) ? (size_t)reader * step.pitch : 0);
 }
@@ -82,7 +93,8 @@ TT_FOLDED void tt_small_write(enum tt_collective collective, const struct tt_sma
     bool is_root = call->root == channel->rank;
     if (collective == TT_BARRIER || (collective == TT_BCAST ? !is_root : is_root))
         return;
-    bool goes_far = step.drift > 0 && !step.trades && tt_channel_goes_far(channel, call->bytes);
+    bool goes_far = step.drift > 0 && !step.trades && !step.replies &&
+                    tt_channel_goes_far(channel, call->bytes);
     bool is_for_each = tt_small_deals(collective) || step.trades;
     for (int reader = 0; reader < (is_for_each ? channel->size : 1); reader++) {
         if (is_for_each && reader == channel->rank)
@@ -132,6 +144,10 @@ TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt
                               .stride = tt_channel_rank_stride(step.drift > 0)};
     if (step.trades)
         all = tt_cell_operands(channel, all.own_data);
+    if (step.replies) {
+        all.first = channel->reply_cell;
+        all.stride = 0;
+    }
     tt_small_combine(call, call->out, all, call->elements);
 }
 
@@ -141,7 +157,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
     int root = call->root;
     size_t share = tt_small_deals(collective) ? (size_t)channel->rank : 0;
     if (collective == TT_BCAST && root != channel->rank)
-        tt_copy_small(call->out, tt_channel_payload(channel, root, channel->step, step.drift),
+        tt_copy_small(call->out, tt_small_share(collective, channel, step, root, channel->rank),
                       call->bytes);
     if (collective == TT_ALLREDUCE || collective == TT_REDUCE_SCATTER_BLOCK ||
         (collective == TT_REDUCE && root == channel->rank))
@@ -164,11 +180,12 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
 TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
                             struct tt_channel *channel, bool bulk)
 {
-    struct tt_small_step step = {call->bytes, 0, false};
+    struct tt_small_step step = {call->bytes, 0, false, false};
     if (bulk) {
         step.pitch = tt_round_up(call->bytes, TT_CACHE_LINE);
         step.drift = tt_drift_of(channel, tt_small_payload_bytes(collective, step.pitch, channel));
         step.trades = tt_small_trades(collective, call->bytes, channel);
+        step.replies = tt_small_replies(collective, call, channel);
     }
     int rank = channel->rank;
     int root = call->root;
@@ -190,6 +207,7 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
     if (reads_all || (channel->size == 2 && collective == TT_BCAST && root != rank))
         channel->horizon = channel->step;
     channel->trades += step.trades;
+    channel->replier ^= step.replies;
     tt_channel_end_step(channel,
                         bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
     return true;

@@ -13,7 +13,7 @@ enum {
 
 static bool goes_far(const struct tt_node_op *op, size_t bytes)
 {
-    return op->bulk && !op->trades && tt_channel_goes_far(op->channel, bytes);
+    return op->bulk && !tt_node_uses_cells(op) && tt_channel_goes_far(op->channel, bytes);
 }
 
 static void copy(char *to, const char *from, size_t bytes, bool streams)

@@ -30,7 +30,7 @@ typedef void scenario_fn(tutti_comm *world);
 
 /* results.c */
 scenario_fn every_reduction, every_collective, reproducible, widest_elements, every_size,
-    long_blocks, repeated_calls, same_bits, barrier_waits, past_two_gibi;
+    long_blocks, repeated_calls, back_and_forth, same_bits, barrier_waits, past_two_gibi;
 /* errors.c */
 scenario_fn bad_arguments, lone_bad_argument, short_count, familiar_short_count, late_rank,
     missing_rank, missing_message, uneven_counts_differ, forgotten_request, lone_barrier;

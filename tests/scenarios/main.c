@@ -20,6 +20,7 @@ static const struct {
     SCENARIO(every_size),
     SCENARIO(long_blocks),
     SCENARIO(repeated_calls),
+    SCENARIO(back_and_forth),
     SCENARIO(same_bits),
     SCENARIO(barrier_waits),
     SCENARIO(past_two_gibi),

@@ -137,6 +137,23 @@ void repeated_calls(tutti_comm *world)
     }
 }
 
+/* Data that goes back the way it came takes a cell of its own, which a writer that runs ahead of a
+ * late reader must leave alone. The counts lie on both sides of each limit. */
+void back_and_forth(tutti_comm *world)
+{
+    static const enum kind kinds[] = {BCAST, REDUCE, GATHER};
+    static const size_t counts[] = {72, 73, 313, 2047, 2048, 20001, 262144, 262145};
+    uint64_t random = 1;
+    for (uint64_t i = 0; i < 25 * LENGTH(counts); i++) {
+        enum kind kind = kinds[random_below(&random, LENGTH(kinds))];
+        int root = random_below(&random, tutti_size(world));
+        if (random_below(&random, 4 * tutti_size(world)) == tutti_rank(world))
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        check_call(&(struct call){kind, {TUTTI_I32, TUTTI_SUM, i + 1}, counts[i / 25], root, i % 2},
+                   world);
+    }
+}
+
 /* Of very different magnitudes, so that another order of additions gives other bits. */
 static float wild_float(int rank, size_t index)
 {
