@@ -36,6 +36,7 @@ done
 for share in 0 50; do
     check "data that goes back and forth, $share% from tutti_alloc" launch 2 FROM_TUTTI=$share job back_and_forth
 done
+check "the same within one of two nodes" placed "a a b" TUTTI_HIERARCHY=1 job back_and_forth
 check "long blocks on 2 ranks" launch 2 job long_blocks
 check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
 # with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.

@@ -143,14 +143,19 @@ void back_and_forth(tutti_comm *world)
 {
     static const enum kind kinds[] = {BCAST, REDUCE, GATHER};
     static const size_t counts[] = {72, 73, 313, 2047, 2048, 20001, 262144, 262145};
+    int size = tutti_size(world);
     uint64_t random = 1;
-    for (uint64_t i = 0; i < 25 * LENGTH(counts); i++) {
-        enum kind kind = kinds[random_below(&random, LENGTH(kinds))];
-        int root = random_below(&random, tutti_size(world));
-        if (random_below(&random, 4 * tutti_size(world)) == tutti_rank(world))
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        check_call(&(struct call){kind, {TUTTI_I32, TUTTI_SUM, i + 1}, counts[i / 25], root, i % 2},
-                   world);
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        /* Between nodes, a small call takes its short way only once it has been seen. */
+        for (int turn = 0; turn < (counts[i] < 100 ? 200 : 20); turn++) {
+            struct call call = {.inputs = {TUTTI_I32, TUTTI_SUM, next_random(&random)}, counts[i]};
+            call.kind = kinds[random_below(&random, LENGTH(kinds))];
+            call.root = random_below(&random, size);
+            call.in_place = turn % 2;
+            if (random_below(&random, 4 * size) == tutti_rank(world))
+                nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+            check_call(&call, world);
+        }
     }
 }
 
