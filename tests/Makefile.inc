@@ -113,9 +113,10 @@ tests_counts_LDFLAGS = -no-install -export-dynamic
 tests_conformance_SOURCES = tests/verbs/conformance.c
 tests_conformance_LDADD = -libverbs
 
-check_PROGRAMS += tests/campaign tests/routines tests/scarcity tests/soak
+check_PROGRAMS += tests/campaign tests/overrun tests/routines tests/scarcity tests/soak
 CREW = tests/faults/crew.c tests/faults/crew.h tests/faults/steps.c tests/faults/steps.h
 tests_campaign_SOURCES = tests/faults/campaign.c $(CREW)
+tests_overrun_SOURCES = tests/faults/overrun.c $(CREW)
 tests_routines_SOURCES = tests/faults/routines.c $(CREW)
 tests_routines_LDFLAGS = -Wl,--wrap=calloc
 tests_soak_SOURCES = tests/faults/soak.c

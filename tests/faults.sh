@@ -28,6 +28,7 @@ done
 for transport in tcp verbs; do
     check "a routine runs, and fails to hand over, on $transport" with_model env TUTTI_TRANSPORTS=$transport routines
 done
+check "a peer overruns its ring, and writes again once it is cut off" with_model env TUTTI_TRANSPORTS=verbs overrun
 
 if [ -z "$SANITIZERS" ]; then
     check "10,000,000 calls and 100,000 communicators" noted launch 2 soak 10000000 100000
