@@ -2,17 +2,27 @@
  * A plain MPI program, so that every library runs the same code. For each collective and size of
  * one rank's block it prints a few lines of "NAME BYTES MICROSECONDS DISTANCE".
  *
- * DISTANCE is the microseconds that two ranks take to swap a cache line just then, or 0. It changes
+ * DISTANCE is the microseconds that two cores take to swap a cache line just then, or 0. It changes
  * fourfold when a virtual machine's cores are moved, and all times with it. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <fcntl.h>
 #include <mpi.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     SAMPLES = 5,
-    SWAPS = 500,
+    SWAPS = 200,
+    SWAP_ROUNDS = 3,
+    /* Longer than those take, so that two ranks can have the cores to themselves. */
+    STAND_ASIDE_MICROSECONDS = 1000,
     LINES = 8,
     /* Below this, a barrier and a clock around each call would outweigh it. */
     TIMED_ALONE_FROM = 4096,
@@ -33,6 +43,7 @@ struct line {
 static int rank;
 static int size;
 static struct line *lines[2];
+static cpu_set_t job_cpus;
 
 static void allreduce(const struct buffers *at, int root)
 {
@@ -133,19 +144,56 @@ static double sample(const struct collective *collective, const struct buffers *
     return seconds / calls;
 }
 
-static double distance(void)
+/* The quickest round, as the first may wait for the other rank. */
+static double time_swaps(void)
 {
     static long turn;
-    PMPI_Barrier(MPI_COMM_WORLD);
-    double began = MPI_Wtime();
-    for (int i = 0; lines[0] && i < SWAPS; i++) {
-        turn++;
-        atomic_store_explicit(&lines[rank][turn % LINES].turn, turn, memory_order_release);
-        while (atomic_load_explicit(&lines[1 - rank][turn % LINES].turn, memory_order_acquire) <
-               turn)
-            continue;
+    double quickest = 0;
+    for (int round = 0; round < SWAP_ROUNDS; round++) {
+        double began = MPI_Wtime();
+        for (int i = 0; i < SWAPS; i++) {
+            turn++;
+            atomic_store_explicit(&lines[rank][turn % LINES].turn, turn, memory_order_release);
+            while (atomic_load_explicit(&lines[1 - rank][turn % LINES].turn, memory_order_acquire) <
+                   turn)
+                continue;
+        }
+        double microseconds = (MPI_Wtime() - began) * 1e6 / SWAPS;
+        quickest = round == 0 || microseconds < quickest ? microseconds : quickest;
     }
-    return lines[0] ? (MPI_Wtime() - began) * 1e6 / SWAPS : 0;
+    return quickest;
+}
+
+static void move_to_cpu(int index)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &job_cpus) && index-- == 0)
+            CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
+/* Where ranks share cores, the first two take one each for a moment. */
+static double time_swaps_on_own_cores(void)
+{
+    cpu_set_t usual;
+    sched_getaffinity(0, sizeof usual, &usual);
+    move_to_cpu(rank);
+    double microseconds = time_swaps();
+    sched_setaffinity(0, sizeof usual, &usual);
+    return microseconds;
+}
+
+static double distance(void)
+{
+    bool is_crowded = size > CPU_COUNT(&job_cpus);
+    PMPI_Barrier(MPI_COMM_WORLD);
+    if (lines[0] && rank < 2)
+        return is_crowded ? time_swaps_on_own_cores() : time_swaps();
+    if (lines[0] && is_crowded)
+        usleep(STAND_ASIDE_MICROSECONDS);
+    return 0;
 }
 
 static void time_cell(const struct collective *collective, size_t bytes)
@@ -170,38 +218,40 @@ static void time_cell(const struct collective *collective, size_t bytes)
     free(at.out);
 }
 
-static void share_lines(MPI_Win *window)
+/* Not by an MPI window: a library that is kept to TCP may take its ranks for strangers. */
+static void share_lines(void)
 {
-    MPI_Comm node;
-    int neighbours = 0;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &neighbours);
-    if (size == 2 && neighbours == 2) {
-        char *memory = NULL;
-        MPI_Win_allocate_shared((LINES + 1) * sizeof(struct line), 1, MPI_INFO_NULL, node, &memory,
-                                window);
-        for (int owner = 0; owner < 2; owner++) {
-            MPI_Win_shared_query(*window, owner, &(MPI_Aint){0}, &(int){0}, &memory);
-            lines[owner] = (void *)(memory + -(size_t)memory % sizeof(struct line));
-        }
-        for (int i = 0; i < LINES; i++)
-            lines[rank][i].turn = 0;
-    }
-    MPI_Comm_free(&node);
+    const size_t bytes = sizeof(struct line[2][LINES]);
+    char name[64];
+    snprintf(name, sizeof name, "/mpi_times-%d", (int)getpid());
+    int fd = rank == 0 ? shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600) : -1;
+    PMPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (rank != 0)
+        fd = shm_open(name, O_RDWR, 0);
+    struct line *memory = fd >= 0 && ftruncate(fd, (off_t)bytes) == 0
+                              ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                              : MAP_FAILED;
+    /* The launcher may have bound this rank, but not itself. */
+    sched_getaffinity(getppid(), sizeof job_cpus, &job_cpus);
+    int can_swap = memory != MAP_FAILED && size >= 2 && CPU_COUNT(&job_cpus) >= 2;
+    PMPI_Allreduce(MPI_IN_PLACE, &can_swap, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    for (size_t owner = 0; can_swap && owner < 2; owner++)
+        lines[owner] = memory + owner * LINES;
+    if (rank == 0 && fd >= 0)
+        shm_unlink(name);
+    if (fd >= 0)
+        close(fd);
 }
 
 int main(int argc, char **argv)
 {
-    MPI_Win window = MPI_WIN_NULL;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    share_lines(&window);
+    share_lines();
     for (size_t i = 0; i < sizeof collectives / sizeof *collectives; i++)
         for (int j = 1; j < (collectives[i].call == barrier ? 2 : argc); j++)
             time_cell(&collectives[i],
                       collectives[i].call == barrier ? 0 : strtoull(argv[j], NULL, 10));
-    if (window != MPI_WIN_NULL)
-        MPI_Win_free(&window);
     return MPI_Finalize();
 }
