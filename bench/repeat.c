@@ -1,5 +1,5 @@
 /* usage: repeat BYTES CALLS MICROSECONDS
- * Repeats one allreduce, which rank 0 enters so much later than the others, for tools that count.
+ * Repeats one allreduce, with a pause of that length before each, for tools that count.
  * The last rank prints the share of a core that it used. */
 #include <stdbool.h>
 #include <stdio.h>
@@ -29,7 +29,7 @@ int main(int argc, char **argv)
     double wall = seconds(CLOCK_MONOTONIC);
     double used = seconds(CLOCK_PROCESS_CPUTIME_ID);
     for (long call = 0; call < calls && status == TUTTI_OK; call++) {
-        if (delay && tutti_rank(world) == 0)
+        if (delay)
             usleep(delay);
         status = tutti_allreduce(data, data + count, count, TUTTI_F32, TUTTI_SUM, world);
     }
