@@ -16,8 +16,7 @@
 #define KEEP_CORE_FOR (3 * TT_MICROSECOND)
 
 enum {
-    FARTHEST = 3,
-    MOST_UNDER_ONE_CACHE = 16, /* no more ranks than this are taken to share one */
+    FARTHEST = 3
 };
 
 size_t tt_channel_bytes(int size)
@@ -63,14 +62,6 @@ void tt_channel_fit_to_cache(struct tt_channel *channel, size_t cache_bytes)
     channel->lap = TT_BULK_AREA;
     while (channel->lap > TT_BULK_PAYLOAD && channel->lap * areas > cache_bytes / 4)
         channel->lap /= 2;
-}
-
-/* What fits in one payload never does, so small.h need not ask. */
-bool tt_channel_outgrows_cache(const struct tt_channel *channel, size_t bytes)
-{
-    size_t sharers = tt_min((size_t)channel->size, MOST_UNDER_ONE_CACHE);
-    return !channel->keeps_to_cache && bytes > TT_BULK_PAYLOAD &&
-           2 * bytes * sharers > channel->cache_bytes;
 }
 
 tutti_status tt_channel_plant_trees(struct tt_channel *channel, const uint32_t *places)

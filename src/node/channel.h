@@ -178,9 +178,6 @@ static inline bool tt_channel_trades(const struct tt_channel *channel, bool deal
            (channel->size <= TT_FEW_RANKS && bytes <= channel->cell_bytes);
 }
 
-/* Whether all ranks' buffers, each of `bytes`, are so large that it pays to go past the cache. */
-bool tt_channel_outgrows_cache(const struct tt_channel *channel, size_t bytes);
-
 static inline char *tt_channel_cell(const struct tt_channel *channel, int writer, int reader)
 {
     size_t row = (size_t)(channel->trades % 2 ? writer : reader);

@@ -1,6 +1,10 @@
 #include "mem/streaming.h"
 #include "node/pattern.h"
 
+enum {
+    MOST_UNDER_ONE_CACHE = 16 /* no more ranks than this are taken to share one */
+};
+
 static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_pattern *pattern,
                               size_t bytes, int shares)
 {
@@ -26,9 +30,16 @@ static size_t broad_room(const struct tt_channel *channel)
     return channel->is_any_crowded ? TT_BROAD_PAYLOAD / 2 : TT_BROAD_PAYLOAD;
 }
 
+/* Whether all ranks' buffers are so large that it pays to go past the cache. What fits in one
+ * payload never is, so small.h need not ask. An alltoall gets there at half the size of the
+ * others, as its input and its output both have a block for every rank. */
 static bool outgrows_cache(const struct tt_node_op *op)
 {
-    return tt_channel_outgrows_cache(op->channel, op->blocks.total * op->blocks.unit);
+    const struct tt_channel *channel = op->channel;
+    size_t bytes = op->blocks.total * op->blocks.unit;
+    size_t sharers = tt_min((size_t)channel->size, MOST_UNDER_ONE_CACHE);
+    size_t room = channel->cache_bytes / (op->signature->collective == TT_ALLTOALL ? 4 : 2);
+    return !channel->keeps_to_cache && bytes > TT_BULK_PAYLOAD && bytes * sharers > room;
 }
 
 static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t preferred_piece)
