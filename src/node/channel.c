@@ -23,8 +23,9 @@ size_t tt_channel_bytes(int size)
 {
     size_t of_a_rank = TT_SLOTS * (sizeof(struct tt_slot) + TT_BULK_AREA) +
                        (size_t)TT_BROAD_AREAS * TT_BROAD_PAYLOAD + TT_CELLS_PAYLOAD;
-    return sizeof(struct tt_bell) + TT_PREFETCH_SPAN + (size_t)size * (sizeof(int) + of_a_rank) +
-           (size == 2 ? TT_REPLY_PAYLOAD : 0);
+    /* Only two ranks touch the reply cell, and an untouched page takes no memory. */
+    size_t of_all = sizeof(struct tt_bell) + TT_PREFETCH_SPAN + TT_REPLY_PAYLOAD;
+    return of_all + (size_t)size * (sizeof(int) + of_a_rank);
 }
 
 /* A power of two, so that each cell starts on a page if it is as large. */
