@@ -165,10 +165,13 @@ bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint6
 
 bool tt_channel_look_back(struct tt_channel *channel)
 {
-    for (int rank = 0; rank < channel->size; rank++)
-        if (!tt_channel_has_published(channel, rank, tt_channel_next_horizon(channel)))
-            return false;
-    channel->horizon = tt_channel_next_horizon(channel);
+    uint64_t horizon = channel->step - TT_SLOTS / 2;
+    for (int rank = 0; rank < channel->size; rank++) {
+        for (; !tt_channel_has_published(channel, rank, horizon); horizon--)
+            if (horizon == tt_channel_next_horizon(channel))
+                return false;
+    }
+    channel->horizon = horizon;
     return true;
 }
 

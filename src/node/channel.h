@@ -17,6 +17,7 @@
 enum {
     /* Slots rotate, so a writer can run ahead, and never takes a line that is still being read. */
     TT_SLOTS = 8,
+    TT_STEPS_AHEAD = TT_SLOTS - 1, /* of a rank that has yet to begin the call */
     TT_SLOT_BYTES = 2048,
     /* Any more is quicker by way of memory, between cores that share no cache. */
     TT_SLOT_PAYLOAD = 1248,
@@ -25,6 +26,8 @@ enum {
     /* A larger payload goes in the slot's bulk area, whose pages cost nothing until then. */
     TT_BULK_PAYLOAD = 128 * 1024,
     TT_BULK_AREA = 4 * TT_BULK_PAYLOAD, /* in which it drifts */
+    /* One that does not drift may go on to this. Any longer, and it costs a fifth in misses. */
+    TT_STRETCHED_PAYLOAD = 3 * TT_BULK_PAYLOAD / 2,
     /* Steps in which all read all need only two areas to take turns, so those can be broader. */
     TT_BROAD_PAYLOAD = 1024 * 1024,
     TT_BROAD_AREAS = 2,
@@ -213,10 +216,11 @@ static inline bool tt_channel_find_room(struct tt_channel *channel)
     return tt_channel_has_room(channel) || tt_channel_look_back(channel);
 }
 
-/* Asking for a later step than needed spares the next few steps from asking at all. */
+/* The step that a rank without room waits for. A later one than needed spares the next few steps
+ * from asking at all, but on shared cores it may cost a turn of every rank. */
 static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
 {
-    return channel->step - TT_SLOTS / 2;
+    return channel->step - (channel->is_any_crowded ? TT_STEPS_AHEAD : TT_SLOTS / 2);
 }
 
 /* One step in so many is timed, which is prime so that all slots take their turn. Where ranks share

@@ -42,13 +42,12 @@ static bool outgrows_cache(const struct tt_node_op *op)
     return !channel->keeps_to_cache && bytes > TT_BULK_PAYLOAD && bytes * sharers > room;
 }
 
-static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t preferred_piece)
+static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t longest_piece)
 {
     op->outgrows_cache = op->heap && outgrows_cache(op);
     op->overwrites_input = op->in == op->out && op->signature->collective != TT_BCAST;
     size_t unit = op->blocks.unit;
-    size_t area = op->broad ? broad_room(op->channel) : TT_BULK_PAYLOAD;
-    size_t room = tt_min(tt_max(preferred_piece, unit), area / (size_t)shares);
+    size_t room = tt_max(longest_piece, unit);
     op->piece = tt_round_up(bytes, TT_CACHE_LINE);
     if (op->piece > room) {
         /* Whole elements, and whole cache lines where there is room for both. */
@@ -60,9 +59,15 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
 }
 
 /* A writer that ran out of slots would have to wait for readers that have no core. */
-static size_t piece_of_flow(const struct tt_channel *channel, size_t bytes)
+static size_t piece_of_flow(const struct tt_channel *channel, size_t bytes, int shares)
 {
-    return tt_max(bytes / (channel->is_any_crowded ? 2 : TT_SLOTS), TT_LONG_PIECE);
+    size_t room = TT_BULK_PAYLOAD / (size_t)shares;
+    if (!channel->is_any_crowded)
+        return tt_min(tt_max(bytes / TT_SLOTS, TT_LONG_PIECE), room);
+    size_t to_fit_slots = tt_round_up(tt_divide_up(bytes, TT_STEPS_AHEAD), TT_PREFETCH_SPAN);
+    if (to_fit_slots > room && to_fit_slots * (size_t)shares <= TT_STRETCHED_PAYLOAD)
+        return to_fit_slots;
+    return tt_min(tt_max(bytes / 2, TT_LONG_PIECE), room);
 }
 
 void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -70,7 +75,7 @@ void tt_node_begin_flow(struct tt_node_op *op, const struct tt_node_pattern *pat
 {
     begin_in_one_step(op, pattern, bytes, shares);
     if (op->bulk)
-        cut_into_pieces(op, bytes, shares, piece_of_flow(op->channel, bytes));
+        cut_into_pieces(op, bytes, shares, piece_of_flow(op->channel, bytes, shares));
 }
 
 void tt_node_begin_reply(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -85,7 +90,8 @@ void tt_node_begin_reply(struct tt_node_op *op, const struct tt_node_pattern *pa
     op->replies = true;
     op->in_slot = 0;
     /* Its pieces are quicker to write, so its reader can start as early on longer ones. */
-    cut_into_pieces(op, bytes, 1, 2 * piece_of_flow(op->channel, bytes));
+    cut_into_pieces(op, bytes, 1,
+                    tt_min(2 * piece_of_flow(op->channel, bytes, 1), TT_BULK_PAYLOAD));
 }
 
 void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -97,7 +103,8 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
     /* Where ranks share a core, a step costs a turn of each, which is more than leaving L2 does. */
     size_t piece = op->channel->is_any_crowded ? TT_BROAD_PAYLOAD : TT_BULK_PAYLOAD;
     op->broad = tt_min(bytes, piece) * (size_t)shares > TT_BULK_PAYLOAD;
-    cut_into_pieces(op, bytes, shares, piece);
+    size_t area = op->broad ? broad_room(op->channel) : TT_BULK_PAYLOAD;
+    cut_into_pieces(op, bytes, shares, tt_min(piece, area / (size_t)shares));
 }
 
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
@@ -135,7 +142,7 @@ struct tt_sources tt_node_everyone_if_owner(const struct tt_node_op *op)
 static bool claim_slot(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    if (tt_channel_has_room(channel))
+    if (tt_channel_find_room(channel))
         return true;
     op->awaited_step = tt_channel_next_horizon(channel);
     for (op->awaited = 0; op->awaited < channel->size; op->awaited++)

@@ -53,7 +53,7 @@ void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *f
     const struct tt_channel *channel = op->channel;
     bool is_held_by_many = channel->is_any_crowded && channel->size > 2 &&
                            !channel->keeps_to_cache && bytes >= TT_LONG_PIECE &&
-                           op->steps < TT_SLOTS;
+                           op->steps * op->piece <= (size_t)TT_STEPS_AHEAD * TT_BULK_PAYLOAD;
     show(op, payload, from, bytes, is_held_by_many || goes_far(op, bytes));
 }
 

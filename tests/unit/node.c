@@ -38,12 +38,61 @@ TEST(nodes_whose_tree_has_several_levels)
         play(sizes[i], 40, 3000);
 }
 
+/* How many ranks finish a broadcast from rank 0, if each in its order gets one turn. */
+static int finish_in_one_turn(struct node_rank *ranks, size_t bytes)
+{
+    static const struct tt_signature signature = {.collective = TT_BCAST};
+    int size = ranks->channel.size;
+    char *sent = allocate(bytes);
+    for (size_t i = 0; i < bytes; i++)
+        sent[i] = (char)(i % 251);
+    int finished = 0;
+    for (int rank = 0; rank < size; rank++) {
+        char *got = allocate(bytes);
+        struct tt_node_op op = {&ranks[rank].channel,
+                                &signature,
+                                .in = sent,
+                                .out = got,
+                                .blocks = {1, bytes, .total = bytes},
+                                .owners = 1};
+        tt_node_start_share(&op);
+        if (tt_node_advance(&op) == TT_NODE_DONE) {
+            assert_memory_equal(got, sent, bytes);
+            finished++;
+        }
+        free(got);
+    }
+    free(sent);
+    return finished;
+}
+
+static struct node_rank *crowded_ranks(int size)
+{
+    struct node_rank *ranks = node_ranks_new(size, 0, 0, 0);
+    for (int rank = 0; rank < size; rank++) {
+        ranks[rank].channel.is_any_crowded = true;
+        tt_channel_fit_to_cache(&ranks[rank].channel, 32 * TT_MIB);
+    }
+    return ranks;
+}
+
+TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
+{
+    struct node_rank *ranks = crowded_ranks(4);
+    /* Of 1 to 7 pieces, so that the calls begin in every slot. */
+    for (size_t bytes = 8; bytes <= 1344 * TT_KIB; bytes += tt_min(bytes, 37 * TT_KIB))
+        assert_int_equal(finish_in_one_turn(ranks, bytes), 4);
+    assert_int_equal(finish_in_one_turn(ranks, 1344 * TT_KIB), 4);
+    node_ranks_free(ranks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(many_small_calls_on_few_ranks),
         cmocka_unit_test(large_calls_on_few_ranks),
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
+        cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
