@@ -228,9 +228,7 @@ static bool run_directly(struct tt_request *request)
     request->stage = &request->call;
     tt_direct_start(request);
     enum tt_node_state state = tt_node_advance(op);
-    while (state == TT_NODE_WAITING &&
-           tt_channel_await(op->channel, op->awaited, op->awaited_step,
-                            op->piece >= TT_LONG_PIECE ? TT_FOR_LONG_STEP : TT_FOR_ANY_STEP))
+    while (state == TT_NODE_WAITING && tt_node_await(op))
         state = tt_node_advance(op);
     request->context->last_pattern = op->pattern->name;
     return state == TT_NODE_DONE;

@@ -6,14 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "mem/streaming.h"
 
 /* An older line may be slow only because it has left every cache. */
 #define FRESH_FOR (100 * TT_MICROSECOND)
-
-/* About one switch from process to process. */
-#define KEEP_CORE_FOR (3 * TT_MICROSECOND)
 
 enum {
     FARTHEST = 3
@@ -121,9 +117,10 @@ bool tt_channel_shares_core(const struct tt_channel *channel, int rank)
     return false;
 }
 
-static bool comes_in_a_moment(const struct tt_channel *channel, int rank, uint64_t step)
+bool tt_channel_comes_within(const struct tt_channel *channel, int rank, uint64_t step,
+                             int64_t nanoseconds)
 {
-    for (int64_t end = tt_now() + KEEP_CORE_FOR; tt_now() < end;)
+    for (int64_t end = tt_now() + nanoseconds; tt_now() < end;)
         if (tt_channel_has_published(channel, rank, step))
             return true;
     return false;
@@ -148,13 +145,9 @@ static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t ste
 bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
                                enum tt_wait_kind kind)
 {
-    /* A writer with a core to itself is likely to be writing the piece right now. */
-    if (kind == TT_FOR_LONG_STEP && !tt_channel_shares_core(channel, rank) &&
-        comes_in_a_moment(channel, rank, step))
-        return true;
     for (int yields = 0; yields < TT_DIRECT_YIELDS; yields++) {
         if (kind == TT_FOR_SHORT_STEP_OF_ALL && is_worth_keeping_core(channel, step) &&
-            comes_in_a_moment(channel, rank, step))
+            tt_channel_comes_within(channel, rank, step, TT_KEEP_CORE_FOR))
             return true;
         sched_yield();
         if (tt_channel_has_published(channel, rank, step))

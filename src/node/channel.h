@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/signature.h"
 #include "mem/arena.h"
 #include "mem/streaming.h"
@@ -276,6 +277,9 @@ static inline bool tt_channel_goes_far(const struct tt_channel *channel, size_t 
            atomic_load_explicit(&channel->bell->is_spread, memory_order_relaxed);
 }
 
+/* About one switch from process to process. */
+#define TT_KEEP_CORE_FOR (3 * TT_MICROSECOND)
+
 enum {
     /* Polls of one slot, before a call turns to the engine's other work. */
     TT_DIRECT_SPINS = 2000,
@@ -287,8 +291,11 @@ enum {
 enum tt_wait_kind {
     TT_FOR_ANY_STEP,
     TT_FOR_SHORT_STEP_OF_ALL, /* whose readers need every rank */
-    TT_FOR_LONG_STEP,
 };
+
+/* Spins for that long at most. */
+bool tt_channel_comes_within(const struct tt_channel *channel, int rank, uint64_t step,
+                             int64_t nanoseconds);
 
 bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
                                enum tt_wait_kind kind);

@@ -2,7 +2,8 @@
 #include "node/pattern.h"
 
 enum {
-    MOST_UNDER_ONE_CACHE = 16 /* no more ranks than this are taken to share one */
+    MOST_UNDER_ONE_CACHE = 16, /* no more ranks than this are taken to share one */
+    SLOWEST_WRITER = 4,        /* bytes a nanosecond */
 };
 
 static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_pattern *pattern,
@@ -237,4 +238,24 @@ enum tt_node_state tt_node_advance(struct tt_node_op *op)
     if (op->pattern->synchronizes && channel->horizon < channel->step - op->steps)
         channel->horizon = channel->step - op->steps;
     return TT_NODE_DONE;
+}
+
+/* The others on this core would only wait for the same piece, and its writer for none of them. */
+static bool is_yielding_in_vain(const struct tt_node_op *op)
+{
+    return op->signature->collective == TT_BCAST && op->steps <= TT_STEPS_AHEAD;
+}
+
+bool tt_node_await(const struct tt_node_op *op)
+{
+    const struct tt_channel *channel = op->channel;
+    /* A writer with a core to itself is likely to be writing the piece right now. */
+    if (channel->is_crowded && op->piece >= TT_LONG_PIECE &&
+        !tt_channel_shares_core(channel, op->awaited)) {
+        int64_t writing = is_yielding_in_vain(op) ? (int64_t)op->piece / SLOWEST_WRITER : 0;
+        if (tt_channel_comes_within(channel, op->awaited, op->awaited_step,
+                                    TT_KEEP_CORE_FOR + writing))
+            return true;
+    }
+    return tt_channel_await(channel, op->awaited, op->awaited_step, TT_FOR_ANY_STEP);
 }

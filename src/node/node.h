@@ -129,6 +129,9 @@ static inline bool tt_node_can_advance(const struct tt_node_op *op)
     return tt_channel_has_published(op->channel, op->awaited, op->awaited_step);
 }
 
+/* After TT_NODE_WAITING: waits a short while. False once its patience is over. */
+bool tt_node_await(const struct tt_node_op *op);
+
 /* After TT_NODE_MISMATCH: what the rank `awaited` called. */
 const struct tt_signature *tt_node_their_signature(const struct tt_node_op *op);
 
