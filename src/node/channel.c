@@ -85,19 +85,22 @@ void tt_channel_call_out(const struct tt_channel *channel)
     atomic_store_explicit(&slot->echo_cpu, note_cpu(channel), memory_order_relaxed);
 }
 
-/* A line has one reader, as a second might find it in the first one's cache. The first rank and the
- * last are the likeliest to be far apart, unless ranks share cores and could be anywhere. */
-static bool listens_to(const struct tt_channel *channel, int peer)
+bool tt_channel_listens_to(const struct tt_channel *channel, int peer)
 {
-    if (channel->is_any_crowded)
-        return peer == (channel->rank + 1) % channel->size;
-    return peer + channel->rank == channel->size - 1 && (peer == 0 || channel->rank == 0);
+    if (!channel->is_any_crowded)
+        return peer + channel->rank == channel->size - 1 && (peer == 0 || channel->rank == 0);
+    for (int back = 1; back < channel->size; back++) {
+        int rank = (peer + channel->size - back) % channel->size;
+        if (!tt_channel_on_one_core(channel, rank, peer))
+            return rank == channel->rank;
+    }
+    return false;
 }
 
 /* Ranks move, and so do a virtual machine's cores, so this is measured again and again. */
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
 {
-    if (channel->keeps_to_cache || !listens_to(channel, peer))
+    if (channel->keeps_to_cache || !tt_channel_listens_to(channel, peer))
         return;
     const struct tt_slot *slot = tt_channel_slot(channel, peer, channel->step);
     bool is_far = tt_is_as_far_as_memory(&slot->echo);

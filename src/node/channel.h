@@ -125,6 +125,10 @@ void tt_channel_close(struct tt_channel *channel);
 /* In a step with a bulk payload: before this rank publishes, and once `peer` has. */
 void tt_channel_call_out(const struct tt_channel *channel);
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer);
+/* Only one rank times `peer`'s line, as a second might find it in the first one's cache. The first
+ * rank and the last are the likeliest to be far apart. Where ranks share cores they could be
+ * anywhere, and any rank on another core will do. */
+bool tt_channel_listens_to(const struct tt_channel *channel, int peer);
 
 /* Moves the horizon on without waiting. False if some rank is too far behind. */
 bool tt_channel_look_back(struct tt_channel *channel);

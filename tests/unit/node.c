@@ -86,6 +86,28 @@ TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
     node_ranks_free(ranks);
 }
 
+/* A root that stays is the only rank whose distance anyone can time. */
+TEST(on_shared_cores_each_rank_is_timed_by_one_on_another_core)
+{
+    enum {
+        SIZE = 5
+    };
+    struct node_rank *ranks = crowded_ranks(SIZE);
+    for (int on_second_core = 1; on_second_core < (1 << SIZE) - 1; on_second_core++) {
+        _Atomic int *cpus = ranks->channel.cpus;
+        for (int rank = 0; rank < SIZE; rank++)
+            cpus[rank] = on_second_core >> rank & 1;
+        for (int peer = 0; peer < SIZE; peer++) {
+            int listeners[2] = {0, 0};
+            for (int rank = 0; rank < SIZE; rank++)
+                listeners[cpus[rank]] += tt_channel_listens_to(&ranks[rank].channel, peer);
+            assert_int_equal(listeners[cpus[peer]], 0);
+            assert_int_equal(listeners[!cpus[peer]], 1);
+        }
+    }
+    node_ranks_free(ranks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +115,7 @@ int main(void)
         cmocka_unit_test(large_calls_on_few_ranks),
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
+        cmocka_unit_test(on_shared_cores_each_rank_is_timed_by_one_on_another_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
