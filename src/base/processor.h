@@ -4,6 +4,7 @@
 
 enum tt_processor {
     TT_OTHER_PROCESSOR,
+    TT_ZEN_3,
     TT_ZEN_5,       /* and later */
     TT_SKYLAKE_XEON /* with Cascade Lake and Cooper Lake, which are the same model */
 };

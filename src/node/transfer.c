@@ -46,13 +46,14 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
 }
 
 /* Where ranks share cores, payloads do not drift. Taking their lines back from several readers then
- * costs up to twice as much as going past the caches, however near those are. A call that fills all
- * slots pushes its lines out by itself. */
+ * costs up to twice as much as going past the caches, however near those are. Only on a Zen 3
+ * is it a quarter quicker. A call that fills all slots pushes its lines out by itself. */
 void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
 {
     const struct tt_channel *channel = op->channel;
     bool is_held_by_many = channel->is_any_crowded && channel->size > 2 &&
-                           !channel->keeps_to_cache && bytes >= TT_LONG_PIECE &&
+                           !channel->keeps_to_cache && tt_processor() != TT_ZEN_3 &&
+                           bytes >= TT_LONG_PIECE &&
                            op->steps * op->piece <= (size_t)TT_STEPS_AHEAD * TT_BULK_PAYLOAD;
     show(op, payload, from, bytes, is_held_by_many || goes_far(op, bytes));
 }
