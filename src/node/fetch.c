@@ -50,12 +50,12 @@ static bool fetch_next_piece(const struct tt_node_op *op, int dealer)
            token == theirs->token;
 }
 
-/* In place, it would overwrite what it has yet to show. And the kernel's copy is slow unless the
- * data lies in this core's L3. */
+/* In place, it would overwrite what it has yet to show. And the kernel's copy is slow from
+ * under another L3. */
 static bool is_free_to_fetch(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;
-    return op->step > 0 && op->step + 1 < op->steps && op->in != op->out && !op->outgrows_cache &&
+    return op->step > 0 && op->step + 1 < op->steps && op->in != op->out &&
            !tt_channel_goes_far(channel, op->piece) &&
            !tt_channel_shares_core(channel, channel->rank);
 }

@@ -108,11 +108,18 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
     cut_into_pieces(op, bytes, shares, tt_min(piece, area / (size_t)shares));
 }
 
+/* They do while they stay in the cache. On shared cores, they also take less of it than the broad
+ * areas, which is worth a tenth. An allreduce would lose as much, by twice the steps. */
+static bool cells_pay(const struct tt_node_op *op)
+{
+    return !outgrows_cache(op) ||
+           (op->channel->is_any_crowded && op->signature->collective != TT_ALLREDUCE);
+}
+
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                          int shares)
 {
-    /* Cells pay only while they stay in the cache. */
-    if (!tt_channel_trades(op->channel, shares > 1, bytes) || outgrows_cache(op)) {
+    if (!tt_channel_trades(op->channel, shares > 1, bytes) || !cells_pay(op)) {
         tt_node_begin_swap(op, pattern, bytes, shares);
         return;
     }
