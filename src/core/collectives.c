@@ -54,16 +54,15 @@ static tutti_status refuse(enum tt_collective collective, tutti_comm *comm, tutt
     return comm ? tt_engine_refuse(&comm->context, status) : status;
 }
 
-/* The arguments come by value, so that the short way need not lay them out in memory. */
 static __attribute__((noinline)) tutti_status
-run_in_full(struct tt_arguments arguments, tutti_comm *comm, bool counts, bool has_begun)
+run_in_full(const struct tt_arguments *arguments, tutti_comm *comm, bool counts, bool has_begun)
 {
     struct tt_request request;
     struct tt_epilogue epilogue = {NULL, 0};
-    tutti_status status = comm ? describe(&arguments, comm, &comm->table, &request, &epilogue)
+    tutti_status status = comm ? describe(arguments, comm, &comm->table, &request, &epilogue)
                                : TT_REFUSE("the communicator is null");
     if (TT_UNLIKELY(status != TUTTI_OK))
-        return refuse(arguments.collective, comm, status);
+        return refuse(arguments->collective, comm, status);
     if (counts)
         tt_count_served(comm, &request.call);
     request.context = &comm->context;
@@ -74,17 +73,9 @@ run_in_full(struct tt_arguments arguments, tutti_comm *comm, bool counts, bool h
     return tt_epilogue_run(&epilogue, &request);
 }
 
-TT_FOLDED tutti_status run(const struct tt_arguments *arguments, tutti_comm *comm)
-{
-    enum tt_small_outcome outcome = tt_try_small(arguments, comm);
-    if (outcome == TT_SMALL_DONE)
-        return TUTTI_OK;
-    return run_in_full(*arguments, comm, true, outcome == TT_SMALL_BEGUN);
-}
-
 tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    return run_in_full(*arguments, comm, false, false);
+    return run_in_full(arguments, comm, false, false);
 }
 
 static tutti_status make(const struct tt_arguments *arguments, tutti_comm *comm, enum tt_form form,
@@ -103,64 +94,74 @@ static tutti_status make(const struct tt_arguments *arguments, tutti_comm *comm,
 
 #define ARGUMENTS(...) (&(struct tt_arguments){__VA_ARGS__})
 
-TT_THREE_FORMS(barrier, ARGUMENTS(TT_BARRIER, .type = TUTTI_U8), tutti_comm *comm)
+/* The short way has `arguments` of its own, which then need no place in memory. */
+#define THREE_FORMS(name, arguments, ...)                                                          \
+    tutti_status tutti_##name(__VA_ARGS__)                                                         \
+    {                                                                                              \
+        enum tt_small_outcome outcome = tt_try_small(arguments, comm);                             \
+        if (outcome == TT_SMALL_DONE)                                                              \
+            return TUTTI_OK;                                                                       \
+        return run_in_full(arguments, comm, true, outcome == TT_SMALL_BEGUN);                      \
+    }                                                                                              \
+    TT_REQUEST_FORMS(name, arguments, __VA_ARGS__)
 
-TT_THREE_FORMS(bcast, ARGUMENTS(TT_BCAST, buffer, buffer, count, type, .root = root), void *buffer,
-               size_t count, tutti_type type, int root, tutti_comm *comm)
+THREE_FORMS(barrier, ARGUMENTS(TT_BARRIER, .type = TUTTI_U8), tutti_comm *comm)
 
-TT_THREE_FORMS(allreduce, ARGUMENTS(TT_ALLREDUCE, in, out, count, type, .op = op), const void *in,
-               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+THREE_FORMS(bcast, ARGUMENTS(TT_BCAST, buffer, buffer, count, type, .root = root), void *buffer,
+            size_t count, tutti_type type, int root, tutti_comm *comm)
 
-TT_THREE_FORMS(reduce, ARGUMENTS(TT_REDUCE, in, out, count, type, .op = op, .root = root),
-               const void *in, void *out, size_t count, tutti_type type, tutti_op op, int root,
-               tutti_comm *comm)
+THREE_FORMS(allreduce, ARGUMENTS(TT_ALLREDUCE, in, out, count, type, .op = op), const void *in,
+            void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
 
-TT_THREE_FORMS(scan, ARGUMENTS(TT_SCAN, in, out, count, type, .op = op), const void *in, void *out,
-               size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+THREE_FORMS(reduce, ARGUMENTS(TT_REDUCE, in, out, count, type, .op = op, .root = root),
+            const void *in, void *out, size_t count, tutti_type type, tutti_op op, int root,
+            tutti_comm *comm)
 
-TT_THREE_FORMS(exscan, ARGUMENTS(TT_EXSCAN, in, out, count, type, .op = op), const void *in,
-               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+THREE_FORMS(scan, ARGUMENTS(TT_SCAN, in, out, count, type, .op = op), const void *in, void *out,
+            size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
 
-TT_THREE_FORMS(allgather, ARGUMENTS(TT_ALLGATHER, in, out, count, .type = type), const void *in,
-               void *out, size_t count, tutti_type type, tutti_comm *comm)
+THREE_FORMS(exscan, ARGUMENTS(TT_EXSCAN, in, out, count, type, .op = op), const void *in, void *out,
+            size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
 
-TT_THREE_FORMS(gather, ARGUMENTS(TT_GATHER, in, out, count, .type = type, .root = root),
-               const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
+THREE_FORMS(allgather, ARGUMENTS(TT_ALLGATHER, in, out, count, .type = type), const void *in,
+            void *out, size_t count, tutti_type type, tutti_comm *comm)
 
-TT_THREE_FORMS(scatter, ARGUMENTS(TT_SCATTER, in, out, count, .type = type, .root = root),
-               const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
+THREE_FORMS(gather, ARGUMENTS(TT_GATHER, in, out, count, .type = type, .root = root),
+            const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
 
-TT_THREE_FORMS(alltoall, ARGUMENTS(TT_ALLTOALL, in, out, count, .type = type), const void *in,
-               void *out, size_t count, tutti_type type, tutti_comm *comm)
+THREE_FORMS(scatter, ARGUMENTS(TT_SCATTER, in, out, count, .type = type, .root = root),
+            const void *in, void *out, size_t count, tutti_type type, int root, tutti_comm *comm)
 
-TT_THREE_FORMS(reduce_scatter_block,
-               ARGUMENTS(TT_REDUCE_SCATTER_BLOCK, in, out, count, type, .op = op), const void *in,
-               void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
+THREE_FORMS(alltoall, ARGUMENTS(TT_ALLTOALL, in, out, count, .type = type), const void *in,
+            void *out, size_t count, tutti_type type, tutti_comm *comm)
 
-TT_THREE_FORMS(allgatherv,
-               ARGUMENTS(TT_ALLGATHERV, in, out, count, type, .counts = counts, .offsets = offsets),
-               const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
-               tutti_type type, tutti_comm *comm)
+THREE_FORMS(reduce_scatter_block,
+            ARGUMENTS(TT_REDUCE_SCATTER_BLOCK, in, out, count, type, .op = op), const void *in,
+            void *out, size_t count, tutti_type type, tutti_op op, tutti_comm *comm)
 
-TT_THREE_FORMS(gatherv,
-               ARGUMENTS(TT_GATHERV, in, out, count, type, .counts = counts, .offsets = offsets,
-                         .root = root),
-               const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
-               tutti_type type, int root, tutti_comm *comm)
+THREE_FORMS(allgatherv,
+            ARGUMENTS(TT_ALLGATHERV, in, out, count, type, .counts = counts, .offsets = offsets),
+            const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
+            tutti_type type, tutti_comm *comm)
 
-TT_THREE_FORMS(scatterv,
-               ARGUMENTS(TT_SCATTERV, in, out, count, type, .counts = counts, .offsets = offsets,
-                         .root = root),
-               const void *in, const size_t *counts, const size_t *offsets, void *out, size_t count,
-               tutti_type type, int root, tutti_comm *comm)
+THREE_FORMS(gatherv,
+            ARGUMENTS(TT_GATHERV, in, out, count, type, .counts = counts, .offsets = offsets,
+                      .root = root),
+            const void *in, size_t count, void *out, const size_t *counts, const size_t *offsets,
+            tutti_type type, int root, tutti_comm *comm)
 
-TT_THREE_FORMS(alltoallv,
-               ARGUMENTS(TT_ALLTOALLV, in, out, 0, type, .counts = out_counts,
-                         .offsets = out_offsets, .in_counts = in_counts, .in_offsets = in_offsets),
-               const void *in, const size_t *in_counts, const size_t *in_offsets, void *out,
-               const size_t *out_counts, const size_t *out_offsets, tutti_type type,
-               tutti_comm *comm)
+THREE_FORMS(scatterv,
+            ARGUMENTS(TT_SCATTERV, in, out, count, type, .counts = counts, .offsets = offsets,
+                      .root = root),
+            const void *in, const size_t *counts, const size_t *offsets, void *out, size_t count,
+            tutti_type type, int root, tutti_comm *comm)
 
-TT_THREE_FORMS(reduce_scatter, ARGUMENTS(TT_REDUCE_SCATTER, in, out, 0, type, op, .counts = counts),
-               const void *in, void *out, const size_t *counts, tutti_type type, tutti_op op,
-               tutti_comm *comm)
+THREE_FORMS(alltoallv,
+            ARGUMENTS(TT_ALLTOALLV, in, out, 0, type, .counts = out_counts, .offsets = out_offsets,
+                      .in_counts = in_counts, .in_offsets = in_offsets),
+            const void *in, const size_t *in_counts, const size_t *in_offsets, void *out,
+            const size_t *out_counts, const size_t *out_offsets, tutti_type type, tutti_comm *comm)
+
+THREE_FORMS(reduce_scatter, ARGUMENTS(TT_REDUCE_SCATTER, in, out, 0, type, op, .counts = counts),
+            const void *in, void *out, const size_t *counts, tutti_type type, tutti_op op,
+            tutti_comm *comm)

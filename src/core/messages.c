@@ -62,9 +62,16 @@ static tutti_status make(const struct arguments *arguments, tutti_comm *comm, en
     return status == TUTTI_OK ? TUTTI_OK : refuse(arguments, status);
 }
 
-TT_THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, tag, NULL}),
-               const void *buffer, size_t count, tutti_type type, int to, int tag, tutti_comm *comm)
+#define THREE_FORMS(name, arguments, ...)                                                          \
+    tutti_status tutti_##name(__VA_ARGS__)                                                         \
+    {                                                                                              \
+        return run(arguments, comm);                                                               \
+    }                                                                                              \
+    TT_REQUEST_FORMS(name, arguments, __VA_ARGS__)
 
-TT_THREE_FORMS(recv, (&(struct arguments){false, buffer, count, type, from, tag, received}),
-               void *buffer, size_t count, tutti_type type, int from, int tag, tutti_comm *comm,
-               size_t *received)
+THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, tag, NULL}),
+            const void *buffer, size_t count, tutti_type type, int to, int tag, tutti_comm *comm)
+
+THREE_FORMS(recv, (&(struct arguments){false, buffer, count, type, from, tag, received}),
+            void *buffer, size_t count, tutti_type type, int from, int tag, tutti_comm *comm,
+            size_t *received)

@@ -27,13 +27,8 @@ tutti_status tt_request_submit(tutti_request **request, tutti_status checked);
 /* Frees them all. Fails if some had been started and not ended. */
 tutti_status tt_requests_close(struct tt_job *job);
 
-/* Defines tutti_NAME, tutti_iNAME and tutti_NAME_init, by way of the file's own `run` and `make`.
- */
-#define TT_THREE_FORMS(name, arguments, ...)                                                       \
-    tutti_status tutti_##name(__VA_ARGS__)                                                         \
-    {                                                                                              \
-        return run(arguments, comm);                                                               \
-    }                                                                                              \
+/* Defines tutti_iNAME and tutti_NAME_init, by way of the file's own `make`. */
+#define TT_REQUEST_FORMS(name, arguments, ...)                                                     \
     tutti_status tutti_i##name(__VA_ARGS__, tutti_request **request)                               \
     {                                                                                              \
         return make(arguments, comm, TT_NON_BLOCKING, request);                                    \

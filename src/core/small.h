@@ -42,9 +42,10 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
          ((unsigned)op >= TT_OPS || op == TUTTI_AVG || !kernels->combine[type][op])))
         return false;
     int root = shape->has_root ? arguments->root : -1;
-    *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes, .root = root,
+    /* With any field left out, the compiler would first clear them all in memory. */
+    *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes, .call = 0, root,
                                     (uint8_t)collective, shape->reduces ? (uint8_t)op : 0,
-                                    shape->reduces ? (uint16_t)type : 0},
+                                    shape->reduces ? (uint16_t)type : 0, .past = 0},
                                    arguments->in,
                                    arguments->out,
                                    bytes,
@@ -70,6 +71,21 @@ enum tt_small_outcome {
     TT_SMALL_BEGUN, /* it has its number, and may have sent its data */
 };
 
+/* The books are kept while the data is on its way. */
+TT_FOLDED enum tt_small_outcome tt_run_in_node(enum tt_collective collective,
+                                               struct tt_small_call *call,
+                                               struct tt_context *context, bool bulk)
+{
+    tt_history_number(&context->history, &call->signature);
+    struct tt_small_step step = tt_small_publish(collective, call, &context->channel, bulk);
+    tt_history_record(&context->history, &call->signature);
+    context->last_pattern = "small";
+    if (!tt_small_finish(collective, call, &context->channel, step))
+        return TT_SMALL_BEGUN;
+    atomic_store_explicit(&context->finished, call->signature.call, memory_order_release);
+    return TT_SMALL_DONE;
+}
+
 TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
                                                struct tt_small_call *call,
                                                struct tt_context *context)
@@ -78,13 +94,8 @@ TT_FOLDED enum tt_small_outcome tt_try_in_node(enum tt_collective collective,
     bool bulk = tt_small_is_bulk(collective, call, channel);
     if ((bulk && tt_channel_is_gauging(channel, call->bytes)) || !tt_channel_find_room(channel))
         return TT_NOT_SMALL;
-    tt_history_add(&context->history, &call->signature);
-    context->last_pattern = "small";
-    if (bulk ? !tt_small_run(collective, call, channel, true)
-             : !tt_small_run(collective, call, channel, false))
-        return TT_SMALL_BEGUN;
-    atomic_store_explicit(&context->finished, call->signature.call, memory_order_release);
-    return TT_SMALL_DONE;
+    return bulk ? tt_run_in_node(collective, call, context, true)
+                : tt_run_in_node(collective, call, context, false);
 }
 
 TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm)

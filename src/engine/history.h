@@ -23,11 +23,15 @@ static inline uint32_t tt_history_calls(const struct tt_history *history)
     return atomic_load_explicit(&history->calls, memory_order_acquire);
 }
 
-/* Gives the signature its number and its past. */
-TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *signature)
+/* Gives the signature the next number, and its past. */
+TT_FOLDED void tt_history_number(const struct tt_history *history, struct tt_signature *signature)
 {
     signature->call = atomic_load_explicit(&history->calls, memory_order_relaxed) + 1;
     signature->past = history->past;
+}
+
+TT_FOLDED void tt_history_record(struct tt_history *history, const struct tt_signature *signature)
+{
     struct tt_signature_words words = tt_signature_pack(signature);
     _Atomic uint64_t *entry = history->ring[signature->call % TT_HISTORY];
     /* A reader that sees any of these words also sees that the entry is being replaced. */
@@ -38,6 +42,12 @@ TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *s
     uint64_t mixed = words.count * UINT64_C(0x9e3779b97f4a7c15) +
                      words.call_and_root * UINT64_C(0xc2b2ae3d27d4eb4f) + words.rest;
     history->past = (uint32_t)((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
+TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *signature)
+{
+    tt_history_number(history, signature);
+    tt_history_record(history, signature);
 }
 
 /* False if that call has not been made, was refused, or is too long ago. */

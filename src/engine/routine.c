@@ -127,8 +127,9 @@ static __attribute__((noinline)) bool take_node_step(const struct performance *p
         return false;
     bool reduces = move->kind == TT_STEP_NODE_REDUCE;
     enum tt_collective collective = reduces ? TT_REDUCE : TT_BCAST;
-    bool is_over =
-        tt_small_run(collective, &call, channel, tt_small_is_bulk(collective, &call, channel));
+    struct tt_small_step step =
+        tt_small_publish(collective, &call, channel, tt_small_is_bulk(collective, &call, channel));
+    bool is_over = tt_small_finish(collective, &call, channel, step);
     if (!reduces && channel->rank == call.root)
         copy(performance, move);
     headway->node_steps += is_over;

@@ -176,9 +176,10 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
     }
 }
 
-/* The channel must have room. False, with its slot published, if a rank is late or disagrees. */
-TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small_call *call,
-                            struct tt_channel *channel, bool bulk)
+/* The channel must have room. */
+TT_FOLDED struct tt_small_step tt_small_publish(enum tt_collective collective,
+                                                const struct tt_small_call *call,
+                                                struct tt_channel *channel, bool bulk)
 {
     struct tt_small_step step = {call->bytes, 0, false, false};
     if (bulk) {
@@ -187,10 +188,17 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
         step.trades = tt_small_trades(collective, call->bytes, channel);
         step.replies = tt_small_replies(collective, call, channel);
     }
-    int rank = channel->rank;
-    int root = call->root;
     tt_small_write(collective, call, channel, step);
     tt_channel_publish(channel, &call->signature);
+    return step;
+}
+
+/* False if a rank is late or disagrees. */
+TT_FOLDED bool tt_small_finish(enum tt_collective collective, const struct tt_small_call *call,
+                               struct tt_channel *channel, struct tt_small_step step)
+{
+    int rank = channel->rank;
+    int root = call->root;
     tt_small_keep_own(collective, call, rank);
 
     bool reads_all = collective != TT_BCAST && (collective != TT_REDUCE || root == rank);
@@ -208,8 +216,8 @@ TT_FOLDED bool tt_small_run(enum tt_collective collective, const struct tt_small
         channel->horizon = channel->step;
     channel->trades += step.trades;
     channel->replier ^= step.replies;
-    tt_channel_end_step(channel,
-                        bulk ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
+    tt_channel_end_step(
+        channel, step.drift > 0 ? 0 : tt_small_payload_bytes(collective, call->bytes, channel));
     return true;
 }
 
