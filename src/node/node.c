@@ -247,10 +247,18 @@ enum tt_node_state tt_node_advance(struct tt_node_op *op)
     return TT_NODE_DONE;
 }
 
-/* The others on this core would only wait for the same piece, and its writer for none of them. */
-static bool is_yielding_in_vain(const struct tt_node_op *op)
+/* The others on this core would only wait for the same piece, and its writer for none of them.
+ * Until it has begun, though, it may be in an earlier call that needs one of them. */
+bool tt_node_would_yield_in_vain(const struct tt_node_op *op)
 {
-    return op->signature->collective == TT_BCAST && op->steps <= TT_STEPS_AHEAD;
+    return op->signature->collective == TT_BCAST && op->steps <= TT_STEPS_AHEAD &&
+           atomic_load_explicit(&op->channel->bell->being_written, memory_order_relaxed) ==
+               op->awaited_step;
+}
+
+static bool comes_within(const struct tt_node_op *op, int64_t nanoseconds)
+{
+    return tt_channel_comes_within(op->channel, op->awaited, op->awaited_step, nanoseconds);
 }
 
 bool tt_node_await(const struct tt_node_op *op)
@@ -259,9 +267,10 @@ bool tt_node_await(const struct tt_node_op *op)
     /* A writer with a core to itself is likely to be writing the piece right now. */
     if (channel->is_crowded && op->piece >= TT_LONG_PIECE &&
         !tt_channel_shares_core(channel, op->awaited)) {
-        int64_t writing = is_yielding_in_vain(op) ? (int64_t)op->piece / SLOWEST_WRITER : 0;
-        if (tt_channel_comes_within(channel, op->awaited, op->awaited_step,
-                                    TT_KEEP_CORE_FOR + writing))
+        if (comes_within(op, TT_KEEP_CORE_FOR))
+            return true;
+        if (tt_node_would_yield_in_vain(op) &&
+            comes_within(op, (int64_t)op->piece / SLOWEST_WRITER))
             return true;
     }
     return tt_channel_await(channel, op->awaited, op->awaited_step, TT_FOR_ANY_STEP);

@@ -131,6 +131,7 @@ static inline bool tt_node_can_advance(const struct tt_node_op *op)
 
 /* After TT_NODE_WAITING: waits a short while. False once its patience is over. */
 bool tt_node_await(const struct tt_node_op *op);
+bool tt_node_would_yield_in_vain(const struct tt_node_op *op);
 
 /* After TT_NODE_MISMATCH: what the rank `awaited` called. */
 const struct tt_signature *tt_node_their_signature(const struct tt_node_op *op);

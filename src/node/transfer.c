@@ -51,6 +51,8 @@ void tt_node_show(const struct tt_node_op *op, char *payload, const char *from, 
 void tt_node_broadcast(const struct tt_node_op *op, char *payload, const char *from, size_t bytes)
 {
     const struct tt_channel *channel = op->channel;
+    if (channel->is_any_crowded && op->piece >= TT_LONG_PIECE)
+        atomic_store_explicit(&channel->bell->being_written, channel->step, memory_order_relaxed);
     bool is_held_by_many = channel->is_any_crowded && channel->size > 2 &&
                            !channel->keeps_to_cache && tt_processor() != TT_ZEN_3 &&
                            bytes >= TT_LONG_PIECE &&

@@ -1,5 +1,6 @@
 /* The node's patterns, with one thread playing all ranks in a seeded, unfair order. */
 #include "../support/node_program.h"
+#include "node/pattern.h"
 #include "unit.h"
 
 static void play(int size, int calls, size_t largest)
@@ -86,6 +87,39 @@ TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
     node_ranks_free(ranks);
 }
 
+/* A root that is still in a barrier may need the rank that a spinning reader keeps off its core. */
+TEST(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun)
+{
+    static const struct tt_signature signature = {.collective = TT_BCAST};
+    static char buffers[3][64 * TT_KIB];
+    struct node_rank *ranks = crowded_ranks(3);
+    for (int root = 0; root < 3; root++) {
+        struct tt_node_op ops[3];
+        for (int rank = 0; rank < 3; rank++) {
+            ops[rank] = (struct tt_node_op){&ranks[rank].channel,
+                                            &signature,
+                                            .in = buffers[rank],
+                                            .out = buffers[rank],
+                                            .blocks = {1, 64 * TT_KIB, .total = 64 * TT_KIB},
+                                            .owners = 1,
+                                            .first_owner = root};
+            tt_node_start_share(&ops[rank]);
+        }
+        struct tt_node_op *reader = &ops[(root + 1) % 3];
+        assert_int_equal(tt_node_advance(reader), TT_NODE_WAITING);
+        assert_false(tt_node_would_yield_in_vain(reader));
+
+        struct tt_node_op *writer = &ops[root];
+        writer->pattern->write(writer, tt_node_payload(writer, root, 0));
+        assert_int_equal(tt_node_advance(reader), TT_NODE_WAITING);
+        assert_true(tt_node_would_yield_in_vain(reader));
+
+        for (int turn = 0; turn < 3; turn++)
+            assert_int_equal(tt_node_advance(&ops[(root + turn) % 3]), TT_NODE_DONE);
+    }
+    node_ranks_free(ranks);
+}
+
 /* A root that stays is the only rank whose distance anyone can time. */
 TEST(on_shared_cores_each_rank_is_timed_by_one_on_another_core)
 {
@@ -115,6 +149,7 @@ int main(void)
         cmocka_unit_test(large_calls_on_few_ranks),
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
+        cmocka_unit_test(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun),
         cmocka_unit_test(on_shared_cores_each_rank_is_timed_by_one_on_another_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
