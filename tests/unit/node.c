@@ -39,10 +39,19 @@ TEST(nodes_whose_tree_has_several_levels)
         play(sizes[i], 40, 3000);
 }
 
+static void start_bcast(struct tt_node_op *op, struct node_rank *rank, const void *in, void *out,
+                        size_t bytes, int root)
+{
+    static const struct tt_signature signature = {.collective = TT_BCAST};
+    *op = (struct tt_node_op){
+        &rank->channel,      &signature, .in = in, .out = out, .blocks = {1, bytes, .total = bytes},
+        .first_owner = root, .owners = 1};
+    tt_node_start_share(op);
+}
+
 /* How many ranks finish a broadcast from rank 0, if each in its order gets one turn. */
 static int finish_in_one_turn(struct node_rank *ranks, size_t bytes)
 {
-    static const struct tt_signature signature = {.collective = TT_BCAST};
     int size = ranks->channel.size;
     char *sent = allocate(bytes);
     for (size_t i = 0; i < bytes; i++)
@@ -50,13 +59,8 @@ static int finish_in_one_turn(struct node_rank *ranks, size_t bytes)
     int finished = 0;
     for (int rank = 0; rank < size; rank++) {
         char *got = allocate(bytes);
-        struct tt_node_op op = {&ranks[rank].channel,
-                                &signature,
-                                .in = sent,
-                                .out = got,
-                                .blocks = {1, bytes, .total = bytes},
-                                .owners = 1};
-        tt_node_start_share(&op);
+        struct tt_node_op op;
+        start_bcast(&op, &ranks[rank], sent, got, bytes, 0);
         if (tt_node_advance(&op) == TT_NODE_DONE) {
             assert_memory_equal(got, sent, bytes);
             finished++;
@@ -90,21 +94,12 @@ TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
 /* A root that is still in a barrier may need the rank that a spinning reader keeps off its core. */
 TEST(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun)
 {
-    static const struct tt_signature signature = {.collective = TT_BCAST};
     static char buffers[3][64 * TT_KIB];
     struct node_rank *ranks = crowded_ranks(3);
     for (int root = 0; root < 3; root++) {
         struct tt_node_op ops[3];
-        for (int rank = 0; rank < 3; rank++) {
-            ops[rank] = (struct tt_node_op){&ranks[rank].channel,
-                                            &signature,
-                                            .in = buffers[rank],
-                                            .out = buffers[rank],
-                                            .blocks = {1, 64 * TT_KIB, .total = 64 * TT_KIB},
-                                            .owners = 1,
-                                            .first_owner = root};
-            tt_node_start_share(&ops[rank]);
-        }
+        for (int rank = 0; rank < 3; rank++)
+            start_bcast(&ops[rank], &ranks[rank], buffers[rank], buffers[rank], 64 * TT_KIB, root);
         struct tt_node_op *reader = &ops[(root + 1) % 3];
         assert_int_equal(tt_node_advance(reader), TT_NODE_WAITING);
         assert_false(tt_node_would_yield_in_vain(reader));
