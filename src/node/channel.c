@@ -129,20 +129,25 @@ bool tt_channel_comes_within(const struct tt_channel *channel, int rank, uint64_
     return false;
 }
 
+int tt_channel_count_core_at(const struct tt_channel *channel, uint64_t step)
+{
+    int sharers = 0;
+    for (int rank = 0; rank < channel->size; rank++) {
+        if (!tt_channel_on_one_core(channel, rank, channel->rank))
+            continue;
+        if (rank != channel->rank && !tt_channel_has_published(channel, rank, step))
+            return 0;
+        sharers++;
+    }
+    return sharers;
+}
+
 /* Whether the others on this core are as far as this rank, and so would only yield in turn, and are
  * so many that it would take long to get the core back. */
 static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t step)
 {
     note_cpu(channel);
-    int sharers = 0;
-    for (int rank = 0; rank < channel->size; rank++) {
-        if (!tt_channel_on_one_core(channel, rank, channel->rank))
-            continue;
-        if (!tt_channel_has_published(channel, rank, step))
-            return false;
-        sharers++;
-    }
-    return sharers > 2;
+    return tt_channel_count_core_at(channel, step) > 2;
 }
 
 bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,

@@ -275,6 +275,8 @@ static inline bool tt_channel_on_one_core(const struct tt_channel *channel, int 
 }
 
 bool tt_channel_shares_core(const struct tt_channel *channel, int rank);
+/* The ranks on this one's core, itself too, or 0 if another of them has yet to publish `step`. */
+int tt_channel_count_core_at(const struct tt_channel *channel, uint64_t step);
 
 /* Whether a payload's readers are too far for plain stores. transfer.c says why. */
 static inline bool tt_channel_goes_far(const struct tt_channel *channel, size_t bytes)

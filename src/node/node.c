@@ -261,17 +261,26 @@ static bool comes_within(const struct tt_node_op *op, int64_t nanoseconds)
     return tt_channel_comes_within(op->channel, op->awaited, op->awaited_step, nanoseconds);
 }
 
-bool tt_node_await(const struct tt_node_op *op)
+/* A writer with a core to itself is likely to be writing its long piece right now. But a step with
+ * several sources may also need one that this rank keeps off its own core. */
+bool tt_node_is_worth_keeping_core(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;
-    /* A writer with a core to itself is likely to be writing the piece right now. */
-    if (channel->is_crowded && op->piece >= TT_LONG_PIECE &&
-        !tt_channel_shares_core(channel, op->awaited)) {
+    if (op->piece < TT_LONG_PIECE || tt_channel_shares_core(channel, op->awaited))
+        return false;
+    struct tt_sources sources = op->pattern->sources(op);
+    return sources.end - sources.first == 1 ||
+           tt_channel_count_core_at(channel, op->awaited_step) > 0;
+}
+
+bool tt_node_await(const struct tt_node_op *op)
+{
+    if (op->channel->is_crowded && tt_node_is_worth_keeping_core(op)) {
         if (comes_within(op, TT_KEEP_CORE_FOR))
             return true;
         if (tt_node_would_yield_in_vain(op) &&
             comes_within(op, (int64_t)op->piece / SLOWEST_WRITER))
             return true;
     }
-    return tt_channel_await(channel, op->awaited, op->awaited_step, TT_FOR_ANY_STEP);
+    return tt_channel_await(op->channel, op->awaited, op->awaited_step, TT_FOR_ANY_STEP);
 }

@@ -131,6 +131,8 @@ static inline bool tt_node_can_advance(const struct tt_node_op *op)
 
 /* After TT_NODE_WAITING: waits a short while. False once its patience is over. */
 bool tt_node_await(const struct tt_node_op *op);
+/* On a shared core: whether it first spins for a moment, and whether for the whole piece. */
+bool tt_node_is_worth_keeping_core(const struct tt_node_op *op);
 bool tt_node_would_yield_in_vain(const struct tt_node_op *op);
 
 /* After TT_NODE_MISMATCH: what the rank `awaited` called. */

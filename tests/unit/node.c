@@ -115,6 +115,50 @@ TEST(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun)
     node_ranks_free(ranks);
 }
 
+static void start_allgather(struct tt_node_op *op, struct node_rank *rank, const void *in,
+                            void *out, size_t bytes)
+{
+    static const struct tt_signature signature = {.collective = TT_ALLGATHER};
+    int size = rank->channel.size;
+    *op = (struct tt_node_op){&rank->channel,
+                              &signature,
+                              .in = in,
+                              .out = out,
+                              .blocks = {1, bytes, .total = (size_t)size * bytes},
+                              .owners = size};
+    tt_node_start_share(op);
+}
+
+/* Rank 0 has a core to itself, and ranks 1 and 2 share another. */
+static void place_one_apart(const struct node_rank *ranks)
+{
+    for (int rank = 0; rank < 3; rank++)
+        ranks->channel.cpus[rank] = rank > 0;
+}
+
+TEST(on_shared_cores_a_rank_makes_way_for_one_that_its_step_needs)
+{
+    static char in[64 * TT_KIB];
+    static char out[3 * sizeof in];
+    struct node_rank *ranks = crowded_ranks(3);
+    struct tt_node_op ops[3];
+    for (int rank = 1; rank < 3; rank++) {
+        start_allgather(&ops[rank], &ranks[rank], in, out, sizeof in);
+        assert_int_equal(tt_node_advance(&ops[rank]), TT_NODE_WAITING);
+        assert_int_equal(ops[rank].awaited, 0);
+        place_one_apart(ranks);
+        assert_int_equal(tt_node_is_worth_keeping_core(&ops[1]), rank == 2);
+    }
+    node_ranks_free(ranks);
+
+    ranks = crowded_ranks(3);
+    start_bcast(&ops[1], &ranks[1], in, in, sizeof in, 0);
+    assert_int_equal(tt_node_advance(&ops[1]), TT_NODE_WAITING);
+    place_one_apart(ranks);
+    assert_true(tt_node_is_worth_keeping_core(&ops[1]));
+    node_ranks_free(ranks);
+}
+
 /* A root that stays is the only rank whose distance anyone can time. */
 TEST(on_shared_cores_each_rank_is_timed_by_one_on_another_core)
 {
@@ -145,6 +189,7 @@ int main(void)
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
         cmocka_unit_test(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun),
+        cmocka_unit_test(on_shared_cores_a_rank_makes_way_for_one_that_its_step_needs),
         cmocka_unit_test(on_shared_cores_each_rank_is_timed_by_one_on_another_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
