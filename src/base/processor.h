@@ -5,8 +5,9 @@
 enum tt_processor {
     TT_OTHER_PROCESSOR,
     TT_ZEN_3,
-    TT_ZEN_5,       /* and later */
-    TT_SKYLAKE_XEON /* with Cascade Lake and Cooper Lake, which are the same model */
+    TT_ZEN_5,        /* and later */
+    TT_SKYLAKE_XEON, /* with Cascade Lake and Cooper Lake, which are the same model */
+    TT_PROCESSORS
 };
 
 enum tt_processor tt_processor(void);

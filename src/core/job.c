@@ -25,7 +25,7 @@ struct introduction {
     uint64_t cache_bytes;
     uint32_t may_have_gpu;
     uint16_t is_crowded;
-    uint16_t streams_slowly; /* an emulator can make ranks of one node differ in this */
+    uint16_t processor; /* an emulator can make ranks of one node differ in this */
 };
 
 const char *tutti_version(void)
@@ -93,7 +93,7 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     mine->tuning = tt_model_fingerprint(&job->engine.model);
     mine->cache_bytes = tt_host_cache_bytes();
     mine->is_crowded = job->directory.is_crowded;
-    mine->streams_slowly = tt_is_streaming_slow();
+    mine->processor = (uint16_t)tt_processor();
     mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
     if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
@@ -136,7 +136,8 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         if (!tt_is_neighbour(&job->directory, rank))
             continue;
         job->engine.is_node_crowded |= theirs.is_crowded != 0;
-        job->engine.keeps_to_cache |= theirs.streams_slowly != 0;
+        if (theirs.processor > job->engine.processor)
+            job->engine.processor = (enum tt_processor)theirs.processor;
         job->engine.cache_bytes = tt_min(job->engine.cache_bytes, theirs.cache_bytes);
     }
     tt_boot_forget(job->boot, round);

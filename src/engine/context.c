@@ -135,7 +135,7 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
                                layout->local_of[rank], tt_layout_node_size(layout, node)));
     context->channel.is_crowded = engine->is_crowded;
     context->channel.is_any_crowded = engine->is_node_crowded;
-    context->channel.keeps_to_cache = engine->keeps_to_cache;
+    context->channel.processor = engine->processor;
     context->channel.cores = engine->directory->node_cores;
     tt_channel_fit_to_cache(&context->channel, engine->cache_bytes);
     if (layout->nodes == 1 && size > TT_NODE_FAN_IN)

@@ -14,9 +14,9 @@ struct tt_engine {
     /* Fixed once the job has started. */
     int rank;
     bool is_crowded;
-    bool is_node_crowded; /* some rank on it is */
-    bool keeps_to_cache;  /* some rank on the node finds streaming slow */
-    size_t cache_bytes;   /* the least that a rank on the node has */
+    bool is_node_crowded;        /* some rank on it is */
+    enum tt_processor processor; /* the same on all of the node's ranks */
+    size_t cache_bytes;          /* the least that a rank on the node has */
     bool uses_shm;
     bool may_have_gpus; /* some rank has loaded the CUDA driver, or has a GPU to load it for */
     const struct tt_directory *directory;

@@ -10,6 +10,9 @@
 #include "base/util.h"
 #include "mem/claiming.h"
 
+/* How early to ask for data from memory. The processor's own prefetching stops at each page. */
+#define TT_MEMORY_AHEAD (4 * TT_KIB)
+
 /* Another core is sure to see the bytes only after tt_streaming_fence. */
 void tt_stream_copy(char *to, const char *from, size_t bytes);
 /* For a reader that shares no cache with this core. It may stream, and so needs the fence too. */
@@ -38,13 +41,6 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     } else {
         tt_plain_copy(to, from, bytes);
     }
-}
-
-/* A Skylake Xeon's cores are as far from each other as from memory, and yet streaming takes them
- * longer than plain stores: twice as long at 64 KiB, and a quarter more at 16 MiB. */
-static inline bool tt_is_streaming_slow(void)
-{
-    return tt_processor() == TT_SKYLAKE_XEON;
 }
 
 /* Whether a line that another core has just written takes about as long to read as memory does. */

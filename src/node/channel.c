@@ -100,7 +100,7 @@ bool tt_channel_listens_to(const struct tt_channel *channel, int peer)
 /* Ranks move, and so do a virtual machine's cores, so this is measured again and again. */
 void tt_channel_gauge_distance(struct tt_channel *channel, int peer)
 {
-    if (channel->keeps_to_cache || !tt_channel_listens_to(channel, peer))
+    if (tt_channel_keeps_to_cache(channel) || !tt_channel_listens_to(channel, peer))
         return;
     const struct tt_slot *slot = tt_channel_slot(channel, peer, channel->step);
     bool is_far = tt_is_as_far_as_memory(&slot->echo);

@@ -103,12 +103,12 @@ struct tt_channel {
     int distance;        /* rises with each timing of a far peer, and falls with any other */
     bool is_crowded;     /* this rank takes turns on its core */
     bool is_any_crowded; /* the same on all ranks */
-    bool keeps_to_cache; /* the same on all ranks: nothing streams or drifts */
     bool cannot_fetch;   /* it has tried, and failed */
     int pid;             /* these two are 0 until another rank may need them */
     uint64_t token;
-    int cores;                  /* that the node's ranks have between them, at most */
-    size_t cache_bytes;         /* the same on all ranks */
+    int cores;                   /* that the node's ranks have between them, at most */
+    enum tt_processor processor; /* these two are the same on all ranks */
+    size_t cache_bytes;
     size_t lap;                 /* the part of each bulk area that is used: a power of two */
     struct tt_family *families; /* in rank order, and by place; NULL for few ranks */
     struct tt_extent extent;
@@ -140,6 +140,14 @@ void tt_channel_arm(struct tt_channel *channel);
 void tt_channel_doze(struct tt_channel *channel, int64_t nanoseconds);
 void tt_channel_wake(struct tt_channel *channel);
 
+/* A Skylake Xeon's cores are as far from each other as from memory, and yet streaming takes them
+ * longer than plain stores: twice as long at 64 KiB, and a quarter more at 16 MiB. So there
+ * nothing streams or drifts. */
+static inline bool tt_channel_keeps_to_cache(const struct tt_channel *channel)
+{
+    return channel->processor == TT_SKYLAKE_XEON;
+}
+
 static inline size_t tt_slot_index(int rank, uint64_t step)
 {
     return (size_t)rank * TT_SLOTS + step % TT_SLOTS;
@@ -157,7 +165,7 @@ static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, 
  * claim theirs early, so their payloads come full circle at once. */
 static inline size_t tt_drift_of(const struct tt_channel *channel, size_t bytes)
 {
-    if (channel->is_any_crowded || channel->keeps_to_cache)
+    if (channel->is_any_crowded || tt_channel_keeps_to_cache(channel))
         return TT_BROAD_PAYLOAD;
     return (size_t)1 << (64 - __builtin_clzll(tt_max(bytes, TT_PREFETCH_SPAN) - 1));
 }
@@ -234,7 +242,7 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
  * cores, few timings are fresh enough to use, so all long steps are timed. */
 static inline bool tt_channel_is_gauging(const struct tt_channel *channel, size_t piece)
 {
-    if (channel->keeps_to_cache && !channel->is_any_crowded)
+    if (tt_channel_keeps_to_cache(channel) && !channel->is_any_crowded)
         return false;
     return piece < TT_LONG_PIECE ? channel->step % 31 == 0
                                  : channel->step % 7 == 0 || channel->is_any_crowded;

@@ -1,3 +1,4 @@
+#include "base/shape.h"
 #include "mem/streaming.h"
 #include "node/pattern.h"
 
@@ -33,14 +34,17 @@ static size_t broad_room(const struct tt_channel *channel)
 
 /* Whether all ranks' buffers are so large that it pays to go past the cache. What fits in one
  * payload never is, so small.h need not ask. An alltoall gets there at half the size of the
- * others, as its input and its output both have a block for every rank. */
+ * others, as its input and its output both have a block for every rank. On a Zen 5, calls that
+ * only copy are up to a third quicker in the cache until twice the size. */
 static bool outgrows_cache(const struct tt_node_op *op)
 {
     const struct tt_channel *channel = op->channel;
     size_t bytes = op->blocks.total * op->blocks.unit;
     size_t sharers = tt_min((size_t)channel->size, MOST_UNDER_ONE_CACHE);
     size_t room = channel->cache_bytes / (op->signature->collective == TT_ALLTOALL ? 4 : 2);
-    return !channel->keeps_to_cache && bytes > TT_BULK_PAYLOAD && bytes * sharers > room;
+    if (channel->processor == TT_ZEN_5 && !tt_shapes[op->signature->collective].reduces)
+        room *= 2;
+    return !tt_channel_keeps_to_cache(channel) && bytes > TT_BULK_PAYLOAD && bytes * sharers > room;
 }
 
 static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, size_t longest_piece)
@@ -108,12 +112,15 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
     cut_into_pieces(op, bytes, shares, tt_min(piece, area / (size_t)shares));
 }
 
-/* They do while they stay in the cache. On shared cores, they also take less of it than the broad
- * areas, which is worth a tenth. An allreduce would lose as much, by twice the steps. */
+/* They do while they stay in the cache, and on a Zen 5 beyond. On shared cores, they also take less
+ * of it than the broad areas, which is worth a tenth. An allreduce would lose as much, by twice the
+ * steps. */
 static bool cells_pay(const struct tt_node_op *op)
 {
-    return !outgrows_cache(op) ||
-           (op->channel->is_any_crowded && op->signature->collective != TT_ALLREDUCE);
+    if (!outgrows_cache(op))
+        return true;
+    return op->channel->is_any_crowded ? op->signature->collective != TT_ALLREDUCE
+                                       : op->channel->processor == TT_ZEN_5;
 }
 
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,

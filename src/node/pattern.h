@@ -84,7 +84,7 @@ static inline bool tt_node_uses_cells(const struct tt_node_op *op)
  * up to a fifth. */
 static inline bool tt_node_claims(const struct tt_node_op *op)
 {
-    return tt_node_uses_cells(op) && op->channel->keeps_to_cache;
+    return tt_node_uses_cells(op) && tt_channel_keeps_to_cache(op->channel);
 }
 
 /* Whether two ranks do best to copy their own block side by side with the other's. */

@@ -169,7 +169,7 @@ TT_FOLDED void tt_small_read(enum tt_collective collective, const struct tt_smal
             continue;
         char *to = call->out + (size_t)rank * call->bytes;
         const char *from = tt_small_share(collective, channel, step, rank, channel->rank);
-        if (step.trades && channel->keeps_to_cache)
+        if (step.trades && tt_channel_keeps_to_cache(channel))
             tt_taking_copy(to, from, call->bytes);
         else
             tt_copy_small(to, from, call->bytes);

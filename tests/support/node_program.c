@@ -75,7 +75,7 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
     rank->channel.cores = random_below(&rank->random, 2) ? size : 2;
     /* Both ways into a payload, and both sizes of piece, whatever this machine would choose. */
     rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
-    rank->channel.keeps_to_cache = random_below(&rank->random, 2);
+    rank->channel.processor = (enum tt_processor)random_below(&rank->random, TT_PROCESSORS);
     rank->channel.is_any_crowded = random_below(&rank->random, 2);
     static const size_t caches[] = {TT_MIB / 4, 16 * TT_MIB, 256 * TT_MIB};
     tt_channel_fit_to_cache(&rank->channel, caches[random_below(&rank->random, 3)]);
