@@ -112,21 +112,23 @@ void tt_node_begin_swap(struct tt_node_op *op, const struct tt_node_pattern *pat
     cut_into_pieces(op, bytes, shares, tt_min(piece, area / (size_t)shares));
 }
 
-/* They do while they stay in the cache, and on a Zen 5 beyond. On shared cores, they also take less
- * of it than the broad areas, which is worth a tenth. An allreduce would lose as much, by twice the
- * steps. */
-static bool cells_pay(const struct tt_node_op *op)
+/* They do while they stay in the cache, and between two cores of a Zen 5 even beyond. On shared
+ * cores, they also take less of it than the broad areas, which is worth a tenth. An allreduce would
+ * lose as much by twice the steps, and its slices would be read back just after they streamed. */
+static bool cells_pay(const struct tt_node_op *op, int shares)
 {
+    const struct tt_channel *channel = op->channel;
     if (!outgrows_cache(op))
         return true;
-    return op->channel->is_any_crowded ? op->signature->collective != TT_ALLREDUCE
-                                       : op->channel->processor == TT_ZEN_5;
+    if (op->signature->collective == TT_ALLREDUCE && (channel->is_any_crowded || shares > 1))
+        return false;
+    return channel->is_any_crowded || (channel->size == 2 && channel->processor == TT_ZEN_5);
 }
 
 void tt_node_begin_trade(struct tt_node_op *op, const struct tt_node_pattern *pattern, size_t bytes,
                          int shares)
 {
-    if (!tt_channel_trades(op->channel, shares > 1, bytes) || !cells_pay(op)) {
+    if (!tt_channel_trades(op->channel, shares > 1, bytes) || !cells_pay(op, shares)) {
         tt_node_begin_swap(op, pattern, bytes, shares);
         return;
     }
