@@ -59,6 +59,9 @@ static void cut_into_pieces(struct tt_node_op *op, size_t bytes, int shares, siz
         size_t grain = room >= unit * TT_CACHE_LINE ? unit * TT_CACHE_LINE : unit;
         op->piece = room / grain * grain;
         op->steps = tt_divide_up(bytes, op->piece);
+        /* After a short piece, the rest of a cell is in the wrong core's cache for a long one. */
+        if (op->trades)
+            op->piece = tt_round_up(tt_divide_up(bytes, op->steps), grain);
     }
     op->drift = tt_drift_of(op->channel, op->piece * (size_t)shares);
 }
