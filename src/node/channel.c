@@ -168,6 +168,8 @@ bool tt_channel_look_back(struct tt_channel *channel)
 {
     uint64_t horizon = channel->step - TT_SLOTS / 2;
     for (int rank = 0; rank < channel->size; rank++) {
+        if (rank == channel->rank)
+            continue;
         for (; !tt_channel_has_published(channel, rank, horizon); horizon--)
             if (horizon == tt_channel_next_horizon(channel))
                 return false;

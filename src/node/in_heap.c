@@ -41,8 +41,9 @@ enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
     const struct tt_node_pattern *in_heap = op->in_heap;
     struct tt_sources sources = op->pattern->sources(op);
     int offers = 0;
+    /* Its own slot's line has gone to its readers by now, and would have to come back. */
     for (int rank = sources.first; rank < sources.end; rank++)
-        offers += slot_of(op, rank, 0)->offer.in != 0;
+        offers += rank == op->channel->rank ? op->has_offered : slot_of(op, rank, 0)->offer.in != 0;
 
     if (offers > 0 && tt_heap_map(op->heap) != TUTTI_OK)
         return TT_NODE_FAILED;

@@ -13,6 +13,7 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->pattern = pattern;
     op->step = 0;
     op->published = false;
+    op->has_offered = false;
     op->sources_seen = 0;
     op->in_heap = NULL;
     op->outgrows_cache = false;
@@ -203,8 +204,8 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
 static void write_and_publish(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    bool has_offered = op->in_heap && tt_node_make_offer(op);
-    if (!has_offered)
+    op->has_offered = op->in_heap && tt_node_make_offer(op);
+    if (!op->has_offered)
         op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
     if (op->bulk && tt_channel_is_gauging(channel, op->piece))
         tt_channel_call_out(channel);
@@ -212,7 +213,7 @@ static void write_and_publish(struct tt_node_op *op)
         tt_streaming_fence();
     tt_channel_publish(channel, op->signature);
     op->published = true;
-    if (op->pattern->meanwhile && !has_offered)
+    if (op->pattern->meanwhile && !op->has_offered)
         op->pattern->meanwhile(op);
 }
 

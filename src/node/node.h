@@ -64,6 +64,7 @@ struct tt_node_op {
     /* Where it stands. */
     size_t step;
     bool published;
+    bool has_offered; /* its buffers, in this step */
     int sources_seen;
     int awaited; /* the rank that it waits for, or that disagrees */
     uint64_t awaited_step;
