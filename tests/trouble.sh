@@ -63,6 +63,12 @@ done
 ! has_mpi openmpi5 || check "the same under Open MPI 5" \
     dies_in_start_up 3 timeout -k 5 60 "$conda/openmpi5/bin/mpiexec" --runtime-options recoverable
 
+starts_without_answers() {
+    PATIENCE=60 launch 1 LOSE_QUERIES=1 LD_PRELOAD="$build/tests/.libs/saboteur.so" tutti-bench barrier -n 1 : \
+        -n 1 sh -c 'sleep 2; exec tutti-bench barrier -n 1'
+}
+check "a launcher that answers no query holds up no start" starts_without_answers
+
 rail_fails() {
     # shellcheck disable=SC2016
     lines 1 '^tutti: rank . \(.\): going on over other rails .* on mlx5_.:1, GID .* on mlx5_.:1' \

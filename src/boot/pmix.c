@@ -28,6 +28,9 @@ struct pmix_boot {
 static struct {
     _Atomic pmix_status_t fence_status;
     sem_t fence_is_over;
+    atomic_bool is_asking;
+    atomic_bool has_death;
+    char dead_rank[TT_ERROR_MAX / 2]; /* with its host */
 } news;
 
 static struct pmix_boot *from_base(struct tt_boot *boot)
@@ -74,7 +77,7 @@ static const pmix_proc_info_t *process_at(const pmix_data_array_t *table, size_t
 }
 
 /* Those that gave up because of a death have ended too, but by no signal. */
-static tutti_status find_dead(const pmix_data_array_t *table)
+static void find_dead(const pmix_data_array_t *table)
 {
     const pmix_proc_info_t *dead = NULL;
     for (size_t i = 0; i < table->size; i++) {
@@ -85,9 +88,36 @@ static tutti_status find_dead(const pmix_data_array_t *table)
             dead = process;
     }
     if (!dead)
-        return TUTTI_OK;
-    return TT_FAIL(TUTTI_ERR_LOST, "during start-up, lost rank %u (%s): its process has ended",
-                   dead->proc.rank, dead->hostname ? dead->hostname : "?");
+        return;
+    snprintf(news.dead_rank, sizeof news.dead_rank, "rank %u (%s)", dead->proc.rank,
+             dead->hostname ? dead->hostname : "?");
+    news.has_death = true;
+}
+
+static void end_query(pmix_status_t status, pmix_info_t *answers, size_t count, void *unused,
+                      pmix_release_cbfunc_t release, void *to_release)
+{
+    (void)unused;
+    for (size_t i = 0; status == PMIX_SUCCESS && i < count && !news.has_death; i++)
+        if (answers[i].value.type == PMIX_DATA_ARRAY && answers[i].value.data.darray)
+            find_dead(answers[i].value.data.darray);
+    if (release)
+        release(to_release);
+    news.is_asking = false;
+}
+
+/* It does not wait for the answer, or a launcher that gave none would silence this rank. */
+static void ask_for_processes(const struct pmix_boot *self)
+{
+    /* PMIx may read these until it answers. */
+    static pmix_nspace_t name;
+    static char *keys[] = {PMIX_QUERY_PROC_TABLE, NULL};
+    static pmix_info_t job = {.key = PMIX_NSPACE, .value = {PMIX_STRING, .data.string = name}};
+    static pmix_query_t query = {keys, &job, 1};
+    memcpy(name, self->self.nspace, sizeof name);
+    news.is_asking = true;
+    if (PMIx_Query_info_nb(&query, 1, end_query, NULL) != PMIX_SUCCESS)
+        news.is_asking = false;
 }
 
 /* PMIx has events for this, but Open MPI 4 fails to deliver them. The table grows with the job, so
@@ -95,22 +125,14 @@ static tutti_status find_dead(const pmix_data_array_t *table)
 static tutti_status check_for_death(struct tt_boot *boot)
 {
     struct pmix_boot *self = from_base(boot);
-    if (tt_now() < self->next_look)
-        return TUTTI_OK;
-    pmix_info_t job = {.key = PMIX_NSPACE,
-                       .value = {PMIX_STRING, .data.string = self->self.nspace}};
-    pmix_query_t query = {(char *[]){PMIX_QUERY_PROC_TABLE, NULL}, &job, 1};
-    pmix_info_t *answers = NULL;
-    size_t count = 0;
-    tutti_status status = TUTTI_OK;
-    if (PMIx_Query_info(&query, 1, &answers, &count) == PMIX_SUCCESS) {
-        for (size_t i = 0; i < count && status == TUTTI_OK; i++)
-            if (answers[i].value.type == PMIX_DATA_ARRAY && answers[i].value.data.darray)
-                status = find_dead(answers[i].value.data.darray);
-        PMIX_INFO_FREE(answers, count);
+    if (news.has_death)
+        return TT_FAIL(TUTTI_ERR_LOST, "during start-up, lost %s: its process has ended",
+                       news.dead_rank);
+    if (tt_now() >= self->next_look && !news.is_asking) {
+        ask_for_processes(self);
+        put_off_look(self);
     }
-    put_off_look(self);
-    return status;
+    return TUTTI_OK;
 }
 
 static tutti_status await_news(struct tt_boot *boot)
