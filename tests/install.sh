@@ -69,6 +69,19 @@ interposes_from() {
         rm "$1"/lib/libtutti-mpi-*.so && says 125 'built without an interposer for Open MPI' "$1/bin/tutti-run" "$scratch/mpi"
 }
 
+# Tutti's samples of bcast go missing in the first round, and those of reduce in all.
+compares_despite_gaps() {
+    cat >"$scratch/forgetful" <<END
+#!/bin/sh
+lost=reduce
+[ \$PMIX_RANK != 0 ] || ! mkdir "$scratch/has-run" 2>/dev/null || lost='reduce|bcast'
+"$1/bin/tutti-run" "\$@" | sed -E "/^(\$lost) /d"
+END
+    chmod +x "$scratch/forgetful"
+    lines 2 '^(\| bcast |Left out: reduce of )' env XDG_CACHE_HOME="$scratch" \
+        "$tests/../bench/compare" --tutti-run "$scratch/forgetful" --bytes 4096 --ranks 3 --rounds 1
+}
+
 configure_without_packages() {
     mkdir "$scratch/bare" && cd "$scratch/bare" && cp -r "$tests"/../{configure,build-aux,include} . &&
         PKG_CONFIG_LIBDIR=/nonexistent ./configure --quiet
@@ -81,6 +94,8 @@ check "libtutti.a links, and offers only tutti_ names" links_statically "$scratc
 check "the installed benchmark runs" launch 2 "$scratch/from-tarball/bin/tutti-bench" -e 64
 check "bench/compare" lines 7 '^\| [a-z_]+ \| (4 KiB|0 B) \| .* \| Open MPI \|' env XDG_CACHE_HOME="$scratch" \
     "$tests/../bench/compare" --tutti-run "$scratch/from-tarball/bin/tutti-run" --bytes 4096 --ranks 3 --rounds 1
+check "it adds rounds for a cell that lacks samples, and names one that gets none" \
+    compares_despite_gaps "$scratch/from-tarball"
 check "a program builds with CMake" builds_with_cmake "$scratch/from-tarball"
 check "each function, tool, option and setting has a man page" has_man_pages "$scratch/from-tarball"
 check "the installed interposer serves, and its absence is explained" interposes_from "$scratch/from-tarball"
