@@ -2,6 +2,7 @@
 #ifndef TT_BASE_PROCESSOR_H
 #define TT_BASE_PROCESSOR_H
 
+/* If a node's ranks differ, all go by the one that comes last here. */
 enum tt_processor {
     TT_OTHER_PROCESSOR,
     TT_ZEN_3,

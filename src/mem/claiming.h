@@ -25,6 +25,12 @@ static inline void tt_prefetch_for_writing(const char *line)
 #endif
 }
 
+static inline void tt_prefetch_lines(const char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += TT_CACHE_LINE)
+        __builtin_prefetch(start + at);
+}
+
 static inline void tt_claim_lines(const char *start, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += TT_CACHE_LINE)

@@ -71,11 +71,9 @@ static struct tt_operands all_inputs(const struct tt_node_op *op, size_t offset)
 
 static void prefetch_inputs(const struct tt_operands *operands, size_t offset, size_t bytes)
 {
-    for (int rank = 0; rank < operands->count; rank++) {
-        const char *next = tt_operand(operands, rank) + offset;
-        for (size_t at = 0; rank != operands->own && at < bytes; at += TT_CACHE_LINE)
-            __builtin_prefetch(next + at);
-    }
+    for (int rank = 0; rank < operands->count; rank++)
+        if (rank != operands->own)
+            tt_prefetch_lines(tt_operand(operands, rank) + offset, bytes);
 }
 
 static char *output_of(const struct tt_node_op *op, int rank)

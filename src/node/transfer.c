@@ -108,12 +108,6 @@ static bool streams_result(const struct tt_node_op *op, size_t bytes)
            !(op->channel->processor == TT_ZEN_5 && tt_channel_goes_far(op->channel, bytes));
 }
 
-static void ask_memory_for(const char *start, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += TT_CACHE_LINE)
-        __builtin_prefetch(start + at);
-}
-
 void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
                     struct tt_operands operands, size_t bytes)
 {
@@ -139,7 +133,7 @@ void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
         char *result = to && !streams_out ? to + done : tile;
         part = tt_min(most, bytes - done);
         if (overlaps && done + TT_MEMORY_AHEAD + part <= bytes)
-            ask_memory_for(operands.own_data + TT_MEMORY_AHEAD, part);
+            tt_prefetch_lines(operands.own_data + TT_MEMORY_AHEAD, part);
         tt_reduce(op->reduction, result, &operands, part / unit, op->divisor);
         if (streams_out)
             tt_stream_copy(to + done, result, part);
