@@ -106,6 +106,15 @@ static bool keep_ready(struct stripes *stripes, struct tt_queue **queues, size_t
     return ready > 0;
 }
 
+/* While a rail may be about to join, writes go one at a time, which leaves it its share. */
+static bool has_room_for_write(const struct tt_remote *remote, int stripes, size_t bytes)
+{
+    int rails = tt_min_int(remote->verbs->near_count, remote->address.near_count);
+    bool expects_a_rail = (size_t)stripes < tt_min((size_t)rails, bytes / SMALLEST_STRIPE) &&
+                          !tt_paths_are_surveyed(remote);
+    return remote->writes_started - remote->writes_done < (expects_a_rail ? 1 : TT_WRITE_GROUPS);
+}
+
 size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region, struct iovec data,
                        struct tt_target target)
 {
@@ -118,8 +127,8 @@ size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region
     struct tt_queue *queues[TT_MAX_RAILS];
     if (stripes.count == 0 && !remote->has_failed)
         return TT_CANNOT_WRITE;
-    if (remote->writes_started - remote->writes_done == TT_WRITE_GROUPS ||
-        !keep_ready(&stripes, queues, data.iov_len) || remote->has_failed)
+    if (!keep_ready(&stripes, queues, data.iov_len) || remote->has_failed ||
+        !has_room_for_write(remote, stripes.count, data.iov_len))
         return 0;
 
     unsigned group = remote->writes_started++ % TT_WRITE_GROUPS;

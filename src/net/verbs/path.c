@@ -236,10 +236,14 @@ struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt
     return *queue ? best : NULL;
 }
 
+bool tt_paths_are_surveyed(const struct tt_remote *remote)
+{
+    return remote->path_count == 1 || remote->surveys == SURVEYS;
+}
+
 void tt_paths_survey(struct tt_remote *remote)
 {
-    if (remote->path_count == 1 || remote->surveys == SURVEYS ||
-        !tt_timer_is_due(&remote->next_try))
+    if (tt_paths_are_surveyed(remote) || !tt_timer_is_due(&remote->next_try))
         return;
     remote->surveys++;
     for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)

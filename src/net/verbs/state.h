@@ -222,6 +222,7 @@ struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt
 bool tt_path_may_exist(const struct tt_remote *remote, int their_rail);
 /* Probes the paths that are not known to work, a few times. */
 void tt_paths_survey(struct tt_remote *remote);
+bool tt_paths_are_surveyed(const struct tt_remote *remote);
 void tt_path_describe(const struct tt_path *path, char *text, size_t room);
 bool tt_timer_is_due(struct tt_timer *timer);
 
