@@ -76,7 +76,8 @@ enum {
 };
 
 /* out[i] = a[i] op b[i], for an associative op. Unless the op commutes, `a` comes from lower ranks
- * than `b`. `out` overlaps neither. It may run on any thread, and must not call Tutti. */
+ * than `b`. `out` overlaps neither. It must not call Tutti. A blocking call runs it on the calling
+ * thread, and a request on any. */
 typedef void tutti_op_fn(void *out, const void *a, const void *b, size_t count, void *context);
 
 /* Both are local. Requests that were made with an op outlive it. */
@@ -361,16 +362,28 @@ struct tutti_options {
 };
 
 enum {
-    TUTTI_WITH_PROGRESS_THREAD = 1 << 0 /* it moves requests along while the program computes */
+    TUTTI_WITH_PROGRESS_THREAD = 1 << 0, /* it moves requests along while the program computes */
+    TUTTI_OUTWAITS_SILENCE = 1 << 1,     /* a silent node is lost only if TUTTI_LOST_AFTER is set */
 };
 
 /* Makes a communicator of some of the world's ranks. Only the members of `group` call it. */
 tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutti_comm **comm);
 
+/* The same without any communication or waiting. `ranks` lists `size` different ranks of `parent`,
+ * or is NULL for all of them. Each member passes the same list and `name`, a number below 2^62 that
+ * no other communicator of the job has had. Its shared memory is mapped by its first collective. */
+tutti_status tutti_comm_create_named(tutti_comm *parent, uint64_t name, const int *ranks, int size,
+                                     tutti_comm **comm);
+
+/* Tells this rank that another has died, for a runtime that has proof. Calls that wait for that
+ * rank then fail, on all communicators. Any thread may call it, and so may the idle callback. */
+tutti_status tutti_declare_dead(tutti_comm *comm, int rank, const char *reason);
+
 /* Whether TUTTI_LEAVE_TO_HOST lists a collective, such as "bcast". The same on all ranks. */
 int tutti_is_left_to_host(const tutti_comm *world, const char *collective);
 
-/* Counts a collective that the caller left to another library, for TUTTI_REPORT. */
+/* Counts a collective that the caller left to another library, for TUTTI_REPORT. It need not be one
+ * that Tutti has: the report has room for 128 names of up to 31 bytes. */
 void tutti_count_passed_on(tutti_comm *world, const char *collective);
 
 #ifdef __GNUC__

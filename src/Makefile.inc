@@ -1,7 +1,8 @@
 # All of the library's code, which tutti-info and the unit tests link too, to reach its inside.
 noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
-	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/list.h \
+	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/fork.c \
+	src/base/fork.h src/base/list.h src/base/rounding.h \
 	src/base/names.c src/base/names.h src/base/place.h src/base/processor.c \
 	src/base/processor.h src/base/settings.c src/base/settings.h src/base/shape.h \
 	src/base/signature.c src/base/signature.h \
@@ -18,6 +19,8 @@ libparts_la_SOURCES = \
 	src/gpu/kernel.c src/gpu/kernel.h src/gpu/launch.c src/gpu/launch.h src/gpu/mapping.c \
 	src/gpu/mapping.h src/gpu/marks.c src/gpu/marks.h src/gpu/ptx.c src/gpu/ptx.h \
 	src/gpu/scratch.c src/gpu/scratch.h \
+	src/net/index.c src/net/index.h src/net/tcp/listener.c src/net/tcp/listener.h \
+	src/net/tcp/reach.c src/net/tcp/routes.c \
 	src/net/bounce.c src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h \
 	src/net/peer.h src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/lifeline.c \
@@ -81,12 +84,13 @@ libavx512_la_CFLAGS = $(KERNEL_FLAGS) -DTT_KERNELS=tt_kernels_avx512 -mf16c \
 	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 endif
 
-# It is never unloaded, since the thread that watches memory may outlive a job.
+# It is never unloaded, since the thread that watches memory may outlive a job. It is bound at
+# once, since binding a function at its first call takes kilobytes of the caller's stack.
 lib_LTLIBRARIES += libtutti.la
 libtutti_la_SOURCES =
 libtutti_la_LIBADD = libparts.la
 libtutti_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtutti.map \
-	-Wl,-Bsymbolic-functions -Wl,-z,nodelete
+	-Wl,-Bsymbolic-functions -Wl,-z,nodelete -Wl,-z,now
 EXTRA_libtutti_la_DEPENDENCIES = src/libtutti.map
 EXTRA_DIST += src/libtutti.map
 
@@ -101,20 +105,22 @@ install-exec-hook:
 
 # The interposer, once for each ABI. libtutti-mpi.so is a link to the default one.
 INTERPOSER = \
-	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/device.c src/mpi/entries.c \
-	src/mpi/errors.c src/mpi/fortran.c src/mpi/host.c src/mpi/host.h src/mpi/interposer.h \
-	src/mpi/lifecycle.c src/mpi/moves.c src/mpi/packing.c src/mpi/reductions.c \
-	src/mpi/twins.c src/mpi/types.c src/mpi/types.h
-INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions
+	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/communicators.c src/mpi/device.c \
+	src/mpi/early.c src/mpi/early.h src/mpi/entries.c src/mpi/errors.c src/mpi/exports.c \
+	src/mpi/functions.h src/mpi/host.c src/mpi/host.h src/mpi/interposer.h src/mpi/lifecycle.c \
+	src/mpi/moves.c src/mpi/packing.c src/mpi/passed_on.c src/mpi/reductions.c src/mpi/shadows.c \
+	src/mpi/types.c src/mpi/types.h src/mpi/ulfm.c src/mpi/unserved.c \
+	src/base/names.c src/base/text.c src/gpu/driver.c
+INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions -Wl,-z,now
 if WITH_OPENMPI
 lib_LTLIBRARIES += libtutti-mpi-openmpi.la
-libtutti_mpi_openmpi_la_SOURCES = $(INTERPOSER) src/base/names.c src/gpu/driver.c
+libtutti_mpi_openmpi_la_SOURCES = $(INTERPOSER)
 libtutti_mpi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
 libtutti_mpi_openmpi_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif
 if WITH_MPICH
 lib_LTLIBRARIES += libtutti-mpi-mpich.la
-libtutti_mpi_mpich_la_SOURCES = $(INTERPOSER) src/base/names.c src/gpu/driver.c
+libtutti_mpi_mpich_la_SOURCES = $(INTERPOSER)
 libtutti_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
 libtutti_mpi_mpich_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif
@@ -128,7 +134,7 @@ UNINSTALL_FILES += '$(DESTDIR)$(libdir)/libtutti-mpi.so'
 endif
 
 bin_PROGRAMS += tutti-run
-tutti_run_SOURCES = src/tools/run.c src/base/text.c
+tutti_run_SOURCES = src/tools/run.c src/base/text.c src/mpi/early.c
 tutti_run_CPPFLAGS = $(AM_CPPFLAGS) -DTT_LIBDIR='"$(libdir)"'
 tutti_run_LDADD =
 

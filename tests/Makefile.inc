@@ -37,7 +37,7 @@ tests_job_SOURCES = \
 	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
 	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sleeping.c \
 	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
-	tests/scenarios/windows.c
+	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -57,7 +57,8 @@ tests_simulate_SOURCES = \
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
 tests_libreference_la_SOURCES = tests/support/affine.h tests/support/expect.h \
-	tests/support/holdings.h tests/support/reference.c tests/support/reference.h tests/support/twins.h
+	tests/support/holdings.h tests/support/reference.c tests/support/reference.h \
+	tests/support/small_stack.h tests/support/twins.h
 # Under these two, working out the expected results took most of a job's time.
 tests_libreference_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=address,undefined
 tests_saboteur_la_SOURCES = tests/support/saboteur.c
@@ -71,7 +72,7 @@ LDADD = tests/libunit.la tests/libreference.la libparts.la $(CMOCKA_LIBS)
 check_PROGRAMS += $(UNIT_TESTS)
 
 if WITH_MPI
-SCRIPT_TESTS += tests/mpi.sh
+SCRIPT_TESTS += tests/mpi.sh tests/harmless.sh
 endif
 
 # A folder beside a script of its name is given by its files, or make would take it for a copy of

@@ -28,7 +28,7 @@ only_rank=(bash -c '[ "$PMIX_RANK" != "$0" ] || export "$1"; exec "${@:2}"')
 agrees_with_host() {
     local results
     results=$(mktemp -d) && mkdir "$results"/{host,gpu} &&
-        launch "$1" OMPI_MCA_coll=basic,self,libnbc "$scratch/differential" "$2" 300 "$results/host/rank" &&
+        launch "$1" AS_REFERENCE=1 OMPI_MCA_coll=basic,self,libnbc "$scratch/differential" "$2" 300 "$results/host/rank" &&
         launch "$1" "${@:3}" tutti-run "$scratch/differential" "$2" 300 "$results/gpu/rank" &&
         [ "$(cat "$results"/host/* | wc -l)" = $(($1 * 300)) ] && diff -r "$results"/{host,gpu}
 }
@@ -59,7 +59,7 @@ else
 fi
 
 check "one rank" env "${everywhere[@]}" job every_collective gpu_memory_anew
-for ranks in 2 4; do
+for ranks in $(amount 3 "2 4"); do
     check "IPC on $ranks ranks" launch $ranks "${everywhere[@]}" EXPECTED_ALGORITHM=cuda-ipc \
         job "${right[@]}" "${special[@]}" freed_memory_returns
     check "staging on $ranks ranks" launch $ranks ON_GPU=100 TUTTI_GPU=staging job "${right[@]}" "${special[@]}"
@@ -78,9 +78,9 @@ check "tutti-bench --memory cuda" lines 2 ' 0  shm-cuda-ipc$' \
     launch 2 TUTTI_GPU_FROM=1 tutti-bench allreduce alltoall --memory cuda -m 1M:1M -n 2 -w 1
 
 if has_mpi openmpi && [ -e "$build/.libs/libtutti-mpi-openmpi.so" ]; then
-    check "an MPI program compiles" compile_differential openmpi "$scratch/differential"
+    always "an MPI program compiles" compile_differential openmpi "$scratch/differential"
     check "MPI on device memory" agrees_with_host 2 1 "${everywhere[@]}"
-    check "MPI on any memory" agrees_with_host 3 2 "${mixed[@]}"
+    long check "MPI on any memory" agrees_with_host 3 2 "${mixed[@]}"
 else
     skip "MPI" "Open MPI is not installed"
 fi
@@ -103,8 +103,8 @@ rdma=(TUTTI_GPU=rdma TUTTI_REPORT=1 VERBS_MODEL_LATE=1 TUTTI_CHUNK=128K)
 registered='verbs gpu-registered [1-9]'
 check "GPUDirect by dma-buf" says 0 "$registered" \
     modelled 3 "${everywhere[@]}" "${rdma[@]}" job "${right[@]}" every_size "${special[@]}" freed_memory_returns
-check "GPUDirect beside host memory" says 0 "$registered" modelled 4 "${mixed[@]}" "${rdma[@]}" job "${right[@]}"
-check "GPUDirect beside shared memory" says 0 "$registered" \
+long check "GPUDirect beside host memory" says 0 "$registered" modelled 4 "${mixed[@]}" "${rdma[@]}" job "${right[@]}"
+long check "GPUDirect beside shared memory" says 0 "$registered" \
     with_model placed "a a b" "${everywhere[@]}" "${rdma[@]}" job "${right[@]}"
 check "GPUDirect by peer memory" says 0 "$registered" modelled 2 "${everywhere[@]}" "${rdma[@]}" \
     CUDA_STAND_IN=dmabuf VERBS_MODEL_PEER_MEMORY=1 job every_size gpu_memory_anew
@@ -121,7 +121,7 @@ for pair in 0A/mlx5_0 1B/mlx5_1; do
         HWLOC_XMLFILE="$tests/support/nics-beside-gpus.xml" job barrier_waits
 done
 
-check "each call of the driver fails in turn, under IPC" each_call_fails 13 launch 2 TUTTI_GPU_FROM=1
-check "the same under staging" each_call_fails 12 launch 2 TUTTI_GPU=staging
-check "the same under GPUDirect" each_call_fails 16 modelled 2 TUTTI_GPU=rdma TUTTI_CHUNK=1M
+check "each call of the driver fails in turn, under IPC" each_call_fails "$(amount 4 13)" launch 2 TUTTI_GPU_FROM=1
+long check "the same under staging" each_call_fails 12 launch 2 TUTTI_GPU=staging
+long check "the same under GPUDirect" each_call_fails 16 modelled 2 TUTTI_GPU=rdma TUTTI_CHUNK=1M
 finish

@@ -87,22 +87,22 @@ configure_without_packages() {
         PKG_CONFIG_LIBDIR=/nonexistent ./configure --quiet
 }
 
-check "installs from the tarball" from_tarball
+always "installs from the tarball" from_tarball
 check "a C program builds with pkg-config, and runs" runs_hello "$scratch/from-tarball" cc -std=c99
 check "so does a C++ program" runs_hello "$scratch/from-tarball" c++ -x c++
 check "libtutti.a links, and offers only tutti_ names" links_statically "$scratch/from-tarball"
 check "the installed benchmark runs" launch 2 "$scratch/from-tarball/bin/tutti-bench" -e 64
 check "bench/compare" lines 7 '^\| [a-z_]+ \| (4 KiB|0 B) \| .* \| Open MPI \|' env XDG_CACHE_HOME="$scratch" \
     "$tests/../bench/compare" --tutti-run "$scratch/from-tarball/bin/tutti-run" --bytes 4096 --ranks 3 --rounds 1
-check "it adds rounds for a cell that lacks samples, and names one that gets none" \
+long check "it adds rounds for a cell that lacks samples, and names one that gets none" \
     compares_despite_gaps "$scratch/from-tarball"
 check "a program builds with CMake" builds_with_cmake "$scratch/from-tarball"
 check "each function, tool, option and setting has a man page" has_man_pages "$scratch/from-tarball"
 check "the installed interposer serves, and its absence is explained" interposes_from "$scratch/from-tarball"
 if [ -e "$tests/../.git" ]; then
     check "the tarball has every file of the repository" tarball_lacks_nothing
-    check "installs from a clone" from_clone
-    check "a C program builds against that, and runs" runs_hello "$scratch/from-clone" cc
+    long always "installs from a clone" from_clone
+    long check "a C program builds against that, and runs" runs_hello "$scratch/from-clone" cc
 else
     skip "installs from a clone" "this is no git checkout"
 fi

@@ -12,9 +12,14 @@ wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_
 check "a job of one rank with no launcher" job "${right[@]}"
 for transport in shm tcp; do
     only=TUTTI_TRANSPORTS=$transport
-    for ranks in 1 2 3 5 8; do
+    for ranks in $(amount "2 5" "1 2 3 5 8"); do
         check "$ranks ranks on $transport" launch "$ranks" "$only" job "${right[@]}"
     done
+    check "forks, closed descriptors and a runtime's needs on $transport" launch 3 "$only" \
+        job forked_child closed_duplicates named_communicators ops_stay_on_their_threads
+    check "a declared death on $transport" launch 2 "$only" job declared_dead
+    check "a small stack on $transport" launch 5 "$only" TUTTI_LATE_AFTER=0.3 job small_stack
+    [ -n "$SANITIZERS" ] || check "a sender cannot fill its receiver on $transport" launch 2 "$only" job flood
     for ranks in 2 5; do
         check "errors among $ranks ranks on $transport" launch "$ranks" "$only" job "${wrong[@]}"
     done
@@ -22,14 +27,14 @@ for transport in shm tcp; do
     check "a timeout on $transport" launch 2 "$only" TUTTI_TIMEOUT=0.8 job late_rank
     check "a long wait on $transport is slept through" launch 2 "$only" job sleeps_through_answers
     if [ -n "$SANITIZERS" ] || (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) < 5 << 20)); then
-        skip "a count past 2^31 on $transport" "needs 5 GiB and no sanitizer"
+        long skip "a count past 2^31 on $transport" "needs 5 GiB and no sanitizer"
     else
-        check "a count past 2^31 on $transport" launch 2 "$only" job past_two_gibi
+        long check "a count past 2^31 on $transport" launch 2 "$only" job past_two_gibi
     fi
 done
 check "a window's owner that does not answer" \
     launch 2 TUTTI_TRANSPORTS=tcp TUTTI_TIMEOUT=0.8 job absent_owner
-for ranks in 2 3 5; do
+for ranks in $(amount "2 3" "2 3 5"); do
     check "buffers from tutti_alloc on $ranks ranks" launch $ranks FROM_TUTTI=100 job every_collective every_size random_program
     check "the same, on some of them" launch $ranks FROM_TUTTI=80 job random_program
 done
@@ -37,6 +42,8 @@ for share in 0 50; do
     check "data that goes back and forth, $share% from tutti_alloc" launch 2 FROM_TUTTI=$share job back_and_forth
 done
 check "the same within one of two nodes" placed "a a b" TUTTI_HIERARCHY=1 job back_and_forth
+check "after a failure, no rank touches another's buffers" launch 2 job buffers_come_back
+check "a small stack on $(amount 20 130) ranks" launch "$(amount 20 130)" job small_stack
 check "long blocks on 2 ranks" launch 2 job long_blocks
 check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
 # with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.
@@ -76,8 +83,9 @@ for simd in portable avx2; do
     check "kernels up to $simd" launch 3 TUTTI_SIMD=$simd job every_reduction
 done
 
-for nodes in "a a b b" "a b c a b c" "a b b b c"; do
-    check "nodes $nodes" placed "$nodes" job "${right[@]}"
+check "nodes a b b b c" placed "a b b b c" job "${right[@]}"
+for nodes in "a a b b" "a b c a b c"; do
+    long check "nodes $nodes" placed "$nodes" job "${right[@]}"
 done
 check "errors across nodes" placed "a a b b" job "${wrong[@]}"
 

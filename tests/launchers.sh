@@ -12,15 +12,14 @@ benchmarks() {
 
 # The program is built against that MPI, and the interposer against Debian's.
 serves_under_open_mpi_5() {
-    local home=$conda/openmpi5
-    cc -I"$home/include" "$tests/mpi/program.c" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi -o "$scratch/five" &&
+    compile_for openmpi5 "$tests/mpi/program.c" -o "$scratch/five" &&
         lines 1 '^tutti: allreduce served 604 passed-on 1 ' under openmpi5 3 TUTTI_REPORT=1 tutti-run "$scratch/five" \
             extremes padding one_array send_across access_across intercommunicator threads callback_in_finalize
 }
 
 beside_mpi() {
     "mpicc.$1" -I"$tests/../include" "$tests/mpi/beside.c" -L"$build/.libs" -ltutti -o "$scratch/beside" &&
-        under "$1" 3 "$scratch/beside"
+        under "$1" 3 "$scratch/beside" && under "$1" 3 TUTTI_TRANSPORTS=tcp "$scratch/beside"
 }
 
 for mpi in openmpi openmpi5 mpich intel; do
@@ -40,6 +39,10 @@ if has_mpi mpich; then
         under mpich 1 TUTTI_RADIX=1 job barrier_waits : -n 2 job barrier_waits
     check "a launcher that offers no socket" says 1 'srun --mpi=pmix' mpiexec.mpich -pmi-port -n 2 job barrier_waits
 fi
+check "torchrun's variables alone" says 1 'RANK and WORLD_SIZE describe a job of 2 ranks' \
+    env RANK=1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 job barrier_waits
+check "torchrun beneath a launcher" says 1 'RANK and WORLD_SIZE describe a job of 4 ranks' \
+    launch 1 TORCHELASTIC_RUN_ID=1 LOCAL_WORLD_SIZE=4 RANK=3 WORLD_SIZE=4 job barrier_waits
 check "a PMI_FD that leads nowhere" says 1 "lost the launcher's PMI server" \
     env PMI_FD=0 PMI_RANK=0 PMI_SIZE=2 job barrier_waits
 finish

@@ -29,14 +29,23 @@ job_on() {
     check "$1" modelled "${@:2}" "$late" job "${right[@]}" "${wrong[@]}"
 }
 
-job_on "DC alone" 5 TUTTI_RC_PEERS=0
-job_on "RC alone, in host memory" 5 "$(has mlx5_0,no-dc,no-odp,memory=0)"
+job_on "DC alone" "$(amount 3 5)" TUTTI_RC_PEERS=0
+job_on "RC alone, in host memory" "$(amount 3 5)" "$(has mlx5_0,no-dc,no-odp,memory=0)"
 job_on "RC for one busy peer and DC for the rest, in NIC memory" 4 TUTTI_RC_PEERS=1 NIC_MEMORY=1
-job_on "NIC memory that runs out" 3 "$(has mlx5_0,memory=2048)" NIC_MEMORY=1
-job_on "two rails, and peers forgotten" 6 "$(has mlx5_0+mlx5_1)" TUTTI_PEER_CACHE=4 TUTTI_RC_PEERS=1
+long job_on "NIC memory that runs out" 3 "$(has mlx5_0,memory=2048)" NIC_MEMORY=1
+long job_on "two rails, and peers forgotten" 6 "$(has mlx5_0+mlx5_1)" TUTTI_PEER_CACHE=4 TUTTI_RC_PEERS=1
 job_on "a device with none of the extras" 3 "$(has mlx5_0,no-dc,no-srq,no-atomics,no-odp,no-extended,memory=0)"
-check "every reduction, on time" modelled 3 job every_reduction thousands_of_communicators
-check "nodes of several ranks" with_model placed "a b a b b c" "$late" job "${right[@]}" "${wrong[@]}"
+long check "every reduction, on time" modelled 3 job every_reduction thousands_of_communicators
+long check "nodes of several ranks" with_model placed "a b a b b c" "$late" job "${right[@]}" "${wrong[@]}"
+check "two rails, nodes of several ranks, and a small stack" \
+    with_model placed "a b a b b c" "$late" "$(has mlx5_0+mlx5_1)" TUTTI_PEER_CACHE=4 job "${brief[@]}" small_stack
+[ -n "$SANITIZERS" ] || check "a sender cannot fill its receiver" modelled 2 job flood
+for device in mlx5_0 mlx5_0,no-dc mlx5_0,no-dc,no-srq; do
+    check "an outage on $device: one line" lines 1 '^tutti: rank . .*: connected again to rank' \
+        two_kinds "$device,down-after=30,down-for=700" "$device" STEPS=100 job random_program
+done
+check "barriers by counters" modelled 4 "$late" TUTTI_VERBS_OFF=failover job barrier_waits communicators \
+    random_program lone_barrier missing_rank
 check "a progress thread" modelled 3 "$late" TUTTI_PROGRESS_THREAD=1 job random_threads windows
 for device in no-streams no-dc-atomics no-extended; do
     check "a device with $device" modelled 3 "$late" "$(has "mlx5_0,$device")" job "${brief[@]}"
@@ -46,7 +55,7 @@ check "one host with DC and atomics, and one without" \
 check "connections, when a third of all datagrams are lost" \
     modelled 5 VERBS_MODEL_LOSS=33 TUTTI_VERBS_OFF=dc job "${brief[@]}"
 if [ -z "$SANITIZERS" ]; then
-    for ways in TUTTI_RC_PEERS=0 TUTTI_RC_PEERS=2 TUTTI_VERBS_OFF=dc,device-memory; do
+    for ways in TUTTI_RC_PEERS=2 $(long echo TUTTI_RC_PEERS=0 TUTTI_VERBS_OFF=dc,device-memory); do
         check "64 ranks with $ways" modelled 64 "$late" "$ways" STEPS=25 LARGEST=20000 job random_program
     done
 fi
@@ -80,8 +89,8 @@ check "a port that is down is skipped" lines 1 'rail mlx5_[01]' \
 check "ports that are not connected: both addresses" says 1 'not be connected.*10\.1\.0\.[12].* to 10\.1\.0\.[12]' \
     two_kinds mlx5_0,fabric=1,gid=0/v2/10.1.0.1 mlx5_0,fabric=2,gid=0/v2/10.1.0.2 TUTTI_TIMEOUT=1 \
     TUTTI_TRANSPORTS=verbs "${bench[@]}"
-check "a port that fails in mid-call names the peer" says 1 'rank [01] \([ab]\) lost rank [01] \([ab]\): verbs on mlx5_0:1, GID .* on mlx5_0:1.*likely cause' \
-    two_kinds mlx5_0,fail-after=20 mlx5_0 TUTTI_TIMEOUT=20 "${bench[@]}"
+check "a port that fails for good in mid-call names the peer" says 1 'rank [01] \([ab]\) lost rank [01] \([ab]\): verbs on mlx5_0:1, GID .* on mlx5_0:1.*likely cause' \
+    two_kinds mlx5_0,down-after=20 mlx5_0 TUTTI_LOST_AFTER=1 "${bench[@]}"
 check "tutti-info shows features and reasons" lines 3 'features: dc .* atomics device-memory|mlx5_1:1: slower|mlx5_2:1: not active' \
     with_model env "$(has mlx5_0+mlx5_1,no-dc,speed=8+mlx5_2,down)" tutti-info
 check "the qualifying command" lines 5 "^passed" \

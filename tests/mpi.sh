@@ -14,18 +14,18 @@ reported=(TUTTI_REPORT=1 tutti-run)
 all_served='^tutti: [a-z_]+ served [1-9][0-9]* passed-on 0 '
 
 compile() {
-    "mpicc.$1" -O1 -pthread "$tests/mpi/program.c" -o "$scratch/program-$1" &&
-        compile_differential "$1" "$scratch/differential-$1"
+    compile_for "$1" "$tests/mpi/program.c" -o "$scratch/program-$1" && compile_differential "$1" "$scratch/differential-$1"
 }
 
 # agrees REFERENCE-MPI MPI RANKS SEED STEPS [NAME=VALUE...]
+# Tutti serves every blocking call, but for the two barriers of each step that frees with a callback.
 agrees() {
     local reference=$1 results
     shift
     results=$(mktemp -d) && mkdir "$results"/{host,tutti} &&
-        under "$reference" "$2" "${@:5}" "$scratch/differential-$reference" "$3" "$4" "$results/host/rank" &&
-        lines 16 "$all_served" under "$1" "$2" "${@:5}" "${reported[@]}" \
-            "$scratch/differential-$1" "$3" "$4" "$results/tutti/rank" &&
+        under "$reference" "$2" AS_REFERENCE=1 "${@:5}" "$scratch/differential-$reference" "$3" "$4" "$results/host/rank" &&
+        lines 16 "^tutti: barrier served [1-9][0-9]* passed-on $((2 * $(grep -c callbacks "$results/host/rank.0"))) |$all_served" \
+            under "$1" "$2" "${@:5}" "${reported[@]}" "$scratch/differential-$1" "$3" "$4" "$results/tutti/rank" &&
         [ "$(cat "$results"/host/* | wc -l)" = $(($2 * $4)) ] && diff -r "$results"/{host,tutti}
 }
 
@@ -45,17 +45,17 @@ for mpi in openmpi mpich; do
         continue
     fi
     program=$scratch/program-$mpi
-    check "$mpi: programs compile" compile $mpi
+    always "$mpi: programs compile" compile $mpi
     check "$mpi: tutti-run picks its interposer" says 0 "libtutti-mpi-$mpi.so$" tutti-run --which "$program"
     tame=()
     [ $mpi = openmpi ] || tame=(TAME_ALLGATHERV=1)
     check "$mpi: a random program on 2 ranks" agrees $mpi $mpi 2 1 1500 "${tame[@]}"
     check "$mpi: one on 3 ranks, by TCP" agrees $mpi $mpi 3 2 300 "${tame[@]}" TUTTI_TRANSPORTS=tcp
     [ ! -e "$scratch/differential-openmpi" ] ||
-        check "$mpi: one on 5 ranks, against Open MPI" agrees openmpi $mpi 5 3 500
+        long check "$mpi: one on 5 ranks, against Open MPI" agrees openmpi $mpi 5 3 500
     check "$mpi: the standard's corners" lines 1 '^tutti: allreduce served 604 passed-on 1 ' \
         under $mpi 3 "${reported[@]}" "$program" extremes padding one_array send_across access_across \
-        intercommunicator threads twins_come_and_go callback_in_finalize
+        intercommunicator threads shadows_come_and_go callback_in_finalize
     check "$mpi: errors go to the handler" under $mpi 3 tutti-run "$program" errors
     check "$mpi: C++" from_cxx $mpi
     for binding in MPIF_H USE_MPI USE_MPI_F08; do
@@ -72,16 +72,28 @@ for mpi in openmpi mpich; do
     done
 done
 
+if has_mpi openmpi5 && [ -e "$scratch/program-openmpi" ]; then
+    always "openmpi5: the random program compiles" compile_differential openmpi5 "$scratch/differential-openmpi5"
+    check "openmpi5: a random program on 3 ranks" agrees openmpi5 openmpi5 3 4 "$(amount 600 3000)"
+else
+    skip "openmpi5" "not installed"
+fi
+
 if [ -e "$scratch/program-openmpi" ] && [ -e "$scratch/program-mpich" ]; then
-    check "the wrong interposer says so" says 1 'try tutti-run --mpi=mpich' \
-        tutti-run --mpi openmpi "$scratch/program-mpich"
+    for pair in openmpi/mpich mpich/openmpi; do
+        check "the wrong interposer says so, and leaves all to ${pair#*/}" \
+            lines 1 "^tutti: leaving all calls .* try tutti-run --mpi=${pair#*/}$" under "${pair#*/}" 2 \
+            tutti-run --mpi "${pair%/*}" "$scratch/program-${pair#*/}" padding one_array intercommunicator
+    done
+    check "TUTTI_REQUIRED makes that an error" says 1 'TUTTI_REQUIRED is set.* try tutti-run --mpi=openmpi' \
+        env TUTTI_REQUIRED=1 tutti-run --mpi mpich "$scratch/program-openmpi"
     mkdir -p "$scratch"/partial/{bin,lib}
     cp "$build/.libs/libtutti-mpi-openmpi.so" "$scratch/partial/lib"
     check "all fall back if a rank cannot load libtutti" lines 1 '^tutti: leaving all .* rank 1: .*libtutti.so.0: ' \
         under openmpi 1 tutti-run "$scratch/program-openmpi" send_across : \
         -n 1 env LD_PRELOAD="$scratch/partial/lib/libtutti-mpi-openmpi.so" "$scratch/program-openmpi" send_across
     if [ -z "$SANITIZERS" ] && (($(awk '/MemAvailable/ {print $2}' /proc/meminfo) > 10 << 20)); then
-        check "an element of more than 2 GiB" under openmpi 2 tutti-run "$scratch/program-openmpi" huge_element
+        long check "an element of more than 2 GiB" under openmpi 2 tutti-run "$scratch/program-openmpi" huge_element
     fi
 fi
 

@@ -16,13 +16,17 @@ chooses() {
 
 nearest_rank_speaks() {
     # shellcheck disable=SC2016
-    with_model placed "a a b b" HWLOC_XMLFILE="$node" HWLOC_THISSYSTEM=1 TUTTI_HIERARCHY=1 \
+    with_model placed "a a b b" HWLOC_XMLFILE="$node" HWLOC_THISSYSTEM=1 TUTTI_HIERARCHY=1 TUTTI_VERBS_OFF=failover \
         sh -c 'exec taskset -c $((PMIX_RANK % 2)) "$@"' sh "$@"
 }
 
 check "a saved node" chooses "$node" 4 '[.ranks[].core] == [0, 0, 1, 1] and firsts == "0000" and .network_rank == 2'
 check "its reasons" lines 2 'mlx5_0:1: the nearest' tutti-info --topology "$node" --ranks 2
 check "a file that is no topology" says 1 'nics.sh' tutti-info --topology "$tests/nics.sh"
+sed 's/<topology version="2.0">/<topology version="3.0">/' "$node" >"$scratch/newer.xml"
+check "an export of a later hwloc" says 1 'hwloc 3 wrote it, and this is hwloc 2' tutti-info --topology "$scratch/newer.xml"
+head -c 300 "$node" >"$scratch/short.xml"
+check "an export that is cut short" says 1 'cut short' tutti-info --topology "$scratch/short.xml"
 if taskset -c 0 true && taskset -c 1 true; then
     check "the rank beside the NIC speaks for its node" \
         lines 4 'rank [02]: 0 atomics|rank [13]: 300 atomics' nearest_rank_speaks counts barrier

@@ -8,7 +8,7 @@ isolate
 src=$tests/../src
 flags=(-std=c11 -O2 -g -pthread -D_GNU_SOURCE -I"$src" -I"$src/../include" -fopenmp-simd)
 program=("$tests/portable/threads.c" "$tests"/support/{node_program,reference}.c
-    "$src"/{node,reduce}/*.c "$src"/base/{error,names,processor}.c "$src"/mem/{arena,claiming,heap,streaming}.c -lm -o "$scratch/threads")
+    "$src"/{node,reduce}/*.c "$src"/base/{error,fork,names,processor,text}.c "$src"/mem/{arena,claiming,heap,streaming}.c -lm -o "$scratch/threads")
 
 runs_on_aarch64() {
     aarch64-linux-gnu-gcc "${flags[@]}" -static "${program[@]}" && qemu-aarch64 "$scratch/threads"
@@ -35,12 +35,12 @@ as_processor() {
     launch "$2" STEPS=60 qemu-x86_64 -cpu "$1" "$build/tests/job" repeated_calls long_blocks random_program
 }
 
-check "the library compiles for aarch64 without a warning" compiles_for_aarch64
+long check "the library compiles for aarch64 without a warning" compiles_for_aarch64
 check "kernels and node patterns are right on aarch64 (emulated)" runs_on_aarch64
 check "node patterns have no data race" has_no_race
 if [ "$(uname -m)" = x86_64 ]; then
     for model in Skylake-Server EPYC-Milan; do
-        for ranks in 2 3; do
+        for ranks in $(amount 2 "2 3"); do
             check "$ranks ranks on a $model (emulated)" as_processor $model $ranks
         done
     done

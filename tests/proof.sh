@@ -1,3 +1,4 @@
 #!/bin/sh
-# The whole proof. `make check` runs its quick part.
-exec tests/prove 130
+# The proof for more ranks than `make check` takes: all 130 in the long run.
+[ -z "${LONG_TESTS:-}" ] || exec tests/prove 130
+exec tests/prove 34

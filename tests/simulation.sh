@@ -68,6 +68,17 @@ every_algorithm_wins() {
             awk -F ':? ' '{ for (i = 2; i <= NF; i++) print $1, $i }' | sort)
 }
 
+if ! is_long; then
+    # The other claims are about the grid as a whole.
+    grid | awk '$1 == "allreduce" && $4 == 8' | simulate_each >"$scratch/grid"
+    printf 'allreduce %s 1 8 -\n' 2 3 17 64 100 | simulate_each >"$scratch/large"
+    check "simulated: small allreduce takes few rounds" small_allreduce_takes_few_rounds
+    printf 'allreduce %s 67108864 alone\n' "16 1" "24 2" | simulate_each >"$scratch/large"
+    check "simulated: large allreduce nears bound" noted large_allreduce_nears_bound
+    finish
+    exit
+fi
+
 grid | simulate_each >"$scratch/grid"
 large_jobs | simulate_each >"$scratch/large"
 for claim in choices_are_good large_choices_are_good large_allreduce_nears_bound \

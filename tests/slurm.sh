@@ -68,9 +68,9 @@ hpcc_as_a_batch_job() {
     grep -q '^tutti: transports verbs on rxe0' report && read_hpcc_output && (($(share_served report) >= 95))
 }
 
-check "Slurm starts" start_slurm
+always "Slurm starts" start_slurm
 check "tutti-bench under srun --mpi=pmix" benchmarks pmix
 check "tutti-bench under srun --mpi=pmi2" benchmarks pmi2
 check "plain srun is an error with the fix in it" says 1 'started 4 ranks.*srun --mpi=pmix' across -n 4 tutti-bench -e 8
-! has_application hpcc || check "HPCC across the nodes, from sbatch" hpcc_as_a_batch_job
+! has_application hpcc || long check "HPCC across the nodes, from sbatch" hpcc_as_a_batch_job
 finish

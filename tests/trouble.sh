@@ -39,9 +39,11 @@ for transport in shm tcp verbs; do
     check "$transport: two roots" over $transport 2 job two_roots two_roots_at_the_end other_version
     check "$transport: a rank that computes, frees or aborts" \
         over $transport 3 job mismatch_while_computing freed_too_early abort_from_thread
-    check "$transport: one report names the late ranks" reports_once over $transport 7
+    ! { is_long || [ $transport = tcp ]; } ||
+        check "$transport: one report names the late ranks" reports_once over $transport 7
     check "$transport: a rank is killed" outlives "$killed" over $transport 4
 done
+check "a rank that is held up while it waits is not lost" over tcp 2 TUTTI_LOST_AFTER=1 job held_up_while_waiting
 check "a rank exits" outlives exit launch 4
 check "a rank is killed on another node" outlives "$killed" with_model placed "a a b c"
 # shellcheck disable=SC2016
@@ -57,7 +59,7 @@ dies_in_start_up() {
         -n 1 env DIE_AT_FENCE="$1" LD_PRELOAD="$build/tests/.libs/saboteur.so" job barrier_waits 2>&1 | tee "$scratch/output"
     [ "$(grep -c 'lost rank 3 (' "$scratch/output")" = 3 ]
 }
-for round in 0 1 3 6 9 13; do
+for round in $(amount "0 6" "0 1 3 6 9 13"); do
     check "a rank is killed in round $round of the start" dies_in_start_up $round timeout -k 5 60 "$MPIRUN"
 done
 ! has_mpi openmpi5 || check "the same under Open MPI 5" \
@@ -77,7 +79,7 @@ rail_fails() {
 }
 VERBS_MODEL_DEVICES=mlx5_0+mlx5_1 check "a port goes down in mid-allreduce: one warning" rail_fails down
 VERBS_MODEL_DEVICES=mlx5_0+mlx5_1 check "a request fails in mid-allreduce: one warning" rail_fails fail
-check "strangers call" over tcp 2 job strangers
+long check "strangers call" over tcp 2 job strangers
 
 leaves_nothing() {
     mount -t tmpfs -o size=4k full /dev/shm && head -c 4096 /dev/zero >/dev/shm/filler &&
@@ -106,8 +108,8 @@ checked() {
         bash -c '[ $PMIX_RANK != 3 ] || VERBS_MODEL_DEVICES=$0; exec tutti-info --check' "$1"
 }
 check "--check measures each port of each node" lines 6 '^[abc] +mlx5_[01]:1 .* GB/s' checked mlx5_0,fabric=1+mlx5_1,fabric=2
-check "--check finds a loose cable" says 1 '^fix: c: mlx5_1:1 reaches neither' checked mlx5_0,fabric=1+mlx5_1,fabric=9
-check "--check finds a port that is down" says 1 '^fix: c: mlx5_1:1 .*not active' checked mlx5_0,fabric=1+mlx5_1,down
+long check "--check finds a loose cable" says 1 '^fix: c: mlx5_1:1 reaches neither' checked mlx5_0,fabric=1+mlx5_1,fabric=9
+long check "--check finds a port that is down" says 1 '^fix: c: mlx5_1:1 .*not active' checked mlx5_0,fabric=1+mlx5_1,down
 check "--check finds a small MTU" says 1 '^fix: c: mlx5_0:1 has an MTU of 1024' checked mlx5_0,fabric=1,mtu=1024+mlx5_1,fabric=2
 check "--check finds a low memlock limit" says 1 '^fix: a: .*ulimit -l' \
     with_model placed "a b" VERBS_MODEL_MEMLOCK=64 tutti-info --check

@@ -4,6 +4,7 @@
 
 #include "algo/algorithm.h"
 #include "algo/predict.h"
+#include "base/rounding.h"
 #include "base/text.h"
 
 #define SMALLEST_CHUNK (8 * TT_KIB)
@@ -194,7 +195,7 @@ void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *pro
                          .smallest_chunk = is_tcp ? SMALLEST_TCP_CHUNK : SMALLEST_CHUNK});
 }
 
-struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem)
+static struct tt_plan choose(const struct tt_planner *planner, const struct tt_problem *problem)
 {
     struct tt_plan best = {0};
     tt_plan_each(planner, problem, keep_better, &best);
@@ -210,8 +211,17 @@ struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_
     return is_as_good ? ample : best;
 }
 
+/* Ranks that rounded differently could break a tie differently, and never hear from each other. */
+struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem)
+{
+    femode_t programs = tt_rounding_reset();
+    struct tt_plan plan = choose(planner, problem);
+    tt_rounding_restore(programs);
+    return plan;
+}
+
 /* It is worth while if, for the smallest blocks, survey and padding together save a third. */
-bool tt_plan_needs_survey(const struct tt_planner *planner, enum tt_collective collective)
+static bool survey_pays(const struct tt_planner *planner, enum tt_collective collective)
 {
     struct tt_problem small = {collective, .bytes = sizeof(uint64_t)};
     struct tt_plan informed = tt_plan_choose(planner, &small);
@@ -221,6 +231,14 @@ bool tt_plan_needs_survey(const struct tt_planner *planner, enum tt_collective c
         tt_plan_choose(planner, &(struct tt_problem){TT_ALLREDUCE, .bytes = small.bytes});
     small.is_blind = true;
     return 1.5 * (survey.seconds + informed.seconds) < tt_plan_choose(planner, &small).seconds;
+}
+
+bool tt_plan_needs_survey(const struct tt_planner *planner, enum tt_collective collective)
+{
+    femode_t programs = tt_rounding_reset();
+    bool pays = survey_pays(planner, collective);
+    tt_rounding_restore(programs);
+    return pays;
 }
 
 const char *tt_plan_name(const struct tt_plan *plan, char text[TT_PLAN_TEXT])

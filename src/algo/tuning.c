@@ -90,12 +90,12 @@ static tutti_status read_line(struct reader *reader, char *line)
     char *value = tt_next_item(&line, "#");
     if (*value == '\0')
         return TUTTI_OK;
-    const char *name = tt_next_item(&value, "=");
+    const char *name = tt_unquote(tt_next_item(&value, "="));
     if (!value)
         return REFUSE("\"%.40s\" is not of the form NAME = NUMBER", name);
     if (tt_same_name(name, "format"))
-        return read_format(reader, tt_trim(value));
-    return read_figure(reader, name, tt_trim(value));
+        return read_format(reader, tt_unquote(value));
+    return read_figure(reader, name, tt_unquote(value));
 }
 
 /* Lines may end as on Unix, Windows or an old Mac. */

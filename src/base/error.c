@@ -18,6 +18,7 @@ void tt_set_error(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    tt_mend_utf8(text);
     memcpy(last_error, text, sizeof text);
 }
 
@@ -37,14 +38,4 @@ const char *tt_errno_text(int number)
 {
     static _Thread_local char room[128];
     return strerror_r(number, room, sizeof room);
-}
-
-void tt_say(const char *format, ...)
-{
-    char text[2 * TT_ERROR_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "tutti: %s\n", text);
 }

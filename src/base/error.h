@@ -1,8 +1,8 @@
-/* How failures and warnings reach the user. */
+/* How failures reach the user. */
 #ifndef TT_BASE_ERROR_H
 #define TT_BASE_ERROR_H
 
-#include "base/util.h"
+#include "base/text.h"
 #include "tutti.h"
 
 enum {
@@ -39,8 +39,5 @@ tutti_status tt_failure_raise(const struct tt_failure *failure);
 
 /* The text of an errno value, valid until this thread asks for another. */
 const char *tt_errno_text(int number);
-
-/* One line on stderr, in one write so that ranks do not garble each other. */
-void tt_say(const char *format, ...) TT_PRINTF(1, 2);
 
 #endif

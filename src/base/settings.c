@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,39 @@ static bool parse_late_after(char *value, struct tt_settings *settings)
     return tt_parse_real(value, &settings->late_after);
 }
 
+static bool parse_lost_after(char *value, struct tt_settings *settings)
+{
+    settings->has_lost_after = true;
+    return tt_parse_real(value, &settings->lost_after);
+}
+
+static bool parse_required(char *value, struct tt_settings *settings)
+{
+    return tt_parse_flag(value, &settings->is_required);
+}
+
+static bool parse_tcp_interfaces(char *value, struct tt_settings *settings)
+{
+    struct tt_tcp_settings *tcp = &settings->tcp;
+    tcp->excludes = *value == '^';
+    value += tcp->excludes;
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        if (tcp->pattern_count == TT_MAX_NIC_FILTERS || !*item || strpbrk(item, "^ ") ||
+            strlen(item) >= TT_NIC_NAME_MAX)
+            return false;
+        snprintf(tcp->patterns[tcp->pattern_count++], TT_NIC_NAME_MAX, "%s", item);
+    }
+    return true;
+}
+
+static bool parse_tcp_ports(char *value, struct tt_settings *settings)
+{
+    struct tt_tcp_settings *tcp = &settings->tcp;
+    const char *first = tt_next_item(&value, "-:");
+    return value && tt_parse_int(first, 1, UINT16_MAX, &tcp->first_port) &&
+           tt_parse_int(value, tcp->first_port, UINT16_MAX, &tcp->last_port);
+}
+
 static bool parse_trace(char *value, struct tt_settings *settings)
 {
     snprintf(settings->trace_file, sizeof settings->trace_file, "%s", value);
@@ -201,10 +235,18 @@ const struct tt_setting tt_setting_table[] = {
      "the transports allowed, in order of preference", parse_transports},
     {"TUTTI_NICS", "", "up to 16 of DEVICE or DEVICE:PORT, with one ^ in front to avoid them",
      "the RDMA devices to use or to avoid", parse_nics},
+    {"TUTTI_TCP_INTERFACES", "",
+     "up to 16 names of interfaces, such as eth1 or ib*, with one ^ in front to avoid them",
+     "the interfaces for TCP to use or to avoid", parse_tcp_interfaces},
+    {"TUTTI_TCP_PORTS", "", "a range of ports, such as 10000-10999",
+     "where TCP listens, on two ports a rank; unset, the kernel chooses", parse_tcp_ports},
     {"TUTTI_TIMEOUT", "", "a number of seconds",
      "fail a call that makes no progress for this long; unset or 0, only report it", parse_timeout},
     {"TUTTI_LATE_AFTER", "60", "a number of seconds",
      "report who holds up a call that has stood still this long; 0, never", parse_late_after},
+    {"TUTTI_LOST_AFTER", "", "a number of seconds",
+     "a silent node is lost after this long; 0, never; unset, 120, or never under the interposer",
+     parse_lost_after},
     {"TUTTI_TRACE", "", "a path", "rank 0 ends by writing a trace for Perfetto there", parse_trace},
     {"TUTTI_REPORT", "0", "0 or 1", "rank 0 ends with a table of what ran, on stderr",
      parse_report},
@@ -214,6 +256,8 @@ const struct tt_setting tt_setting_table[] = {
      "a thread moves requests along while the program computes", parse_progress_thread},
     {"TUTTI_LEAVE_TO_HOST", "none", "none, all, or a list of collectives, such as bcast,alltoallv",
      "collectives that the MPI interposer passes on", parse_leave_to_host},
+    {"TUTTI_REQUIRED", "0", "0 or 1", "it is an error if the MPI interposer can serve nothing",
+     parse_required},
     {"TUTTI_TUNING", "", "a path", "the cost model's figures, as tutti-bench --tune writes them",
      parse_tuning},
     {"TUTTI_ALGORITHM", "auto",
@@ -244,7 +288,8 @@ const struct tt_setting tt_setting_table[] = {
      parse_pkey},
     {"TUTTI_ACK_TIMEOUT", "18", "1 to 31",
      "a packet is sent again after 4.096 us x 2 to this power", parse_ack_timeout},
-    {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the link counts as lost", parse_retries},
+    {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the path is connected again",
+     parse_retries},
     {"TUTTI_GPU", "staging", "staging, or a list of ipc and rdma",
      "the ways for GPU memory, besides staging through the host", parse_gpu},
     {"TUTTI_GPU_FROM", "512K", "a size of 1 or more", "smaller blocks of GPU memory are staged",
@@ -261,9 +306,12 @@ static tutti_status load_one(const struct tt_setting *setting, struct tt_setting
     if (snprintf(room, sizeof room, "%s", given ? given : "") >= TT_SETTING_MAX)
         return TT_FAIL(TUTTI_ERR_SETTING, "%s is longer than %d bytes", setting->name,
                        TT_SETTING_MAX - 1);
-    if (*tt_trim(room) == '\0')
+    char *value = tt_unquote(room);
+    if (*value == '\0') {
         snprintf(room, sizeof room, "%s", setting->fallback);
-    if (*room == '\0' || setting->parse(tt_trim(room), settings))
+        value = room;
+    }
+    if (*value == '\0' || setting->parse(value, settings))
         return TUTTI_OK;
     return TT_FAIL(TUTTI_ERR_SETTING, "%s is \"%.200s\", but must be %s", setting->name,
                    given ? given : "", setting->expects);
@@ -321,4 +369,12 @@ bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device
             (filter->entries[i].port == 0 || filter->entries[i].port == port))
             return !filter->excludes;
     return filter->count == 0 || filter->excludes;
+}
+
+bool tt_tcp_settings_allow(const struct tt_tcp_settings *tcp, const char *interface)
+{
+    for (int i = 0; i < tcp->pattern_count; i++)
+        if (fnmatch(tcp->patterns[i], interface, FNM_CASEFOLD) == 0)
+            return !tcp->excludes;
+    return tcp->pattern_count == 0 || tcp->excludes;
 }

@@ -46,6 +46,14 @@ struct tt_verbs_settings {
     int retries;
 };
 
+struct tt_tcp_settings {
+    bool excludes;
+    int pattern_count;
+    char patterns[TT_MAX_NIC_FILTERS][TT_NIC_NAME_MAX];
+    int first_port; /* 0: any */
+    int last_port;
+};
+
 struct tt_gpu_settings {
     size_t direct_from; /* bytes in a block, below which it is staged */
     bool uses_ipc;
@@ -57,12 +65,16 @@ struct tt_settings {
     int transport_count;
     struct tt_nic_filter nics;
     struct tt_verbs_settings verbs;
+    struct tt_tcp_settings tcp;
     struct tt_gpu_settings gpu;
     int peer_cache;
     struct tt_forced forced;
     enum tt_simd widest_simd;
-    double timeout; /* these two are seconds; 0: never */
+    double timeout; /* these three are seconds; 0: never */
     double late_after;
+    double lost_after;
+    bool has_lost_after; /* if not, the job fills in a default */
+    bool is_required;
     unsigned left_to_host; /* collectives, as bits */
     bool report;
     bool reproducible;
@@ -99,5 +111,6 @@ uint64_t tt_settings_fingerprint(const struct tt_settings *settings);
     "TUTTI_TRACE and TUTTI_LEAVE_TO_HOST"
 
 bool tt_nic_filter_allows(const struct tt_nic_filter *filter, const char *device, int port);
+bool tt_tcp_settings_allow(const struct tt_tcp_settings *tcp, const char *interface);
 
 #endif

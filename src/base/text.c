@@ -25,6 +25,23 @@ char *tt_trim(char *text)
     return text;
 }
 
+char *tt_unquote(char *text)
+{
+    static const char *const pairs[][2] = {
+        {"\"", "\""}, {"'", "'"}, {u8"\u201c", u8"\u201d"}, {u8"\u2018", u8"\u2019"}};
+    text = tt_trim(text);
+    size_t length = strlen(text);
+    for (size_t i = 0; i < TT_LENGTH(pairs); i++) {
+        size_t mark = strlen(pairs[i][0]);
+        if (length >= 2 * mark && strncmp(text, pairs[i][0], mark) == 0 &&
+            strcmp(text + length - mark, pairs[i][1]) == 0) {
+            text[length - mark] = '\0';
+            return tt_trim(text + mark);
+        }
+    }
+    return text;
+}
+
 char *tt_next_item(char **list, const char *separators)
 {
     char *item = strsep(list, separators);
@@ -149,4 +166,48 @@ void tt_append(char *text, size_t room, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text + used, room - used, format, arguments);
     va_end(arguments);
+}
+
+/* The bytes in the character that begins with `lead`, or 0 if none begins so. */
+static size_t utf8_length(unsigned char lead)
+{
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc2 || lead > 0xf4)
+        return 0;
+    return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+}
+
+void tt_mend_utf8(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t wanted = utf8_length((unsigned char)*from);
+        size_t found = 1;
+        while (found < wanted && ((unsigned char)from[found] & 0xc0) == 0x80)
+            found++;
+        if (found == wanted) {
+            memmove(to, from, found);
+            to += found;
+        } else if (wanted == 0 || from[found] != '\0') {
+            *to++ = '?';
+        }
+        from += found;
+    }
+    *to = '\0';
+}
+
+/* On an unbuffered stream, fprintf would take 8 KiB of the caller's stack. */
+void tt_say(const char *format, ...)
+{
+    char line[1024] = "tutti: ";
+    size_t used = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + used, sizeof line - used - 1, format, arguments);
+    va_end(arguments);
+    tt_mend_utf8(line);
+    used = strlen(line);
+    line[used++] = '\n';
+    fwrite(line, 1, used, stderr);
 }

@@ -1,4 +1,5 @@
-/* Reading what people type: letter case and spaces around a value never matter. */
+/* Reading what people type, where letter case and spaces around a value never matter, and writing
+ * what they read. */
 #ifndef TT_BASE_TEXT_H
 #define TT_BASE_TEXT_H
 
@@ -6,6 +7,9 @@
 
 /* Cuts white space off both ends, in place. */
 char *tt_trim(char *text);
+
+/* Trims the text, and takes off one pair of quotation marks around it, straight or curly. */
+char *tt_unquote(char *text);
 
 /* The next trimmed item of a list, which is cut up in place, or NULL after the last. */
 char *tt_next_item(char **list, const char *separators);
@@ -29,5 +33,12 @@ bool tt_parse_flag(const char *text, bool *value);
 
 /* Adds to the string in `text`, as much as fits. */
 void tt_append(char *text, size_t room, const char *format, ...) TT_PRINTF(3, 4);
+
+/* Makes a message valid UTF-8, in place. A character that a length limit has cut in two is dropped
+ * at the end of the text. Elsewhere it becomes a question mark, as does any stray byte. */
+void tt_mend_utf8(char *text);
+
+/* Prints one line on stderr, in one write so that ranks do not garble each other. */
+void tt_say(const char *format, ...) TT_PRINTF(1, 2);
 
 #endif

@@ -24,7 +24,10 @@ struct pmi_boot {
     struct tt_boot base;
     int socket;
     unsigned generation;
-    bool is_shared; /* an MPI in this process uses the socket too, and will hang up */
+    /* If an MPI in this process uses the socket too, a request of Tutti's could cross one of that
+     * MPI's at any time after tutti_init. So each round is then fetched whole, and kept here. */
+    struct tt_boot *copies;
+    int round; /* that is being copied */
     pthread_mutex_t lock;
     char space[257];
 };
@@ -84,7 +87,7 @@ static tutti_status ask(struct pmi_boot *self, char reply[LONGEST_LINE], const c
     return status;
 }
 
-static tutti_status publish(struct tt_boot *boot, int round, const void *record, size_t bytes)
+static tutti_status put(struct tt_boot *boot, int round, const void *record, size_t bytes)
 {
     struct pmi_boot *self = from_base(boot);
     char reply[LONGEST_LINE];
@@ -98,7 +101,7 @@ static tutti_status publish(struct tt_boot *boot, int round, const void *record,
     return ask(self, reply, "cmd=barrier_in\n");
 }
 
-static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
+static tutti_status get(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
 {
     struct pmi_boot *self = from_base(boot);
     char reply[LONGEST_LINE];
@@ -116,15 +119,86 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     return TUTTI_OK;
 }
 
+static int copy_round(const void *mine, void *all, size_t bytes, void *context)
+{
+    struct pmi_boot *self = context;
+    tutti_status status = put(&self->base, self->round, mine, bytes);
+    for (int rank = 0; rank < self->base.size && status == TUTTI_OK; rank++)
+        status = get(&self->base, self->round, rank, (char *)all + (size_t)rank * bytes, bytes);
+    if (status != TUTTI_OK)
+        tt_failure_keep(&self->base.failure, status);
+    return status != TUTTI_OK;
+}
+
+static tutti_status publish(struct tt_boot *boot, int round, const void *record, size_t bytes)
+{
+    struct pmi_boot *self = from_base(boot);
+    if (!self->copies)
+        return put(boot, round, record, bytes);
+    tutti_status status = tt_boot_publish(self->copies, record, bytes, &self->round);
+    return boot->failure.status == TUTTI_OK ? status : tt_failure_raise(&boot->failure);
+}
+
+static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
+{
+    struct tt_boot *copies = from_base(boot)->copies;
+    return copies ? tt_boot_fetch(copies, round, rank, record, bytes)
+                  : get(boot, round, rank, record, bytes);
+}
+
+static void forget(struct tt_boot *boot, int round)
+{
+    if (from_base(boot)->copies)
+        tt_boot_forget(from_base(boot)->copies, round);
+}
+
+enum mpi_state {
+    NO_MPI,
+    MPI_IS_LOADED,
+    MPI_HAS_STARTED,
+};
+
+static enum mpi_state state_of_mpi_in(void *library)
+{
+    int (*ask_if_started)(int *) = dlsym(library, "PMPI_Initialized");
+    int has_started = 0;
+    if (!ask_if_started)
+        return NO_MPI;
+    ask_if_started(&has_started);
+    return has_started ? MPI_HAS_STARTED : MPI_IS_LOADED;
+}
+
+/* Python loads its MPI privately, so the names of MPICH's family are tried too. */
+static enum mpi_state state_of_mpi(void)
+{
+    static const char *const names[] = {"libmpi.so.12", "libmpich.so.12", "libmpi.so.0"};
+    enum mpi_state state = state_of_mpi_in(RTLD_DEFAULT);
+    for (size_t i = 0; i < TT_LENGTH(names) && state == NO_MPI; i++) {
+        void *library = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (!library)
+            continue;
+        state = state_of_mpi_in(library);
+        dlclose(library);
+    }
+    return state;
+}
+
+static void release(struct pmi_boot *self)
+{
+    tt_boot_close(self->copies);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+/* An MPI that has started will hang up by itself. */
 static void close_pmi(struct tt_boot *boot)
 {
     struct pmi_boot *self = from_base(boot);
     char reply[LONGEST_LINE];
-    has_hung_up = !self->is_shared;
-    if (!self->is_shared)
+    has_hung_up = state_of_mpi() != MPI_HAS_STARTED;
+    if (has_hung_up)
         converse(self->socket, "cmd=finalize\n", reply);
-    pthread_mutex_destroy(&self->lock);
-    free(self);
+    release(self);
 }
 
 static bool read_number(const char *variable, int lowest, int highest, int *value)
@@ -135,13 +209,12 @@ static bool read_number(const char *variable, int lowest, int highest, int *valu
 
 static tutti_status greet(struct pmi_boot *self)
 {
-    int (*has_mpi_started)(int *) = dlsym(RTLD_DEFAULT, "PMPI_Initialized");
-    int is_open = 0;
-    if (has_mpi_started)
-        has_mpi_started(&is_open);
-    self->is_shared = is_open;
+    enum mpi_state mpi = state_of_mpi();
+    tutti_group copier = {sizeof copier, self->base.rank, self->base.size, copy_round, self};
+    if (mpi != NO_MPI)
+        TT_TRY(tt_boot_open_group(&copier, &self->copies));
     char reply[LONGEST_LINE];
-    if (!is_open)
+    if (mpi != MPI_HAS_STARTED)
         TT_TRY(ask(self, reply, "cmd=init pmi_version=1 pmi_subversion=1\n"));
     TT_TRY(ask(self, reply, "cmd=get_my_kvsname\n"));
     const char *space = field(reply, " kvsname=");
@@ -151,7 +224,7 @@ static tutti_status greet(struct pmi_boot *self)
 
 tutti_status tt_boot_open_pmi(struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {publish, fetch, NULL, close_pmi, NULL};
+    static const struct tt_boot_ops ops = {publish, fetch, forget, close_pmi, NULL};
     static atomic_uint generations;
     if (has_hung_up)
         return TT_FAIL(TUTTI_ERR_LAUNCHER,
@@ -171,7 +244,6 @@ tutti_status tt_boot_open_pmi(struct tt_boot **boot)
         *boot = &self->base;
         return TUTTI_OK;
     }
-    pthread_mutex_destroy(&self->lock);
-    free(self);
+    release(self);
     return status;
 }

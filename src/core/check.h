@@ -68,6 +68,7 @@ static inline tutti_status tt_check_op(tutti_type type, tutti_op op, const tutti
     else if (TT_UNLIKELY(type >= TT_TYPES ||
                          !tt_reduction_init(&call->reduction, job->kernels, type, op)))
         return TT_REFUSE("the op %s does not fit the type %s", tt_op_name(op), tt_type_name(type));
+    call->reduction.scratch = comm->context.scratch;
     if (TT_UNLIKELY(op == TUTTI_AVG && tt_is_scan(call->problem.collective)))
         return TT_REFUSE("the op avg does not fit a scan");
     call->problem.is_wide =
@@ -76,6 +77,7 @@ static inline tutti_status tt_check_op(tutti_type type, tutti_op op, const tutti
     /* The built-in ops on integers give the same result in any order. */
     if (TT_UNLIKELY(job->settings.reproducible) && (!is_built_in || type > TUTTI_U64)) {
         call->problem.order = TT_PAIRWISE_ORDER;
+        call->reduction.resets_rounding = true;
         if (is_built_in)
             tt_reduction_make_reproducible(&call->reduction, job->kernels, type, op);
     }

@@ -32,6 +32,7 @@ static tutti_status describe(const struct tt_arguments *arguments, const tutti_c
     const struct tt_shape *shape = &tt_shapes[collective];
     struct tt_call *call = &request->call;
     request->is_message = false;
+    request->is_tied = false;
     call->signature = (struct tt_signature){.root = shape->has_root ? arguments->root : -1,
                                             .collective = (uint8_t)collective};
     call->problem = (struct tt_problem){.collective = collective};
@@ -59,6 +60,7 @@ run_in_full(const struct tt_arguments *arguments, tutti_comm *comm, bool counts,
 {
     struct tt_request request;
     struct tt_epilogue epilogue = {NULL, 0};
+    TT_TRY(tt_comm_enter(comm, tt_collective_names[arguments->collective]));
     tutti_status status = comm ? describe(arguments, comm, &comm->table, &request, &epilogue)
                                : TT_REFUSE("the communicator is null");
     if (TT_UNLIKELY(status != TUTTI_OK))
@@ -66,6 +68,11 @@ run_in_full(const struct tt_arguments *arguments, tutti_comm *comm, bool counts,
     if (counts)
         tt_count_served(comm, &request.call);
     request.context = &comm->context;
+    /* A user's op may depend on the thread's own variables, as an MPI op has no other context. */
+    if (tt_shapes[arguments->collective].reduces && arguments->op >= TT_OPS) {
+        request.is_tied = true;
+        request.caller = pthread_self();
+    }
     int64_t began = tt_trace_begin(comm->job);
     status = has_begun ? tt_engine_take_over(&request) : tt_engine_run(&request);
     tt_trace_end(comm->job, &request, began, false);
@@ -81,6 +88,9 @@ tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, t
 static tutti_status make(const struct tt_arguments *arguments, tutti_comm *comm, enum tt_form form,
                          tutti_request **request)
 {
+    if (request)
+        *request = NULL;
+    TT_TRY(tt_comm_enter(comm, tt_collective_names[arguments->collective]));
     tutti_status status = tt_request_new(comm, form, request);
     if (status == TUTTI_OK) {
         tutti_request *made = *request;

@@ -17,7 +17,7 @@ int tutti_size(const tutti_comm *comm)
 
 const char *tutti_last_algorithm(const tutti_comm *comm)
 {
-    if (!comm)
+    if (!comm || tt_is_inherited(comm))
         return "none";
     tt_engine_lock(&comm->job->engine);
     tt_context_last_algorithm(&comm->context, (char *)comm->algorithm);
@@ -41,24 +41,66 @@ static size_t small_limit(const struct tt_context *context, enum tt_collective c
     return collective == TT_BARRIER ? 0 : tt_small_limit(collective, 2);
 }
 
-tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
-                         tutti_comm **comm)
+static tutti_status equip(tutti_comm *comm, const struct tt_member *members)
+{
+    const struct tt_job *job = comm->job;
+    TT_TRY(tt_context_equip(&comm->context, members));
+    if (job->trace || job->settings.reproducible)
+        return TUTTI_OK;
+    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+        comm->small_limits[collective] =
+            (uint16_t)tt_min(small_limit(&comm->context, collective), comm->context.ipc_from);
+    return TUTTI_OK;
+}
+
+tutti_status tt_comm_equip_late(tutti_comm *comm)
+{
+    struct tt_context *context = &comm->context;
+    bool has_failed_before = context->layout.node_of != NULL;
+    tutti_status status = has_failed_before ? TUTTI_ERR_RESOURCE : equip(comm, NULL);
+    if (status == TUTTI_OK)
+        return TUTTI_OK;
+    char me[TT_RANK_TEXT];
+    char name[TT_COMM_TEXT];
+    tt_engine_lock(context->engine);
+    tt_context_fail(context, TT_FAIL(status, "%s has no room for %s: %s",
+                                     tt_rank_text(context, context->engine->rank, me),
+                                     tt_comm_text(context, name), tutti_last_error()));
+    status = tt_failure_raise(&context->failure);
+    tt_engine_unlock(context->engine);
+    return status;
+}
+
+/* It takes `job_ranks` over, even as NULL. Without `members`, the first call equips it. */
+static tutti_status make(struct tt_job *job, uint64_t id, int *job_ranks, int size, int rank,
+                         const struct tt_member *members, tutti_comm **comm)
 {
     tutti_comm *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made) {
+        free(job_ranks);
         return TT_NO_MEMORY("a communicator");
+    }
     made->job = job;
+    made->generation = tt_fork_generation;
     made->holds = 1;
-    tutti_status status = tt_context_open(&made->context, &job->engine, members, size, rank);
-    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
-        if (status == TUTTI_OK && !job->trace && !job->settings.reproducible)
-            made->small_limits[collective] =
-                (uint16_t)tt_min(small_limit(&made->context, collective), made->context.ipc_from);
+    tutti_status status = tt_context_open(&made->context, &job->engine, id, job_ranks, size, rank);
+    if (status == TUTTI_OK && members)
+        status = equip(made, members);
     if (status == TUTTI_OK)
         *comm = made;
     else
         tt_comm_close(made);
     return status;
+}
+
+tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
+                         tutti_comm **comm)
+{
+    int *job_ranks = malloc((size_t)size * sizeof *job_ranks);
+    for (int i = 0; job_ranks && i < size; i++)
+        job_ranks[i] = members[i].job_rank;
+    uint64_t id = (uint64_t)members[0].job_rank << 32 | members[0].serial;
+    return make(job, id, job_ranks, size, rank, members, comm);
 }
 
 tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted)
@@ -150,6 +192,7 @@ tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutt
     if (!world || !group || !comm)
         return TT_NULL_ARGUMENT("tutti_comm_create", !world ? "world" : !group ? "group" : "comm");
     *comm = NULL;
+    TT_TRY(tt_check_process(world, "tutti_comm_create"));
     struct tt_boot *boot = NULL;
     TT_TRY(tt_boot_open_group(group, &boot));
     tutti_status status = tt_comm_open(world->job, boot, comm);
@@ -157,10 +200,65 @@ tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutt
     return status;
 }
 
+static tutti_status find_own_rank(const tutti_comm *parent, const int *ranks, int size, int *own)
+{
+    int appearances = 0;
+    for (int i = 0; i < size; i++) {
+        TT_TRY(tt_check_rank(ranks[i], "member", parent));
+        if (ranks[i] != tutti_rank(parent))
+            continue;
+        *own = i;
+        appearances++;
+    }
+    if (appearances != 1)
+        return TT_REFUSE("the list has this rank %d times, and not once", appearances);
+    return TUTTI_OK;
+}
+
+tutti_status tutti_comm_create_named(tutti_comm *parent, uint64_t name, const int *ranks, int size,
+                                     tutti_comm **comm)
+{
+    static const char function[] = "tutti_comm_create_named";
+    if (!parent || !comm)
+        return TT_NULL_ARGUMENT(function, parent ? "comm" : "parent");
+    *comm = NULL;
+    TT_TRY(tt_check_process(parent, function));
+    if (name >= TT_NAMED_BY_CALLER)
+        return TT_REFUSE("%s: the name has more than 62 bits", function);
+    int own = tutti_rank(parent);
+    if (!ranks)
+        size = tutti_size(parent);
+    else if (find_own_rank(parent, ranks, size, &own) != TUTTI_OK)
+        return TT_REFUSE("%s: %s", function, tutti_last_error());
+    int *job_ranks = malloc((size_t)size * sizeof *job_ranks);
+    for (int i = 0; job_ranks && i < size; i++)
+        job_ranks[i] = parent->context.job_ranks[ranks ? ranks[i] : i];
+    return make(parent->job, name | TT_NAMED_BY_CALLER, job_ranks, size, own, NULL, comm);
+}
+
+tutti_status tutti_declare_dead(tutti_comm *comm, int rank, const char *reason)
+{
+    static const char function[] = "tutti_declare_dead";
+    if (!comm || !reason)
+        return TT_NULL_ARGUMENT(function, comm ? "reason" : "comm");
+    TT_TRY(tt_check_process(comm, function));
+    if (rank < 0 || rank >= tutti_size(comm) || rank == tutti_rank(comm))
+        return TT_REFUSE("%s: %d is no other rank of the communicator", function, rank);
+    struct tt_engine *engine = &comm->job->engine;
+    struct tt_failure earlier;
+    tt_failure_keep(&earlier, TUTTI_OK);
+    tt_set_error("%s", reason);
+    tt_engine_lock(engine);
+    tt_net_give_up(engine->net, comm->context.job_ranks[rank], true);
+    tt_engine_unlock(engine);
+    return tt_failure_raise(&earlier);
+}
+
 tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason)
 {
     if (!comm)
         return TT_NULL_ARGUMENT("tutti_comm_abort", "comm");
+    TT_TRY(tt_check_process(comm, "tutti_comm_abort"));
     tt_engine_abort(&comm->context, reason ? reason : "no reason was given");
     return TUTTI_OK;
 }
@@ -169,6 +267,7 @@ tutti_status tutti_comm_free(tutti_comm *comm)
 {
     if (!comm)
         return TT_NULL_ARGUMENT("tutti_comm_free", "comm");
+    TT_TRY(tt_check_process(comm, "tutti_comm_free"));
     if (comm == comm->job->world)
         return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_comm_free: only tutti_finalize frees the world");
     tt_comm_release(comm);

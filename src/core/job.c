@@ -7,10 +7,13 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/rounding.h"
 #include "core/request.h"
 #include "core/trace.h"
 #include "engine/watchdog.h"
 #include "engine/window.h"
+
+#define DEFAULT_LOST_AFTER 120.0 /* seconds */
 
 /* The first record of every release has just this size, so that any two can refuse each other. */
 struct version {
@@ -48,7 +51,7 @@ static tutti_status read_options(const tutti_options *given, tutti_options *opti
             return TT_FAIL(TUTTI_ERR_ARGUMENT,
                            "tutti_init: Tutti %s does not know all these options", PACKAGE_VERSION);
     memcpy(options, given, tt_min(given->struct_size, sizeof *options));
-    if (options->flags & ~(unsigned long long)TUTTI_WITH_PROGRESS_THREAD)
+    if (options->flags & ~(unsigned long long)(TUTTI_WITH_PROGRESS_THREAD | TUTTI_OUTWAITS_SILENCE))
         return TT_REFUSE("tutti_init: Tutti %s does not know all these flags", PACKAGE_VERSION);
     return TUTTI_OK;
 }
@@ -124,9 +127,10 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
     int round = 0;
     TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
     TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
-    job->transport_context =
-        (struct tt_transport_context){job->engine.net, job->boot,    &job->settings,
-                                      &job->directory, first.secret, &job->engine.heap};
+    job->transport_context = (struct tt_transport_context){
+        job->engine.net, job->boot,         &job->settings, &job->directory,
+        first.secret,    &job->engine.heap, &job->addresses};
+    job->addresses = (struct tt_address_book){&job->directory, .settings = &job->settings.tcp};
     job->engine.cache_bytes = mine->cache_bytes;
     for (int rank = 0; rank < job->boot->size; rank++) {
         struct introduction theirs;
@@ -155,8 +159,15 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     boot->late_after = job->settings.late_after;
     TT_TRY(compare_versions(boot));
     tutti_status status = tt_directory_open(&job->directory, boot);
-    TT_TRY(tt_boot_agree(boot, status == TUTTI_OK ? prepare(job, &mine) : status));
+    /* Ranks must come to the same figures of the cost model, however they round. */
+    femode_t programs = tt_rounding_reset();
+    if (status == TUTTI_OK)
+        status = prepare(job, &mine);
+    tt_rounding_restore(programs);
+    TT_TRY(tt_boot_agree(boot, status));
     TT_TRY(meet(job, &mine));
+    if (!job->settings.has_lost_after && !(options->flags & TUTTI_OUTWAITS_SILENCE))
+        job->settings.lost_after = DEFAULT_LOST_AFTER;
 
     struct tt_engine *engine = &job->engine;
     engine->rank = boot->rank;
@@ -193,7 +204,10 @@ static void destroy(struct tt_job *job)
     tt_heap_destroy(&job->engine.heap);
     tt_arena_close(&job->arena);
     tt_boot_close(job->boot);
+    tt_address_book_close(&job->addresses);
     tt_directory_close(&job->directory);
+    pthread_mutex_destroy(&job->passed_on_lock);
+    free(job->passed_on);
     free(job->trace);
     free(job);
 }
@@ -205,10 +219,12 @@ tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
     *world = NULL;
     tutti_options complete;
     TT_TRY(read_options(options, &complete));
+    tt_forks_watch();
     struct tt_job *job = calloc(1, sizeof *job);
     if (!job)
         return TT_NO_MEMORY("the job");
     job->arena.fd = -1;
+    pthread_mutex_init(&job->passed_on_lock, NULL);
     tt_list_init(&job->requests);
     tt_list_init(&job->spare_requests);
     tt_engine_init(&job->engine);
@@ -233,6 +249,7 @@ tutti_status tutti_finalize(tutti_comm *world)
 {
     if (!world)
         return TT_NULL_ARGUMENT("tutti_finalize", "world");
+    TT_TRY(tt_check_process(world, "tutti_finalize"));
     struct tt_job *job = world->job;
     if (world != job->world)
         return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_finalize: this communicator is not the world");

@@ -2,6 +2,7 @@
 #ifndef TT_CORE_JOB_H
 #define TT_CORE_JOB_H
 
+#include "base/fork.h"
 #include "engine/engine.h"
 
 struct tt_tally {
@@ -17,6 +18,7 @@ struct tt_table {
 
 struct tutti_comm {
     struct tt_job *job;
+    unsigned generation; /* of the process that made it */
     struct tt_context context;
     uint16_t small_limits[TT_COLLECTIVES];
     struct tt_tally served[TT_COLLECTIVES];
@@ -31,6 +33,7 @@ struct tt_job {
     struct tt_settings settings;
     struct tt_boot *boot;
     struct tt_directory directory;
+    struct tt_address_book addresses;
     struct tt_arena arena;
     struct tt_transport_context transport_context;
     struct tt_engine engine;
@@ -46,8 +49,25 @@ struct tt_job {
     struct tt_link spare_requests;
     struct tt_tally served[TT_COLLECTIVES]; /* by communicators now freed */
 
-    _Atomic uint64_t passed_on[TT_COLLECTIVES];
+    pthread_mutex_t passed_on_lock;
+    struct tt_passed_on *passed_on; /* by name, in the order of first use */
+    size_t passed_on_count;
 };
+
+static inline bool tt_is_inherited(const tutti_comm *comm)
+{
+    return TT_UNLIKELY(comm->generation != tt_fork_generation);
+}
+
+/* Refuses the call of a forked child, before it has touched anything. `comm` may be NULL. */
+static inline tutti_status tt_check_process(const tutti_comm *comm, const char *function)
+{
+    if (comm && tt_is_inherited(comm))
+        return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                       "%s: this process is a forked child of rank %d, and cannot act for it",
+                       function, comm->context.rank);
+    return TUTTI_OK;
+}
 
 /* transports.c. Collective; it fails on all ranks or on none. */
 tutti_status tt_job_connect(struct tt_job *job);
@@ -61,6 +81,16 @@ tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, in
 /* Collective. It succeeds on all ranks or on none. `wanted` names what they were making, if
  * anything. */
 tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted);
+/* For the first call on a communicator that is made by name. A failure is the communicator's. */
+tutti_status tt_comm_equip_late(tutti_comm *comm);
+
+/* What every call that needs a communicator's layout begins with. `comm` may be NULL. */
+static inline tutti_status tt_comm_enter(tutti_comm *comm, const char *function)
+{
+    TT_TRY(tt_check_process(comm, function));
+    return comm && TT_UNLIKELY(!comm->context.scratch) ? tt_comm_equip_late(comm) : TUTTI_OK;
+}
+
 /* Closes it, if this was the last hold. */
 void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);

@@ -7,6 +7,7 @@ tutti_status tutti_alloc(size_t bytes, tutti_comm *comm, void **memory)
         *memory = NULL;
     if (!comm || !memory)
         return TT_NULL_ARGUMENT("tutti_alloc", comm ? "the place for the memory" : "comm");
+    TT_TRY(tt_check_process(comm, "tutti_alloc"));
     tutti_status status = tt_heap_alloc(&comm->job->engine.heap, bytes, memory);
     return status == TUTTI_OK ? status : TT_FAIL(status, "tutti_alloc: %s", tutti_last_error());
 }
@@ -15,6 +16,7 @@ tutti_status tutti_free(void *memory, tutti_comm *comm)
 {
     if (!comm)
         return TT_NULL_ARGUMENT("tutti_free", "comm");
+    TT_TRY(tt_check_process(comm, "tutti_free"));
     struct tt_engine *engine = &comm->job->engine;
     size_t bytes = tt_heap_block_bytes(&engine->heap, memory);
     if (bytes == 0)

@@ -33,14 +33,20 @@ static tutti_status describe(const struct arguments *arguments, const tutti_comm
     return TUTTI_OK;
 }
 
+static const char *name_of(const struct arguments *arguments)
+{
+    return arguments->is_send ? "send" : "recv";
+}
+
 static tutti_status refuse(const struct arguments *arguments, tutti_status status)
 {
-    return TT_FAIL(status, "%s: %s", arguments->is_send ? "send" : "recv", tutti_last_error());
+    return TT_FAIL(status, "%s: %s", name_of(arguments), tutti_last_error());
 }
 
 static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
 {
     struct tt_request request;
+    TT_TRY(tt_check_process(comm, name_of(arguments)));
     tutti_status status =
         comm ? describe(arguments, comm, &request) : TT_REFUSE("the communicator is null");
     if (status != TUTTI_OK)
@@ -56,6 +62,9 @@ static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
 static tutti_status make(const struct arguments *arguments, tutti_comm *comm, enum tt_form form,
                          tutti_request **request)
 {
+    if (request)
+        *request = NULL;
+    TT_TRY(tt_check_process(comm, name_of(arguments)));
     tutti_status status = tt_request_new(comm, form, request);
     if (status == TUTTI_OK)
         status = tt_request_submit(request, describe(arguments, comm, &(*request)->base));

@@ -18,7 +18,6 @@ tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request *
 {
     if (!request)
         return TT_REFUSE("the place for the request is null");
-    *request = NULL;
     if (!comm)
         return TT_REFUSE("the communicator is null");
     struct tt_job *job = comm->job;
@@ -70,6 +69,7 @@ tutti_status tutti_start(tutti_request *request)
 {
     if (!request)
         return TT_NULL_ARGUMENT("tutti_start", "the request");
+    TT_TRY(tt_check_process(request->comm, "tutti_start"));
     if (request->is_active)
         return TT_REFUSE("tutti_start: the request has been started and not yet ended");
     start(request);
@@ -92,6 +92,7 @@ tutti_status tutti_wait(tutti_request **request)
         return TT_NULL_ARGUMENT("tutti_wait", "the place of the request");
     if (!*request || !(*request)->is_active)
         return TUTTI_OK;
+    TT_TRY(tt_check_process((*request)->comm, "tutti_wait"));
     struct tt_job *job = (*request)->comm->job;
     int64_t began = tt_trace_begin(job);
     tutti_status status = tt_engine_wait(&(*request)->base);
@@ -106,6 +107,7 @@ tutti_status tutti_test(tutti_request **request, int *finished)
     *finished = 1;
     if (!*request || !(*request)->is_active)
         return TUTTI_OK;
+    TT_TRY(tt_check_process((*request)->comm, "tutti_test"));
     bool has_ended = false;
     tutti_status status = tt_engine_test(&(*request)->base, &has_ended);
     *finished = has_ended;
@@ -131,6 +133,7 @@ tutti_status tutti_request_free(tutti_request **request)
 {
     if (!request)
         return TT_NULL_ARGUMENT("tutti_request_free", "the place of the request");
+    TT_TRY(tt_check_process(*request ? (*request)->comm : NULL, "tutti_request_free"));
     if (*request && (*request)->is_active)
         return TT_REFUSE("tutti_request_free: the request has been started and not yet ended");
     if (*request)

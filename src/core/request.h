@@ -19,7 +19,7 @@ enum tt_form {
     TT_PERSISTENT,
 };
 
-/* Sets `*request`, if there is such a place: to NULL on failure. */
+/* `request` and `comm` may be NULL, which it refuses. */
 tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request **request);
 /* Once its call or message has been checked: starts it or keeps it, or if `checked` frees it. */
 tutti_status tt_request_submit(tutti_request **request, tutti_status checked);

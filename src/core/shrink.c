@@ -50,6 +50,7 @@ tutti_status tutti_comm_shrink(tutti_comm *comm, unsigned char *is_gone, tutti_c
     if (!comm || !survivors)
         return TT_NULL_ARGUMENT("tutti_comm_shrink", comm ? "survivors" : "comm");
     *survivors = NULL;
+    TT_TRY(tt_comm_enter(comm, "tutti_comm_shrink"));
     if (comm->context.is_shrunk)
         return TT_REFUSE(
             "tutti_comm_shrink: this communicator has been shrunk; shrink what that gave");

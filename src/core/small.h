@@ -52,7 +52,8 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
                                    kernels->combine[type][shape->reduces ? op : 0],
                                    tt_type_sizes[type],
                                    arguments->count,
-                                   root};
+                                   root,
+                                   comm->context.scratch};
     if (shape->in == TT_OWN_BLOCK && call->in == call->out)
         call->in += bytes * (size_t)comm->context.rank;
     return true;
@@ -102,7 +103,7 @@ TT_FOLDED enum tt_small_outcome tt_try_small(const struct tt_arguments *argument
 {
     enum tt_collective collective = arguments->collective;
     struct tt_small_call call;
-    if (!comm || !tt_small_describe(arguments, comm, &call) ||
+    if (!comm || tt_is_inherited(comm) || !tt_small_describe(arguments, comm, &call) ||
         tt_small_needs_gpu(arguments, comm) ||
         atomic_load_explicit(&comm->context.is_busy, memory_order_acquire))
         return TT_NOT_SMALL;

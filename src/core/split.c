@@ -48,6 +48,7 @@ static tutti_status split(const char *function, tutti_comm *comm, int64_t colour
         *part = NULL;
     if (!comm)
         return TT_NULL_ARGUMENT(function, "the communicator");
+    TT_TRY(tt_comm_enter(comm, function));
     if (!part)
         return tt_engine_refuse(&comm->context,
                                 TT_NULL_ARGUMENT(function, "the place for the new communicator"));

@@ -24,6 +24,7 @@ tutti_status tutti_after_stream(void *stream, tutti_comm *comm)
 {
     if (!comm)
         return TT_NULL_ARGUMENT("tutti_after_stream", "comm");
+    TT_TRY(tt_check_process(comm, "tutti_after_stream"));
     tutti_status status = mark_stream(stream, &comm->context);
     return status == TUTTI_OK ? status
                               : TT_FAIL(status, "tutti_after_stream: %s", tutti_last_error());

@@ -145,7 +145,7 @@ tutti_status tt_job_connect(struct tt_job *job)
     job->engine.model.network = network;
     if (*reasons && job->boot->rank == 0 && job->boot->size > 1)
         tt_say("using %s, because of %s", tt_transport_names[network], reasons);
-    if (remote && tt_lifeline_open(&job->engine.lifeline, &job->directory) != TUTTI_OK &&
+    if (remote && tt_lifeline_open(&job->engine.lifeline, &job->addresses) != TUTTI_OK &&
         job->boot->rank == 0)
         tt_say("a dead rank may pass for a late one, as there are no lifelines: %s",
                tutti_last_error());

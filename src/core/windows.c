@@ -78,6 +78,7 @@ tutti_status tutti_window_create(size_t bytes, unsigned flags, tutti_comm *comm,
         *window = NULL;
     if (!comm)
         return TT_NULL_ARGUMENT("tutti_window_create", "the communicator");
+    TT_TRY(tt_comm_enter(comm, "tutti_window_create"));
     tutti_status status = check_creation(bytes, flags, window);
     if (!window || status != TUTTI_OK)
         return tt_engine_refuse(&comm->context, status);
@@ -117,6 +118,7 @@ tutti_status tutti_window_free(tutti_window *window)
     if (!window)
         return TT_NULL_ARGUMENT("tutti_window_free", "the window");
     tutti_comm *comm = window->comm;
+    TT_TRY(tt_check_process(comm, "tutti_window_free"));
     tutti_status status = tt_comm_agree(comm, tt_window_flush(&window->base), NULL);
     /* Others may still be reaching for it, and a NIC would end the link over that. So it stays. */
     if (status != TUTTI_OK && window->base.nic)
@@ -149,6 +151,7 @@ static tutti_status start(const char *name, struct tt_access access, tutti_windo
     tutti_status status = check_access(&access, window);
     if (!window || status != TUTTI_OK)
         return TT_FAIL(status, "%s: %s", name, tutti_last_error());
+    TT_TRY(tt_check_process(window->comm, name));
     return tt_window_access(&window->base, access);
 }
 
@@ -184,5 +187,8 @@ tutti_status tutti_compare_swap(uint64_t expected, uint64_t desired, uint64_t *o
 
 tutti_status tutti_flush(tutti_window *window)
 {
-    return window ? tt_window_flush(&window->base) : TT_NULL_ARGUMENT("tutti_flush", "the window");
+    if (!window)
+        return TT_NULL_ARGUMENT("tutti_flush", "the window");
+    TT_TRY(tt_check_process(window->comm, "tutti_flush"));
+    return tt_window_flush(&window->base);
 }

@@ -38,6 +38,7 @@ struct agreement {
     uint8_t *ranks;
     int chair;
     struct tally *decision;
+    struct tally *draft; /* on its way in or out, while `context` is set; too large for a stack */
 };
 
 static size_t bytes_of(const struct tally *tally)
@@ -104,10 +105,9 @@ static void decide(struct agreement *agreement, const struct tally *tally)
 static tutti_status vote(struct agreement *agreement)
 {
     const struct tt_context *context = agreement->context;
-    struct tally ballot;
-    TT_TRY(write_tally(agreement, &ballot));
+    TT_TRY(write_tally(agreement, agreement->draft));
     send_tally(context->engine, agreement, context->job_ranks[agreement->chair], TT_BALLOT,
-               &ballot);
+               agreement->draft);
     return TUTTI_OK;
 }
 
@@ -131,15 +131,15 @@ void tt_agreement_hear(struct tt_engine *engine, const struct tt_letter *notice)
         return;
     const struct tt_context *context = agreement->context;
     int sender = tt_context_rank_of(context, notice->peer);
-    struct tally tally;
+    struct tally *tally = agreement->draft;
     if (kind == TT_SUMMONS && sender == agreement->chair)
         vote(agreement);
-    if (sender < 0 || !read_tally(notice->data, context->layout.size, &tally))
+    if (sender < 0 || !read_tally(notice->data, context->layout.size, tally))
         return;
     if (kind == TT_DECISION) {
-        decide(agreement, &tally);
+        decide(agreement, tally);
     } else if (kind == TT_BALLOT) {
-        mark_gone(agreement, &tally);
+        mark_gone(agreement, tally);
         agreement->ranks[sender] |= HAS_VOTED;
     }
 }
@@ -176,11 +176,11 @@ static tutti_status preside(struct agreement *agreement, bool repeats, int *awai
     }
     if (missing > 0)
         return TUTTI_OK;
-    struct tally tally;
+    struct tally *tally = agreement->draft;
     agreement->ranks[context->rank] &= (uint8_t)~GONE;
-    TT_TRY(write_tally(agreement, &tally));
-    tally.serial = engine->serials++;
-    decide(agreement, &tally);
+    TT_TRY(write_tally(agreement, tally));
+    tally->serial = engine->serials++;
+    decide(agreement, tally);
     return TUTTI_OK;
 }
 
@@ -242,12 +242,14 @@ tutti_status tt_agree_on_survivors(struct tt_context *context, struct tt_verdict
     struct tt_engine *engine = context->engine;
     struct agreement *agreement = malloc(sizeof *agreement);
     uint8_t *ranks = calloc((size_t)context->layout.size, 1);
-    if (!agreement || !ranks) {
+    struct tally *draft = malloc(sizeof *draft);
+    if (!agreement || !ranks || !draft) {
+        free(draft);
         free(agreement);
         free(ranks);
         return TT_NO_MEMORY("an agreement");
     }
-    *agreement = (struct agreement){.id = context->id, context, ranks};
+    *agreement = (struct agreement){.id = context->id, context, ranks, .draft = draft};
     tt_engine_lock(engine);
     tt_list_append(&engine->agreements, &agreement->link);
     engine->waiters++;
@@ -258,7 +260,9 @@ tutti_status tt_agree_on_survivors(struct tt_context *context, struct tt_verdict
     engine->waiters--;
     agreement->context = NULL;
     agreement->ranks = NULL;
+    agreement->draft = NULL;
     tt_engine_unlock(engine);
+    free(draft);
     free(ranks);
     return status;
 }

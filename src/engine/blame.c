@@ -26,7 +26,7 @@ const char *tt_comm_text(const struct tt_context *context, char text[TT_COMM_TEX
         snprintf(text, TT_COMM_TEXT, "%s", context->name);
     else
         snprintf(text, TT_COMM_TEXT, "communicator %" PRIu32 ".%" PRIu32,
-                 (uint32_t)(context->id >> 32), (uint32_t)context->id);
+                 (uint32_t)((context->id & ~TT_NAMED_BY_CALLER) >> 32), (uint32_t)context->id);
     return text;
 }
 

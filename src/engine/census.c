@@ -46,6 +46,7 @@ struct tt_census {
     int branch_count;
     struct branch branches[MOST_BRANCHES];
     struct census_return result;
+    struct census_return passing; /* on its way in or out; it is too large for a stack */
     char headline[TT_ERROR_MAX];
 };
 
@@ -125,12 +126,17 @@ static void take_order(struct tt_engine *engine, const struct order *order, int 
         engine->census = malloc(sizeof *engine->census);
     if (!engine->census)
         return;
-    *engine->census = (struct tt_census){*order, engine->clock, parent, true,
-                                         .result = {order->origin, order->serial, {0}}};
+    struct tt_census *census = memset(engine->census, 0, sizeof *census);
+    census->order = *order;
+    census->began = engine->clock;
+    census->parent = parent;
+    census->is_open = true;
+    census->result.origin = order->origin;
+    census->result.serial = order->serial;
     if (parent < 0)
-        snprintf(engine->census->headline, TT_ERROR_MAX, "%s", tutti_last_error());
+        snprintf(census->headline, TT_ERROR_MAX, "%s", tutti_last_error());
     else
-        tt_findings_add_own(engine, &engine->census->result.findings, &order->subject);
+        tt_findings_add_own(engine, &census->result.findings, &order->subject);
     delegate(engine, order->first + 1, order->end);
     end_if_complete(engine);
 }
@@ -153,8 +159,12 @@ static void hear_order(struct tt_engine *engine, const struct tt_letter *notice)
         order.end > size)
         return;
     if (is_recent(engine) && engine->census->order.origin < order.origin) {
-        send_return(engine, notice->peer,
-                    &(struct census_return){order.origin, order.serial, {.is_superseded = true}});
+        struct census_return *refusal =
+            memset(&engine->census->passing, 0, sizeof engine->census->passing);
+        refusal->origin = order.origin;
+        refusal->serial = order.serial;
+        refusal->findings.is_superseded = true;
+        send_return(engine, notice->peer, refusal);
         return;
     }
     tt_notify(engine, notice->peer, TT_CENSUS_RECEIPT, 0, NULL, 0);
@@ -169,11 +179,11 @@ static void close_branch(struct tt_census *census, struct branch *branch)
 static void hear_return(struct tt_engine *engine, struct branch *branch, struct iovec data)
 {
     struct tt_census *census = engine->census;
-    struct census_return result = {0};
-    memcpy(&result, data.iov_base, tt_min(data.iov_len, sizeof result));
-    if (result.origin != census->order.origin || result.serial != census->order.serial)
+    struct census_return *heard = memset(&census->passing, 0, sizeof census->passing);
+    memcpy(heard, data.iov_base, tt_min(data.iov_len, sizeof *heard));
+    if (heard->origin != census->order.origin || heard->serial != census->order.serial)
         return;
-    tt_findings_merge(engine, &census->result.findings, &result.findings);
+    tt_findings_merge(engine, &census->result.findings, &heard->findings);
     close_branch(census, branch);
     end_if_complete(engine);
 }

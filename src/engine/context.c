@@ -43,8 +43,10 @@ static tutti_status adopt_counters(struct tt_context *context, const struct tt_m
         return TT_NO_MEMORY("a communicator's counters");
     for (int rank = 0; rank < size; rank++)
         sets[rank] = (uint8_t)members[rank].counters;
+    tt_engine_lock(context->engine);
     context->arrivals = (struct tt_arrivals){tt_net_remote(context->engine->net), sets,
                                              .own_set = (int)members[context->rank].counters};
+    tt_engine_unlock(context->engine);
     return TUTTI_OK;
 }
 
@@ -62,22 +64,25 @@ static void choose_speakers(struct tt_context *context)
     }
 }
 
-static tutti_status lay_out(struct tt_context *context, const struct tt_member *members, int size)
+static tutti_status lay_out(struct tt_context *context)
 {
-    const struct tt_engine *engine = context->engine;
-    context->job_ranks = malloc((size_t)size * sizeof *context->job_ranks);
+    struct tt_engine *engine = context->engine;
+    int size = context->layout.size;
     uint64_t *nodes = malloc((size_t)size * sizeof *nodes);
-    if (!context->job_ranks || !nodes) {
-        free(nodes);
+    if (!nodes)
         return TT_NO_MEMORY("a communicator's ranks");
-    }
     for (int rank = 0; rank < size; rank++) {
-        int job_rank = context->job_ranks[rank] = members[rank].job_rank;
+        int job_rank = context->job_ranks[rank];
         /* Without shared memory, each rank is a node by itself. */
         nodes[rank] = engine->uses_shm ? engine->directory->nodes[job_rank] : (uint64_t)job_rank;
     }
-    tutti_status status = tt_layout_init(&context->layout, nodes, size);
+    struct tt_layout layout = {0};
+    tutti_status status = tt_layout_init(&layout, nodes, size);
     free(nodes);
+    layout.size = size;
+    tt_engine_lock(engine);
+    context->layout = layout;
+    tt_engine_unlock(engine);
     return status;
 }
 
@@ -104,19 +109,52 @@ static tutti_status plant_trees(struct tt_context *context, int node)
     return status;
 }
 
-tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
-                             const struct tt_member *members, int size, int rank)
+tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine, uint64_t id,
+                             int *job_ranks, int size, int rank)
 {
     context->engine = engine;
-    context->id = (uint64_t)members[0].job_rank << 32 | members[0].serial;
+    context->id = id;
     context->rank = rank;
+    context->job_ranks = job_ranks;
+    context->layout.size = size;
     tt_list_init(&context->active_link);
     tt_list_init(&context->queue);
     tt_list_init(&context->link);
     tt_list_init(&context->marks);
     context->dead_rank = -1;
+    if (!job_ranks)
+        return TT_NO_MEMORY("a communicator's ranks");
+    tt_engine_lock(engine);
+    tt_list_append(&engine->contexts, &context->link);
+    tt_engine_unlock(engine);
+    return TUTTI_OK;
+}
 
-    TT_TRY(lay_out(context, members, size));
+static tutti_status open_channel(struct tt_context *context, const struct tt_member *members)
+{
+    const struct tt_engine *engine = context->engine;
+    const struct tt_layout *layout = &context->layout;
+    int node = layout->node_of[context->rank];
+    int size = tt_layout_node_size(layout, node);
+    uint64_t offset = members ? members[tt_layout_rank(layout, node, 0)].channel : 0;
+    if (size > 1 && !members)
+        TT_TRY(tt_arena_reserve_by_name(engine->arena, context->id, size, tt_channel_bytes(size),
+                                        &offset));
+    if (size > 1)
+        TT_TRY(tt_channel_open(&context->channel, engine->arena, offset,
+                               layout->local_of[context->rank], size));
+    context->channel.is_crowded = engine->is_crowded;
+    context->channel.is_any_crowded = engine->is_node_crowded;
+    context->channel.processor = engine->processor;
+    context->channel.cores = engine->directory->node_cores;
+    tt_channel_fit_to_cache(&context->channel, engine->cache_bytes);
+    return layout->nodes == 1 && size > TT_NODE_FAN_IN ? plant_trees(context, node) : TUTTI_OK;
+}
+
+tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members)
+{
+    const struct tt_engine *engine = context->engine;
+    TT_TRY(lay_out(context));
     choose_speakers(context);
     const struct tt_layout *layout = &context->layout;
     context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
@@ -124,27 +162,15 @@ tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engin
         context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
 
     const struct tt_gpu_settings *gpu = &engine->settings->gpu;
-    bool may_use_ipc =
-        gpu->uses_ipc && engine->may_have_gpus && layout->nodes == 1 && size <= TT_IPC_RANKS;
+    bool may_use_ipc = gpu->uses_ipc && engine->may_have_gpus && layout->nodes == 1 &&
+                       layout->size <= TT_IPC_RANKS;
     context->ipc_from = may_use_ipc ? gpu->direct_from : SIZE_MAX;
 
-    int node = layout->node_of[rank];
-    if (tt_layout_node_size(layout, node) > 1)
-        TT_TRY(tt_channel_open(&context->channel, engine->arena,
-                               members[tt_layout_rank(layout, node, 0)].channel,
-                               layout->local_of[rank], tt_layout_node_size(layout, node)));
-    context->channel.is_crowded = engine->is_crowded;
-    context->channel.is_any_crowded = engine->is_node_crowded;
-    context->channel.processor = engine->processor;
-    context->channel.cores = engine->directory->node_cores;
-    tt_channel_fit_to_cache(&context->channel, engine->cache_bytes);
-    if (layout->nodes == 1 && size > TT_NODE_FAN_IN)
-        TT_TRY(plant_trees(context, node));
-    TT_TRY(adopt_counters(context, members));
-    tt_engine_lock(engine);
-    tt_list_append(&engine->contexts, &context->link);
-    tt_engine_unlock(engine);
-    return TUTTI_OK;
+    TT_TRY(open_channel(context, members));
+    if (members)
+        TT_TRY(adopt_counters(context, members));
+    context->scratch = aligned_alloc(TT_CACHE_LINE, sizeof *context->scratch);
+    return context->scratch ? TUTTI_OK : TT_NO_MEMORY("a communicator");
 }
 
 static void drop_tables(struct tt_context *context)
@@ -170,12 +196,15 @@ void tt_context_close(struct tt_context *context)
         return;
     tt_engine_lock(context->engine);
     tt_list_remove(&context->link);
+    if (context->id & TT_NAMED_BY_CALLER)
+        context->engine->freed[context->engine->freed_count++ % TT_REMEMBERED_FREES] = context->id;
     tt_marks_clear(&context->marks);
     tt_arrivals_close(&context->arrivals, context->failure.status == TUTTI_OK);
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
     tt_routines_destroy(&context->routines);
+    free(context->scratch);
     free(context->padding.memory);
     drop_tables(context);
     free(context->refusals.reason);

@@ -46,6 +46,8 @@ struct tt_context {
     struct tt_history history;
     size_t ipc_from; /* a call of fewer bytes never tries CUDA IPC */
     atomic_bool has_marks;
+    /* NULL until it is equipped. Its calls run one at a time, so they can share it. */
+    struct tt_reduction_scratch *scratch;
 
     /* Fixed once it is open. */
     uint64_t id;
@@ -94,9 +96,17 @@ struct tt_member tt_member_new(struct tt_engine *engine, int size);
 void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
                       const struct tt_context *context);
 
-/* Local. `context` must be zeroed, and needs closing even after a failure. */
-tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine,
-                             const struct tt_member *members, int size, int rank);
+/* Set in the id of a context whose ranks chose that themselves, without exchanging records. */
+#define TT_NAMED_BY_CALLER (UINT64_C(1) << 62)
+
+/* These are local. A context must be zeroed at first, and needs closing even after a failure.
+ *
+ * An open context has its ranks, and answers the watchdogs. It takes `job_ranks` over, even as
+ * NULL. Before its first call it must also be equipped, with a layout and its shared memory. That
+ * takes the `members`' records, or NULL if it is TT_NAMED_BY_CALLER. */
+tutti_status tt_context_open(struct tt_context *context, struct tt_engine *engine, uint64_t id,
+                             int *job_ranks, int size, int rank);
+tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members);
 void tt_context_close(struct tt_context *context);
 
 /* To save memory, a fresh context shares the tables of one with the same ranks, and has no

@@ -27,7 +27,7 @@ void tt_engine_init(struct tt_engine *engine)
     tt_list_init(&engine->windows);
     tt_list_init(&engine->suspects);
     tt_list_init(&engine->agreements);
-    engine->lifeline.listener = -1;
+    engine->lifeline.fd = -1;
 }
 
 void tt_engine_destroy(struct tt_engine *engine)
@@ -50,6 +50,8 @@ static void finish(struct tt_request *request, tutti_status status)
 {
     struct tt_context *context = request->context;
     request->status = status;
+    if (status != TUTTI_OK && request->in_node)
+        tt_node_withdraw(&request->node);
     if (request->run)
         tt_run_end(request);
     if (TT_UNLIKELY(request->device))
@@ -149,7 +151,7 @@ static void advance_queue(struct tt_context *context)
 {
     for (struct tt_request *request = NULL; (request = tt_context_current(context));) {
         bool is_over = false;
-        if (context->inquiry.deadline)
+        if (context->inquiry.deadline || !tt_may_advance(request))
             return;
         tutti_status status = TT_UNLIKELY(request->device) ? tt_device_advance(request, &is_over)
                                                            : tt_advance_call(request, &is_over);
@@ -171,6 +173,8 @@ void tt_engine_enqueue(struct tt_request *request)
     struct tt_context *context = request->context;
     request->status = context->failure.status;
     request->is_done = request->status != TUTTI_OK;
+    if (request->is_done && request->in_node)
+        tt_node_withdraw(&request->node);
     if (request->is_done && request->run)
         tt_run_end(request);
     if (request->is_done && request->device)

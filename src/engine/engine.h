@@ -10,6 +10,10 @@
 #include "net/net.h"
 #include "net/tcp/lifeline.h"
 
+enum {
+    TT_REMEMBERED_FREES = 64
+};
+
 struct tt_engine {
     /* Fixed once the job has started. */
     int rank;
@@ -32,6 +36,8 @@ struct tt_engine {
     pthread_mutex_t lock; /* guards the rest, and the net */
     struct tt_net *net;
     struct tt_link contexts;
+    uint64_t freed[TT_REMEMBERED_FREES]; /* the ids of the latest that were TT_NAMED_BY_CALLER */
+    unsigned freed_count;
     struct tt_link active;
     struct tt_link spare_runs;
     struct tt_link spare_device_calls;
@@ -41,11 +47,12 @@ struct tt_engine {
      * which is suspended as a whole blames nobody when it wakes. */
     int64_t clock;
     int64_t clock_read_at;
+    int64_t waiter_seen_at; /* when a thread that waits last kept watch */
     int64_t next_watch;
     int64_t next_chores;
     int64_t warned_at; /* 0 if never */
     unsigned notices_read;
-    struct tt_lifeline lifeline;
+    struct tt_listener lifeline;
     struct tt_link suspects;
     struct tt_link agreements;
     struct tt_census *census; /* the latest, or NULL */
@@ -69,6 +76,8 @@ struct tt_request {
     bool is_message;
     bool is_done;
     bool in_node;
+    bool is_tied; /* only `caller` may advance it */
+    pthread_t caller;
     tutti_status status;
     int lost_peer; /* once it has met TUTTI_ERR_LOST */
     struct tt_call call;
@@ -92,7 +101,8 @@ static inline void tt_engine_unlock(struct tt_engine *engine)
     pthread_mutex_unlock(&engine->lock);
 }
 
-/* Only the request's `context`, `is_message`, and its `call` or `message` need be set. */
+/* Only the request's `context`, `is_message`, and its `message`, or its `call` and whether that is
+ * tied to a thread, need be set. */
 void tt_engine_start(struct tt_request *request);
 /* These end a request that has finished, and return its status. */
 tutti_status tt_engine_wait(struct tt_request *request);
@@ -142,6 +152,11 @@ static inline struct tt_request *tt_context_current(const struct tt_context *con
     if (tt_list_is_empty(&context->queue))
         return NULL;
     return TT_CONTAINER(context->queue.next, struct tt_request, link);
+}
+
+static inline bool tt_may_advance(const struct tt_request *request)
+{
+    return !request->is_tied || pthread_equal(request->caller, pthread_self());
 }
 
 static inline bool tt_engine_lets_nic_reach(const struct tt_engine *engine,

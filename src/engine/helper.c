@@ -18,14 +18,15 @@ static bool has_requests_to_move(const struct tt_engine *engine)
             !tt_list_is_empty(&engine->active));
 }
 
-/* Returns whether anything happened. */
+/* Returns whether anything happened. A thread that waits answers for the rank itself, unless it is
+ * held up in a signal handler or in the other runtime. */
 static bool look_around(struct tt_engine *engine)
 {
-    if (engine->waiters > 0 && tt_now() - engine->clock_read_at < LONGEST_REST)
+    if (engine->waiters > 0 && tt_now() - engine->waiter_seen_at < LONGEST_REST)
         return false;
     tt_watchdog_watch(engine, tt_now(), false);
-    bool moved = engine->waiters == 0 && tt_engine_answer(engine);
-    return (engine->waiters == 0 && tt_net_progress(engine->net)) || moved;
+    bool moved = tt_engine_answer(engine);
+    return tt_net_progress(engine->net) || moved;
 }
 
 /* The loader and the driver may keep it waiting, so it lets go of the lock for them. */

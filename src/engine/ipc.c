@@ -12,6 +12,7 @@ static void call_vote(struct tt_request *request, bool is_for)
                          (char *)&ipc->vote,      (char *)&ipc->vote,
                          .in_place = true,        .blocks = tt_one_block(1, sizeof ipc->vote)};
     tt_reduction_init(&ipc->meeting.reduction, &tt_kernels_portable, TUTTI_U8, TUTTI_MIN);
+    ipc->meeting.reduction.scratch = request->context->scratch;
     request->stage = &ipc->meeting;
 }
 
@@ -38,6 +39,7 @@ void tt_ipc_begin(struct tt_request *request)
     struct tt_ipc *ipc = &device->ipc;
     const struct tt_call *call = &request->call;
     ipc->mapping_count = 0;
+    ipc->result = NULL;
     ipc->phase = tt_may_use_ipc(request->context, call) && !request->context->has_failed_to_map
                      ? TT_IPC_VOTING
                      : TT_IPC_DECLINED;
@@ -64,7 +66,6 @@ static tutti_status map(struct tt_request *request, int rank, const struct tt_ex
     return TUTTI_OK;
 }
 
-/* A gather pushes, a reduction of vectors pulls and pushes, and all else pulls. */
 static tutti_status map_rank(struct tt_request *request, int rank)
 {
     struct tt_ipc *ipc = &request->device->ipc;
@@ -74,9 +75,8 @@ static tutti_status map_rank(struct tt_request *request, int rank)
         ipc->outs[rank] = request->call.out;
         return TUTTI_OK;
     }
-    if (shape->pattern != TT_GATHER)
-        TT_TRY(map(request, rank, &ipc->records[rank].in, &ipc->ins[rank]));
-    if (shape->pattern == TT_GATHER || (shape->reduces && shape->out == TT_VECTOR))
+    TT_TRY(map(request, rank, &ipc->records[rank].in, &ipc->ins[rank]));
+    if (shape->pattern == TT_ALLREDUCE)
         TT_TRY(map(request, rank, &ipc->records[rank].out, &ipc->outs[rank]));
     return TUTTI_OK;
 }
@@ -114,10 +114,13 @@ static tutti_status go_on(struct tt_request *request)
         call_vote(request, map_all(request));
         return TUTTI_OK;
     case TT_IPC_WORKING:
-        TT_TRY(tt_ipc_start_share(request));
+    case TT_IPC_FINISHING:
+        TT_TRY((ipc->phase == TT_IPC_WORKING ? tt_ipc_start_share : tt_ipc_finish_share)(request));
         return tt_marks_add(&device->marks, device->gpu->context, device->gpu->streams[TT_GPU_WORK],
                             0);
+    case TT_IPC_MEETING:
     case TT_IPC_PARTING:
+    case TT_IPC_CONFIRMING:
         call_vote(request, true);
         return TUTTI_OK;
     default:
@@ -131,7 +134,7 @@ tutti_status tt_ipc_advance(struct tt_request *request)
     struct tt_device_call *device = request->device;
     while (device->ipc.phase < TT_IPC_DONE) {
         bool is_over = false;
-        if (device->ipc.phase == TT_IPC_WORKING) {
+        if (device->ipc.phase == TT_IPC_WORKING || device->ipc.phase == TT_IPC_FINISHING) {
             TT_TRY(tt_marks_poll(&device->marks, NULL));
             is_over = tt_list_is_empty(&device->marks);
         } else {
@@ -149,6 +152,8 @@ tutti_status tt_ipc_advance(struct tt_request *request)
 void tt_ipc_end(struct tt_request *request)
 {
     struct tt_ipc *ipc = &request->device->ipc;
+    if (ipc->result)
+        tt_scratch_give_back(&ipc->result);
     while (ipc->mapping_count > 0)
         tt_mapping_put(ipc->mappings[--ipc->mapping_count]);
 }

@@ -2,7 +2,11 @@
  * each does its share with one kernel or a few copies, so no byte touches the host.
  *
  * No rank knows where the others' buffers are. So they vote on that, swap handles, vote on having
- * mapped them, work, and meet again. Each of those meetings is a small collective of its own. */
+ * mapped them, work, and meet again. Each of those meetings is a small collective of its own.
+ *
+ * A rank whose call fails returns at once, and its buffers are then the program's again. So no rank
+ * writes into another's, and the last meeting shows that none had left while the others still read.
+ */
 #ifndef TT_ENGINE_IPC_H
 #define TT_ENGINE_IPC_H
 
@@ -27,7 +31,10 @@ struct tt_ipc {
         TT_IPC_SWAPPING,
         TT_IPC_MAPPING,
         TT_IPC_WORKING,
+        TT_IPC_MEETING,
+        TT_IPC_FINISHING,
         TT_IPC_PARTING,
+        TT_IPC_CONFIRMING,
         TT_IPC_DONE,
         TT_IPC_DECLINED, /* no buffer has been touched */
     } phase;
@@ -39,13 +46,16 @@ struct tt_ipc {
     struct tt_mapping *mappings[2 * TT_IPC_RANKS];
     char *ins[TT_IPC_RANKS]; /* each rank's buffers, as they lie here */
     char *outs[TT_IPC_RANKS];
+    struct tt_scratch *result; /* of a scan in place, until no rank reads its input any more */
 };
 
 void tt_ipc_begin(struct tt_request *request);
 tutti_status tt_ipc_advance(struct tt_request *request);
 void tt_ipc_end(struct tt_request *request);
 
-/* ipc_shares.c. Starts this rank's share of the call. */
+/* ipc_shares.c. These start this rank's share of the call, and what is left of it once all ranks
+ * have done theirs. */
 tutti_status tt_ipc_start_share(const struct tt_request *request);
+tutti_status tt_ipc_finish_share(const struct tt_request *request);
 
 #endif

@@ -7,55 +7,65 @@
 
 struct share {
     const struct tt_call *call;
-    const struct tt_ipc *ipc;
+    struct tt_ipc *ipc;
     struct tt_gpu *gpu;
     int rank;
     int size;
 };
 
-/* Of the first so many ranks' inputs, with no target yet. */
-static struct tt_gpu_reduction reduction_of(const struct share *share, int ranks, size_t offset,
-                                            size_t bytes)
+/* Reduces a part of the first so many ranks' inputs. */
+static tutti_status reduce(const struct share *share, char *to, int ranks, size_t offset,
+                           size_t bytes)
 {
+    if (bytes == 0 || ranks == 0)
+        return TUTTI_OK;
     struct tt_gpu_reduction reduction = {tt_device_task(share->call, ranks, share->size),
                                          .elements = bytes / share->call->blocks.unit};
+    reduction.targets[0] = to;
     for (int rank = 0; rank < ranks; rank++)
         reduction.sources[rank] = share->ipc->ins[rank] + offset;
-    return reduction;
-}
-
-/* This rank's slice of `ranks` inputs, for the outputs of the ranks [first, end). */
-static tutti_status reduce_slice(const struct share *share, int ranks, int first, int end)
-{
-    size_t total = tt_block_bytes(&share->call->blocks, 0, 1);
-    size_t each = tt_round_up(tt_divide_up(total, (size_t)share->size), SLICE_GRAIN);
-    size_t offset = (size_t)share->rank * each;
-    if (offset >= total)
-        return TUTTI_OK;
-    struct tt_gpu_reduction reduction =
-        reduction_of(share, ranks, offset, tt_clip(offset, each, total));
-    reduction.task.targets = end - first;
-    for (int rank = first; rank < end; rank++)
-        reduction.targets[rank - first] = share->ipc->outs[rank] + offset;
     return tt_gpu_reduce(share->gpu, &reduction);
 }
 
-/* From the last rank down, since in place a result replaces an input of all later ones. */
-static tutti_status scan_slice(const struct share *share, bool includes_own)
+static size_t vector_bytes(const struct share *share)
 {
-    for (int rank = share->size - 1; rank + includes_own > 0; rank--)
-        TT_TRY(reduce_slice(share, rank + includes_own, rank, rank + 1));
+    return tt_block_bytes(&share->call->blocks, 0, 1);
+}
+
+static size_t slice_start(const struct share *share, int rank)
+{
+    size_t each = tt_round_up(tt_divide_up(vector_bytes(share), (size_t)share->size), SLICE_GRAIN);
+    return tt_min((size_t)rank * each, vector_bytes(share));
+}
+
+static tutti_status reduce_own_slice(const struct share *share)
+{
+    size_t start = slice_start(share, share->rank);
+    return reduce(share, share->call->out + start, share->size, start,
+                  slice_start(share, share->rank + 1) - start);
+}
+
+static tutti_status fetch_slices(const struct share *share)
+{
+    for (int i = 1; i < share->size; i++) {
+        int rank = (share->rank + i) % share->size;
+        size_t start = slice_start(share, rank);
+        size_t bytes = slice_start(share, rank + 1) - start;
+        if (bytes > 0)
+            TT_TRY(tt_gpu_copy(share->gpu, TT_GPU_WORK, share->call->out + start,
+                               share->ipc->outs[rank] + start, bytes));
+    }
     return TUTTI_OK;
 }
 
-static tutti_status reduce_own_block(const struct share *share)
+static tutti_status scan(const struct share *share, int ranks)
 {
-    const struct tt_blocks *blocks = &share->call->blocks;
-    struct tt_gpu_reduction reduction =
-        reduction_of(share, share->size, tt_block_offset(blocks, share->rank),
-                     tt_block_bytes(blocks, share->rank, 1));
-    reduction.targets[0] = share->call->out;
-    return tt_gpu_reduce(share->gpu, &reduction);
+    const struct tt_call *call = share->call;
+    struct tt_ipc *ipc = share->ipc;
+    if (call->in_place && ranks > 0)
+        TT_TRY(tt_scratch_take(share->gpu, TT_DEVICE_MEMORY, vector_bytes(share), &ipc->result));
+    return reduce(share, ipc->result ? ipc->result->data : call->out, ranks, 0,
+                  vector_bytes(share));
 }
 
 static tutti_status copy(const struct share *share, char *to, const char *from, int block)
@@ -77,33 +87,48 @@ static tutti_status fetch_from_all(const struct share *share, size_t offset)
     return TUTTI_OK;
 }
 
+static struct share share_of(const struct tt_request *request)
+{
+    return (struct share){&request->call, &request->device->ipc, request->device->gpu,
+                          request->context->rank, request->context->layout.size};
+}
+
 tutti_status tt_ipc_start_share(const struct tt_request *request)
 {
-    const struct tt_call *call = &request->call;
-    const struct tt_ipc *ipc = &request->device->ipc;
-    struct share share = {call, ipc, request->device->gpu, request->context->rank,
-                          request->context->layout.size};
+    struct share share = share_of(request);
+    const struct tt_call *call = share.call;
     int root = call->signature.root;
     size_t own_offset = tt_block_offset(&call->blocks, share.rank);
     switch (tt_shapes[call->problem.collective].pattern) {
     case TT_BCAST:
-        return copy(&share, call->out, ipc->ins[root], 0);
+        return copy(&share, call->out, share.ipc->ins[root], 0);
     case TT_ALLREDUCE:
-        return reduce_slice(&share, share.size, 0, share.size);
+        return reduce_own_slice(&share);
     case TT_REDUCE:
-        return reduce_slice(&share, share.size, root, root + 1);
+        return reduce(&share, call->out, share.rank == root ? share.size : 0, 0,
+                      vector_bytes(&share));
     case TT_SCAN:
+        return scan(&share, share.rank + 1);
     case TT_EXSCAN:
-        return scan_slice(&share, call->problem.collective == TT_SCAN);
+        return scan(&share, share.rank);
     case TT_ALLGATHER:
         return fetch_from_all(&share, 0);
     case TT_GATHER:
-        return copy(&share, ipc->outs[root] + own_offset, call->in, share.rank);
+        return share.rank == root ? fetch_from_all(&share, 0) : TUTTI_OK;
     case TT_SCATTER:
-        return copy(&share, call->out, ipc->ins[root] + own_offset, share.rank);
+        return copy(&share, call->out, share.ipc->ins[root] + own_offset, share.rank);
     case TT_ALLTOALL:
         return fetch_from_all(&share, own_offset);
     default:
-        return reduce_own_block(&share);
+        return reduce(&share, call->out, share.size, own_offset,
+                      tt_block_bytes(&call->blocks, share.rank, 1));
     }
+}
+
+tutti_status tt_ipc_finish_share(const struct tt_request *request)
+{
+    struct share share = share_of(request);
+    if (share.ipc->result)
+        return copy(&share, share.call->out, share.ipc->result->data, 0);
+    return share.call->problem.collective == TT_ALLREDUCE ? fetch_slices(&share) : TUTTI_OK;
 }

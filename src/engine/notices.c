@@ -123,7 +123,8 @@ static const struct tt_request *request_in_vain(const struct reader *reader,
                                                 const struct tt_context *context, int peer)
 {
     const struct tt_request *request = tt_context_current(context);
-    if (!reader->are_calls_current || !request || context->inquiry.deadline)
+    if (!reader->are_calls_current || !request || !tt_may_advance(request) ||
+        context->inquiry.deadline)
         return NULL;
     return tt_must_act(request, peer) ? request : NULL;
 }
@@ -195,11 +196,22 @@ static void answer_question(struct tt_context *context, const struct tt_letter *
                   (struct iovec){NULL, 0});
 }
 
-/* A rank that has yet to finish shrinking may be asked about the communicator that it will get. */
+/* A rank may be asked about a communicator that it has yet to get: while it shrinks one, or if the
+ * ranks make it without waiting for each other. */
+static bool has_freed(const struct tt_engine *engine, uint64_t id)
+{
+    if (!(id & TT_NAMED_BY_CALLER))
+        return engine->shrinkings == 0;
+    for (size_t i = 0; i < TT_REMEMBERED_FREES; i++)
+        if (engine->freed[i] == id)
+            return true;
+    return false;
+}
+
 static void answer_stranger(struct tt_engine *engine, const struct tt_letter *question)
 {
     struct tt_letter answer = {question->peer, .envelope = question->envelope};
-    answer.envelope.tag = engine->shrinkings > 0 ? TT_PRESENT : TT_FREED;
+    answer.envelope.tag = has_freed(engine, question->envelope.context) ? TT_FREED : TT_PRESENT;
     tt_net_notify(engine->net, &answer);
 }
 

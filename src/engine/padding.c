@@ -29,6 +29,7 @@ const struct tt_call *tt_padding_first_stage(struct tt_request *request)
         .blocks = tt_one_block(1, sizeof padding->largest),
     };
     tt_reduction_init(&padding->stage.reduction, &tt_kernels_portable, TUTTI_U64, TUTTI_MAX);
+    padding->stage.reduction.scratch = request->context->scratch;
     return &padding->stage;
 }
 

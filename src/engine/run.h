@@ -38,12 +38,6 @@ size_t tt_run_bytes_done(const struct tt_run *run);
 /* Clears `in_node` once the request's node operation is over. */
 tutti_status tt_advance_node_op(struct tt_request *request);
 
-/* A rank that only sends could run ahead without end, and fill its receivers' memory. So once in
- * this many calls or chunks, it waits for them. */
-enum {
-    TT_MAX_LEAD = 64
-};
-
 /* Its peer and its data must be set. */
 TT_FOLDED void tt_start_transfer(const struct tt_context *context, struct tt_transfer *transfer,
                                  const struct tt_signature *signature, size_t chunk, bool is_send)
@@ -51,8 +45,7 @@ TT_FOLDED void tt_start_transfer(const struct tt_context *context, struct tt_tra
     transfer->is_for_nic = true;
     transfer->envelope = (struct tt_envelope){
         context->id, (uint64_t)signature->call << 32 | (uint32_t)chunk, *signature};
-    bool is_one_way = signature->root >= 0 || tt_is_scan(signature->collective);
-    transfer->strict = !is_send || (is_one_way && (signature->call + chunk) % TT_MAX_LEAD == 0);
+    transfer->strict = !is_send;
     if (is_send)
         tt_net_send(context->engine->net, transfer);
     else

@@ -8,8 +8,6 @@
 #define PROBE_AFTER (200 * TT_MILLISECOND)
 #define FORGET_AFTER (12 * TT_SECOND)
 #define STOPPED_AFTER TT_SECOND
-/* Longer than RDMA's retries, which say more if they end first. */
-#define DEAF_AFTER (12 * TT_SECOND)
 
 enum {
     MOST_SUSPECTS = 64 /* each holds descriptors */
@@ -77,21 +75,35 @@ static void lose_node(struct tt_engine *engine, int peer)
     for (int rank = 0; rank < directory->boot->size; rank++) {
         if (directory->nodes[rank] != directory->nodes[peer] || tt_is_neighbour(directory, rank))
             continue;
-        tt_set_error("its node has not answered for %d s: it is down, or cut off",
-                     TT_LIFELINE_PATIENCE);
+        tt_set_error(
+            "its node has not answered for %g s (TUTTI_LOST_AFTER): it is down, or cut off",
+            engine->settings->lost_after);
         tt_net_give_up(engine->net, rank, false);
     }
 }
 
-static void blame_link(struct tt_engine *engine, int peer)
+static void lose_link(struct tt_engine *engine, int peer)
 {
+    double seconds = engine->settings->lost_after;
+    const char *outage = tt_net_outage(engine->net, peer);
     char link[TT_ERROR_MAX / 2] = "";
     tt_net_describe(engine->net, peer, link, sizeof link);
-    tt_set_error("it runs, but nothing has come from it for %d s over %s; that network is down",
-                 (int)(DEAF_AFTER / TT_SECOND), link);
+    if (outage)
+        tt_set_error("%s; it has not come back in %g s (TUTTI_LOST_AFTER)", outage, seconds);
+    else
+        tt_set_error("it runs, but nothing has come from it for %g s (TUTTI_LOST_AFTER) over %s; "
+                     "that network is down",
+                     seconds, link);
     tt_net_give_up(engine->net, peer, false);
 }
 
+static bool has_lasted_too_long(const struct tt_engine *engine, int64_t since)
+{
+    double limit = engine->settings->lost_after;
+    return limit > 0 && (double)(engine->clock - since) / TT_SECOND >= limit;
+}
+
+/* A rank whose kernel accepts the call, and that does not answer it, is stopped and only late. */
 static void judge(struct tt_engine *engine, struct suspect *suspect)
 {
     int64_t now = engine->clock;
@@ -103,15 +115,17 @@ static void judge(struct tt_engine *engine, struct suspect *suspect)
         suspect->running_since = now;
     if (sign == TT_SIGN_RUNS)
         suspect->last_ran = now;
+    /* Without a lifeline, only the transport can tell a lost link from a stopped rank. */
+    bool is_cut_off = suspect->is_probed ? sign == TT_SIGN_RUNS
+                                         : tt_net_outage(engine->net, suspect->peer) != NULL;
     if (sign == TT_SIGN_ENDED) {
         tt_set_error("its process has ended");
         tt_net_give_up(engine->net, suspect->peer, true);
-    } else if (sign == TT_SIGN_UNREACHABLE) {
+    } else if (suspect->is_probed && has_lasted_too_long(engine, suspect->probe.last_sign)) {
         lose_node(engine, suspect->peer);
-    } else if (sign == TT_SIGN_RUNS && now - suspect->running_since >= DEAF_AFTER &&
-               now - suspect->last_asked < STOPPED_AFTER &&
-               !tt_net_will_give_up(engine->net, suspect->peer)) {
-        blame_link(engine, suspect->peer);
+    } else if (is_cut_off && has_lasted_too_long(engine, suspect->running_since) &&
+               now - suspect->last_asked < STOPPED_AFTER) {
+        lose_link(engine, suspect->peer);
     }
 }
 

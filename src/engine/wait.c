@@ -58,6 +58,7 @@ static void doze(struct tt_engine *engine, struct tt_request *request, int64_t w
 static int64_t keep_watch(struct tt_engine *engine, struct tt_request *request)
 {
     int64_t now = tt_now();
+    engine->waiter_seen_at = now;
     tt_watchdog_watch(engine, now, true);
     if (request && request->is_message && !is_over(request))
         tt_watchdog_watch_message(&request->message, request->context);

@@ -28,11 +28,13 @@ static tutti_status map(struct tt_window *window, uint64_t room)
             window->shared.data + (size_t)context->layout.local_of[context->rank] * stride;
         return TUTTI_OK;
     }
-    /* Shared, so that a fork never moves this process off the pages that the NIC has. */
+    /* Shared, so that a fork never moves this process off the pages that the NIC has. A child does
+     * not inherit it, or it could write there. */
     void *own = mmap(NULL, stride, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (own == MAP_FAILED)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot map a window of %zu bytes: %s", window->bytes,
                        tt_errno_text(errno));
+    madvise(own, stride, MADV_DONTFORK);
     window->own = own;
     return TUTTI_OK;
 }

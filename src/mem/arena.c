@@ -37,7 +37,14 @@ tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes)
 tutti_status tt_arena_create(struct tt_arena *arena)
 {
     int fd = memfd_create("tutti", MFD_CLOEXEC);
-    return fd < 0 ? fail_call("memfd_create") : tt_arena_attach(arena, fd);
+    TT_TRY(fd < 0 ? fail_call("memfd_create") : tt_arena_attach(arena, fd));
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&arena->header->names_lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    return TUTTI_OK;
 }
 
 tutti_status tt_arena_attach(struct tt_arena *arena, int fd)
@@ -67,6 +74,42 @@ uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes)
     return tt_whole_pages(sizeof *arena->header) + atomic_fetch_add(&arena->header->reserved, room);
 }
 
+static tutti_status take_named(struct tt_arena *arena, uint64_t name, int users, size_t bytes,
+                               uint64_t *offset)
+{
+    struct tt_arena_header *header = arena->header;
+    uint32_t at = 0;
+    while (at < header->named && header->names[at].name != name)
+        at++;
+    if (at == TT_MOST_NAMED)
+        return TT_FAIL(TUTTI_ERR_RESOURCE,
+                       "%d communicators have been used by only some of their ranks on this node",
+                       TT_MOST_NAMED);
+    struct tt_named_extent *entry = &header->names[at];
+    if (at == header->named) {
+        *entry = (struct tt_named_extent){name, tt_arena_reserve(arena, bytes), users};
+        header->named++;
+    }
+    *offset = entry->offset;
+    if (--entry->users_to_come == 0) {
+        *entry = header->names[header->named - 1];
+        header->named--;
+    }
+    return TUTTI_OK;
+}
+
+tutti_status tt_arena_reserve_by_name(struct tt_arena *arena, uint64_t name, int users,
+                                      size_t bytes, uint64_t *offset)
+{
+    pthread_mutex_t *lock = &arena->header->names_lock;
+    /* A rank that dies in here leaves at worst an entry too many. */
+    if (pthread_mutex_lock(lock) == EOWNERDEAD)
+        pthread_mutex_consistent(lock);
+    tutti_status status = take_named(arena, name, users, bytes, offset);
+    pthread_mutex_unlock(lock);
+    return status;
+}
+
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent)
 {
@@ -77,6 +120,7 @@ tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t
     if (header == MAP_FAILED)
         return fail_call("mmap");
     *extent = (struct tt_extent){.data = (char *)(header + 1), .bytes = bytes};
+    tt_copy_on_fork_register(&extent->in_children, header, room, arena->fd, offset);
     return TUTTI_OK;
 }
 
@@ -88,6 +132,7 @@ void tt_extent_unmap(struct tt_extent *extent, int users)
     size_t room = tt_whole_pages(sizeof *header + extent->bytes);
     if (atomic_fetch_add(&header->departed, 1) + 1 == users)
         madvise(header, room, MADV_REMOVE);
+    tt_copy_on_fork_deregister(&extent->in_children);
     munmap(header, room);
     extent->data = NULL;
 }

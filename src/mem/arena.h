@@ -5,12 +5,14 @@
 #ifndef TT_MEM_ARENA_H
 #define TT_MEM_ARENA_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/error.h"
+#include "base/fork.h"
 
 enum {
-    TT_MOST_PLACED = 2000 /* ranks of a node */
+    TT_MOST_PLACED = 2000, /* ranks of a node */
+    TT_MOST_NAMED = 16384, /* extents that some of their users have yet to look up */
 };
 
 /* What a node's ranks share before any extent. */
@@ -24,6 +26,13 @@ struct tt_arena_header {
         int32_t rank;
         uint32_t place;
     } places[TT_MOST_PLACED];
+    pthread_mutex_t names_lock;
+    uint32_t named;
+    struct tt_named_extent {
+        uint64_t name;
+        uint64_t offset;
+        int users_to_come;
+    } names[TT_MOST_NAMED];
 };
 
 struct tt_arena {
@@ -34,6 +43,7 @@ struct tt_arena {
 struct tt_extent {
     char *data; /* zero at first; NULL if not mapped */
     size_t bytes;
+    struct tt_copy_on_fork in_children;
 };
 
 tutti_status tt_arena_create(struct tt_arena *arena);
@@ -46,9 +56,15 @@ size_t tt_whole_pages(size_t bytes);
 /* The offset of fresh room for an extent of up to `bytes`. Room never mapped costs nothing. */
 uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes);
 
+/* The same for ranks that cannot tell each other the offset. Each of the `users` calls it once with
+ * the same name, and none waits for another. */
+tutti_status tt_arena_reserve_by_name(struct tt_arena *arena, uint64_t name, int users,
+                                      size_t bytes, uint64_t *offset);
+
 /* Makes the file at least `bytes` long. Unlike ftruncate, it cannot undo another rank's growth. */
 tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes);
 
+/* The extent must stay where it is. A forked child gets a private copy of it. */
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent);
 /* The last of the extent's `users` to unmap it returns its pages to the system. */

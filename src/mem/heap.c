@@ -36,6 +36,7 @@ void tt_heap_destroy(struct tt_heap *heap)
 {
     TT_FOR_EACH (at, &heap->blocks)
         free(block_at(at));
+    tt_copy_on_fork_deregister(&heap->in_children);
     if (heap->base)
         munmap(heap->base, heap->bytes);
     pthread_mutex_destroy(&heap->lock);
@@ -63,6 +64,7 @@ static tutti_status map(struct tt_heap *heap)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot map %zu GiB of addresses (see ulimit -v): %s",
                        heap->bytes >> 30, tt_errno_text(errno));
     madvise(base, heap->bytes, MADV_DONTDUMP);
+    tt_copy_on_fork_register(&heap->in_children, base, heap->bytes, arena->fd, arena->header->heap);
     heap->base = base;
     return TUTTI_OK;
 }

@@ -5,13 +5,14 @@
 
 #include <pthread.h>
 
-#include "base/list.h"
+#include "base/fork.h"
 #include "mem/arena.h"
 
 struct tt_heap {
     char *_Atomic base; /* NULL until it is mapped */
     size_t bytes;
     struct tt_arena *arena; /* made here, if the rank shares none */
+    struct tt_copy_on_fork in_children;
     pthread_mutex_t lock;
     struct tt_link blocks; /* this rank's, in use or free, by offset */
 };

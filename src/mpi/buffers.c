@@ -30,14 +30,91 @@ size_t tt_buffer_size(const struct tt_mpi_buffer *buffer, int block)
     return (size_t)count_of(buffer->given, block) * buffer->pitch;
 }
 
+/* In elements from the buffer's address. */
+struct range {
+    MPI_Count start;
+    MPI_Count end;
+};
+
+static struct range range_of(const struct tt_mpi_data *given, int block)
+{
+    MPI_Count start = tt_number(given->displacements, block);
+    return (struct range){start, start + count_of(given, block)};
+}
+
+/* It always includes the buffer's address, from which Tutti may be told to count. */
+static struct range range_of_all(const struct tt_mpi_buffer *buffer)
+{
+    const struct tt_mpi_data *given = buffer->given;
+    struct range all = {0, given->counts.values ? 0 : given->count * buffer->blocks};
+    for (int block = 0; given->counts.values && block < buffer->blocks; block++) {
+        struct range range = {0, all.end + count_of(given, block)};
+        if (given->displacements.values && count_of(given, block) > 0)
+            range = range_of(given, block);
+        all.start = range.start < all.start ? range.start : all.start;
+        all.end = range.end > all.end ? range.end : all.end;
+    }
+    return all;
+}
+
+static uintptr_t address_of(const struct tt_mpi_buffer *buffer, MPI_Count element)
+{
+    return (uintptr_t)buffer->given->base + (size_t)element * buffer->pitch;
+}
+
+bool tt_buffers_overlap(const struct tt_mpi_buffer *one, const struct tt_mpi_buffer *other)
+{
+    if (one->blocks == 0 || other->blocks == 0 || one->is_copy || other->is_copy)
+        return false;
+    struct range a = range_of_all(one);
+    struct range b = range_of_all(other);
+    return address_of(one, a.start) < address_of(other, b.end) &&
+           address_of(other, b.start) < address_of(one, a.end);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct range *a = left;
+    const struct range *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static bool is_ascending(const struct tt_mpi_buffer *buffer)
+{
+    MPI_Count end = INT64_MIN;
+    for (int block = 0; block < buffer->blocks; block++) {
+        struct range range = range_of(buffer->given, block);
+        if (range.start < range.end && range.start < end)
+            return false;
+        end = range.start < range.end ? range.end : end;
+    }
+    return true;
+}
+
+bool tt_buffer_overlaps_itself(const struct tt_mpi_buffer *buffer)
+{
+    if (buffer->blocks == 0 || !buffer->given->displacements.values || is_ascending(buffer))
+        return false;
+    struct range *ranges = malloc((size_t)buffer->blocks * sizeof *ranges);
+    if (!ranges)
+        return true;
+    size_t count = 0;
+    for (int block = 0; block < buffer->blocks; block++)
+        if (count_of(buffer->given, block) > 0)
+            ranges[count++] = range_of(buffer->given, block);
+    qsort(ranges, count, sizeof *ranges, by_start);
+    bool overlaps = false;
+    for (size_t i = 1; i < count; i++)
+        overlaps |= ranges[i].start < ranges[i - 1].end;
+    free(ranges);
+    return overlaps;
+}
+
 /* Displacements may be negative, so the blocks are placed from the lowest on. */
 static void place_in_original(struct tt_mpi_buffer *buffer)
 {
     struct tt_numbers displacements = buffer->given->displacements;
-    MPI_Count lowest = 0;
-    for (int block = 0; block < buffer->blocks; block++)
-        if (buffer->sizes[block] > 0 && tt_number(displacements, block) < lowest)
-            lowest = tt_number(displacements, block);
+    MPI_Count lowest = range_of_all(buffer).start;
     for (int block = 0; block < buffer->blocks; block++)
         buffer->offsets[block] = (size_t)(tt_number(displacements, block) - lowest) * buffer->pitch;
     buffer->bytes = tt_pointer((uintptr_t)buffer->bytes + (size_t)lowest * buffer->pitch);
@@ -81,7 +158,7 @@ void tt_buffer_close(struct tt_mpi_buffer *buffer)
 }
 
 static int convert_blocks(const struct tt_mpi_buffer *buffer, int first, int count, bool packs,
-                          const struct tt_twin *twin)
+                          const struct tt_shadow *shadow)
 {
     const struct tt_mpi_type *type = &buffer->type;
     const struct tt_mpi_data *given = buffer->given;
@@ -90,9 +167,10 @@ static int convert_blocks(const struct tt_mpi_buffer *buffer, int first, int cou
         if (bytes == 0)
             continue;
         size_t offset = buffer->sizes ? buffer->offsets[block] : (size_t)block * bytes;
-        size_t element = given->displacements.values
-                             ? (size_t)tt_number(given->displacements, block)
-                             : offset / buffer->pitch;
+        size_t element =
+            given->stride > 0 ? (size_t)(block * given->stride) : offset / buffer->pitch;
+        if (given->displacements.values)
+            element = (size_t)tt_number(given->displacements, block);
         void *elements = tt_pointer((uintptr_t)given->base + element * (size_t)type->extent);
         char *packed = buffer->bytes + offset;
         size_t length = bytes / buffer->pitch;
@@ -102,20 +180,20 @@ static int convert_blocks(const struct tt_mpi_buffer *buffer, int first, int cou
         else
             (packs ? tt_pack : tt_unpack)(type, elements, packed, length, buffer->pitch);
         if (cause)
-            return tt_mpi_abandon(twin, MPI_ERR_BUFFER, "cannot %s a datatype in GPU memory: %s",
+            return tt_mpi_abandon(shadow, MPI_ERR_BUFFER, "cannot %s a datatype in GPU memory: %s",
                                   packs ? "read" : "write", cause);
     }
     return MPI_SUCCESS;
 }
 
 int tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count,
-                   const struct tt_twin *twin)
+                   const struct tt_shadow *shadow)
 {
-    return convert_blocks(buffer, first, count, true, twin);
+    return convert_blocks(buffer, first, count, true, shadow);
 }
 
 int tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count,
-                    const struct tt_twin *twin)
+                    const struct tt_shadow *shadow)
 {
-    return convert_blocks(buffer, first, count, false, twin);
+    return convert_blocks(buffer, first, count, false, shadow);
 }

@@ -18,6 +18,7 @@ struct tt_mpi_data {
     MPI_Count count; /* of each block, unless there are `counts` */
     struct tt_numbers counts;
     struct tt_numbers displacements; /* if null, the blocks follow each other */
+    MPI_Count stride; /* unless this is set: the elements from one block's start to the next's */
 };
 
 struct tt_mpi_buffer {
@@ -40,6 +41,10 @@ static inline MPI_Count tt_number(struct tt_numbers numbers, int index)
 
 /* Holds nothing yet. False if MPI forbids the description. */
 bool tt_buffer_describe(struct tt_mpi_buffer *buffer, const struct tt_mpi_data *given, int blocks);
+/* Whether Tutti would be given the two at one address, or with bytes in common. */
+bool tt_buffers_overlap(const struct tt_mpi_buffer *one, const struct tt_mpi_buffer *other);
+/* Whether two of its blocks have bytes in common. Without memory to find out, it assumes so. */
+bool tt_buffer_overlaps_itself(const struct tt_mpi_buffer *buffer);
 /* Sets `bytes`, or fails for want of memory. It needs closing either way. */
 bool tt_buffer_open(struct tt_mpi_buffer *buffer);
 void tt_buffer_close(struct tt_mpi_buffer *buffer);
@@ -49,9 +54,9 @@ size_t tt_buffer_size(const struct tt_mpi_buffer *buffer, int block);
 /* For a copy, these move blocks from the program's buffer, and to it. They return MPI_SUCCESS, or
  * give the call up. */
 int tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count,
-                   const struct tt_twin *twin);
+                   const struct tt_shadow *shadow);
 int tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count,
-                    const struct tt_twin *twin);
+                    const struct tt_shadow *shadow);
 
 /* Between `count` elements in the type's own layout, and the same `pitch` apart. */
 void tt_pack(const struct tt_mpi_type *type, void *elements, char *packed, size_t count,

@@ -16,10 +16,10 @@ struct tt_mpi_call {
 /* These return an MPI error code, or TT_PASS_ON. */
 
 /* moves.c. Ranks may describe the same bytes with different datatypes, so all types are served. */
-int tt_mpi_move(const struct tt_mpi_call *call, const struct tt_twin *twin);
+int tt_mpi_move(const struct tt_mpi_call *call, const struct tt_shadow *shadow);
 
 /* reductions.c */
-int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_twin *twin);
+int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_shadow *shadow);
 
 /* A call whose blocks are all `count` elements long. Where the collective is known, it folds. */
 TT_FOLDED tutti_status tt_call_evenly(enum tt_collective collective, const void *in, void *out,

@@ -1,4 +1,4 @@
-/* Packs and unpacks GPU memory, which the host MPI may not be able to touch, by way of a shadow on
+/* Packs and unpacks GPU memory, which the host MPI may not be able to touch, by way of a copy on
  * the host. Only the type's own bytes are written back, as its gaps are the program's. */
 #include <stdlib.h>
 #include <string.h>
@@ -9,9 +9,9 @@
 /* All bytes from the elements' first to their last. */
 struct span {
     char *on_gpu;
-    char *shadow;
+    char *on_host;
     size_t bytes;
-    void *elements; /* in the shadow */
+    void *elements; /* in the copy on the host */
 };
 
 static struct span span_of(const struct tt_mpi_type *type, const void *elements, size_t count)
@@ -46,7 +46,7 @@ static int upload_runs(const struct span *span, const char *mask)
         size_t width = run_length(mask, at, end, true);
         size_t pitch = width + run_length(mask, at + width, end, false);
         struct tt_cuda_copy_2d copy = {
-            {.memory_type = TT_CUDA_UNIFIED_MEMORY, .address = span->shadow + at, .pitch = pitch},
+            {.memory_type = TT_CUDA_UNIFIED_MEMORY, .address = span->on_host + at, .pitch = pitch},
             {.memory_type = TT_CUDA_UNIFIED_MEMORY, .address = span->on_gpu + at, .pitch = pitch},
             .width = width};
         size_t step = pitch;
@@ -68,7 +68,7 @@ static const char *unpack(const struct tt_mpi_type *type, const struct span *spa
     char *mask = calloc(span->bytes, 1);
     const char *cause = ones && mask ? NULL : "out of memory";
     if (!cause) {
-        uintptr_t lead = (uintptr_t)span->elements - (uintptr_t)span->shadow;
+        uintptr_t lead = (uintptr_t)span->elements - (uintptr_t)span->on_host;
         tt_unpack(type, tt_pointer((uintptr_t)mask + lead), memset(ones, 1, count * pitch), count,
                   pitch);
         tt_unpack(type, span->elements, packed, count, pitch);
@@ -83,7 +83,7 @@ static const char *unpack(const struct tt_mpi_type *type, const struct span *spa
 static const char *pack(const struct tt_mpi_type *type, const struct span *span, char *packed,
                         size_t count, size_t pitch)
 {
-    int result = tt_cuda.cuMemcpy(span->shadow, span->on_gpu, span->bytes);
+    int result = tt_cuda.cuMemcpy(span->on_host, span->on_gpu, span->bytes);
     if (result != 0)
         return tt_cuda_error_text(result);
     tt_pack(type, span->elements, packed, count, pitch);
@@ -97,12 +97,12 @@ const char *tt_convert_on_gpu(const struct tt_mpi_type *type, void *elements, ch
     int result = tt_cuda.cuCtxPushCurrent(tt_allocation_at(span.on_gpu).context);
     if (result != 0)
         return tt_cuda_error_text(result);
-    span.shadow = malloc(span.bytes);
+    span.on_host = malloc(span.bytes);
     span.elements =
-        tt_pointer((uintptr_t)span.shadow + ((uintptr_t)elements - (uintptr_t)span.on_gpu));
+        tt_pointer((uintptr_t)span.on_host + ((uintptr_t)elements - (uintptr_t)span.on_gpu));
     const char *cause =
-        span.shadow ? (packs ? pack : unpack)(type, &span, packed, count, pitch) : "out of memory";
-    free(span.shadow);
+        span.on_host ? (packs ? pack : unpack)(type, &span, packed, count, pitch) : "out of memory";
+    free(span.on_host);
     tt_cuda.cuCtxPopCurrent(&(tt_cuda_context){NULL});
     return cause;
 }

@@ -1,9 +1,25 @@
-/* MPI's names for the collectives, in C. */
+/* The handlers of the blocking collectives. */
 #include "base/shape.h"
 #include "mpi/calls.h"
 
+/* Tutti takes one address for both buffers to mean in place, and refuses any other overlap. To a
+ * host, they are just two buffers. */
+TT_FOLDED bool needs_a_copy(struct tt_mpi_call call, size_t bytes, const struct tt_shadow *shadow)
+{
+    const struct tt_shape *shape = &tt_shapes[call.collective];
+    uintptr_t in = (uintptr_t)call.in.base;
+    uintptr_t out = (uintptr_t)call.out.base;
+    size_t all = bytes * (size_t)shadow->size;
+    if (call.in.base == MPI_IN_PLACE)
+        return shape->out == TT_OWN_BLOCK && shadow->rank > 0;
+    if (shape->in == TT_VECTOR && in == out)
+        return false;
+    return in < out + (shape->out == TT_ALL_BLOCKS ? all : bytes) &&
+           out < in + (shape->in == TT_ALL_BLOCKS ? all : bytes);
+}
+
 /* Most calls have one predefined type and even counts, and need nothing translated but handles. */
-TT_FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_twin *twin)
+TT_FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_shadow *shadow)
 {
     const struct tt_shape *shape = &tt_shapes[call.collective];
     const struct tt_mpi_type *type = tt_type_bucket(call.out.datatype);
@@ -16,52 +32,48 @@ TT_FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_twin *twin
     if (shape->reduces && (!op || !type->equal || !(op->op_class & type->ops)))
         return TT_PASS_ON;
     size_t count = (size_t)call.out.count;
-    return tt_mpi_result(twin,
+    if (TT_UNLIKELY(needs_a_copy(call, count * type->size, shadow)))
+        return TT_PASS_ON;
+    return tt_mpi_result(shadow,
                          tt_call_evenly(call.collective, is_in_place ? call.out.base : call.in.base,
                                         (void *)call.out.base, op ? count : count * type->size,
                                         op ? type->equal : TUTTI_U8, op ? op->equal : 0, call.root,
-                                        twin->comm));
-}
-
-static void count_as_passed_on(enum tt_collective collective)
-{
-    if (tt_interposer.world.comm)
-        tt_tutti.count_passed_on(tt_interposer.world.comm, tt_collective_names[collective]);
+                                        shadow->comm));
 }
 
 TT_FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
 {
     const struct tt_shape *shape = &tt_shapes[call.collective];
-    const struct tt_twin *twin = tt_twin_for(call.collective, comm);
-    if (!twin || call.root < 0 || call.root >= twin->size)
+    const struct tt_shadow *shadow = tt_shadow_for(call.collective, comm);
+    if (!shadow || call.root < 0 || call.root >= shadow->size)
         return TT_PASS_ON;
-    int result = shape->counts == TT_EVEN_COUNTS ? take_short_way(call, twin) : TT_PASS_ON;
+    int result = shape->counts == TT_EVEN_COUNTS ? take_short_way(call, shadow) : TT_PASS_ON;
     if (result != TT_PASS_ON)
         return result;
     /* Only now does the description need an address, and so a place in memory. */
     struct tt_mpi_call whole = call;
-    return shape->reduces ? tt_mpi_reduce(&whole, twin) : tt_mpi_move(&whole, twin);
+    return shape->reduces ? tt_mpi_reduce(&whole, shadow) : tt_mpi_move(&whole, shadow);
 }
 
-TT_EXPORT int MPI_Barrier(MPI_Comm comm)
+static int serve_Barrier(MPI_Comm comm)
 {
-    const struct tt_twin *twin = tt_twin_for(TT_BARRIER, comm);
-    if (twin)
-        return tt_mpi_result(twin, tt_tutti.barrier(twin->comm));
-    count_as_passed_on(TT_BARRIER);
-    return tt_host_load() ? tt_host.Barrier(comm) : MPI_ERR_OTHER;
+    const struct tt_shadow *shadow = tt_shadow_for(TT_BARRIER, comm);
+    if (shadow)
+        return tt_mpi_result(shadow, tt_tutti.barrier(shadow->comm));
+    tt_count_passed_on(tt_collective_names[TT_BARRIER]);
+    return TT_HOSTS(Barrier)(comm);
 }
 
-/* Defines MPI_`name`. Its `parameters` and `arguments` are lists in brackets. */
+/* Defines the handler of MPI_`name`. Its `parameters` and `arguments` are lists in brackets. */
 #define ENTRY(name, parameters, arguments, ...)                                                    \
-    TT_EXPORT int MPI_##name parameters                                                            \
+    static int serve_##name parameters                                                             \
     {                                                                                              \
         struct tt_mpi_call call = {__VA_ARGS__};                                                   \
         int result = serve(call, comm);                                                            \
         if (result != TT_PASS_ON)                                                                  \
             return result;                                                                         \
-        count_as_passed_on(call.collective);                                                       \
-        return tt_host_load() && tt_host.name ? tt_host.name arguments : MPI_ERR_OTHER;            \
+        tt_count_passed_on(tt_collective_names[call.collective]);                                  \
+        return TT_HOSTS(name) arguments;                                                           \
     }
 
 #define EVEN(buffer, type, elements)                                                               \
@@ -154,6 +166,12 @@ TT_EXPORT int MPI_Barrier(MPI_Comm comm)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 ALL_ENTRIES(, int, int)
-#if MPI_VERSION >= 4
+#ifdef TT_HAS_LARGE_COUNTS
 ALL_ENTRIES(_c, MPI_Count, MPI_Aint)
 #endif
+
+void tt_handle_collectives(void)
+{
+#define HANDLE(prefix, name, count) tt_handle(TT_##prefix##_##name, serve_##name);
+    TT_SERVED(HANDLE)
+}

@@ -3,31 +3,49 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #ifdef OPEN_MPI
-#define ABI "Open MPI"
-#define OTHER_ABI "mpich"
 #define PROOF_OF_ABI "ompi_mpi_comm_world"
 #else
-#define ABI "MPICH"
-#define OTHER_ABI "openmpi"
 #define PROOF_OF_ABI "MPIR_Dup_fn"
 #endif
 
 struct tt_host_mpi tt_host;
 struct tt_library tt_tutti;
 
-static void *private_host; /* set if the program loaded its MPI with RTLD_LOCAL, as Python does */
-static bool is_usable;
+/* It is set if the program loaded its MPI with RTLD_LOCAL, as Python does. */
+static void *_Atomic private_host;
 
-/* The global scope comes first, since the program may hold its own copy of a variable. */
-void *tt_host_symbol(const char *name)
+static void *look_up(void *scope, const char *name)
 {
-    void *symbol = dlsym(RTLD_DEFAULT, name);
+    void *symbol = dlsym(scope, name);
     return symbol || !private_host ? symbol : dlsym(private_host, name);
+}
+
+/* The program comes first, since it may hold its own copy of a variable. */
+void *tt_host_variable(const char *name)
+{
+    return look_up(RTLD_DEFAULT, name);
+}
+
+void *tt_host_function(const char *name)
+{
+    return look_up(RTLD_NEXT, name);
+}
+
+void *tt_tool_function(const char *name, const void *hosts)
+{
+    void *next = dlsym(RTLD_NEXT, name);
+    Dl_info of_next = {0};
+    Dl_info of_host = {0};
+    if (!next || next == hosts)
+        return NULL;
+    dladdr(next, &of_next);
+    dladdr(hosts, &of_host);
+    return of_next.dli_fbase == of_host.dli_fbase ? NULL : next;
 }
 
 struct search {
@@ -45,42 +63,32 @@ static int find_next_candidate(struct dl_phdr_info *object, size_t size, void *a
     return 1;
 }
 
-static void find_private_host(void)
+bool tt_host_find(void)
 {
-    for (int tried = 0; !tt_host_symbol("PMPI_Init"); tried++) {
+    for (int tried = 0; !tt_host_function("PMPI_Initialized"); tried++) {
         struct search search = {tried, NULL};
         if (!dl_iterate_phdr(find_next_candidate, &search))
-            return;
+            return false;
         private_host = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
     }
+    return true;
 }
 
-static void load_host(void)
+bool tt_host_load(void)
 {
-    find_private_host();
-    is_usable = tt_host_symbol(PROOF_OF_ABI) != NULL;
-    if (!is_usable) {
-        fprintf(stderr, "tutti: this interposer is for " ABI ", and the program uses another MPI; "
-                        "try tutti-run --mpi=" OTHER_ABI "\n");
-        return;
-    }
+    if (!tt_host_variable(PROOF_OF_ABI))
+        return false;
     tt_host = (struct tt_host_mpi){
         .world = MPI_COMM_WORLD,
         .null_comm = MPI_COMM_NULL,
         .null_type = MPI_DATATYPE_NULL,
         .packed = MPI_PACKED,
-        .fortran_in_place = tt_host_symbol("mpi_fortran_in_place_"),
-        .fortran_bottom = tt_host_symbol("mpi_fortran_bottom_"),
+        .integer = MPI_INT,
+        .errors_return = MPI_ERRORS_RETURN,
     };
-#define FIND_IN_HOST(name) tt_host.name = tt_host_symbol("PMPI_" #name);
+#define FIND_IN_HOST(name) tt_host.name = tt_host_function("PMPI_" #name);
     TT_HOST_CALLS(FIND_IN_HOST)
-}
-
-bool tt_host_load(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_host);
-    return is_usable;
+    return true;
 }
 
 /* The one beside the interposer, which is of the same release. */

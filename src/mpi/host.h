@@ -6,55 +6,46 @@
 #ifndef TT_MPI_HOST_H
 #define TT_MPI_HOST_H
 
-#include <mpi.h>
 #include <tutti.h>
 
 #include "base/util.h"
+#include "mpi/functions.h"
 
-/* NULL if the host has none of that name. */
-void *tt_host_symbol(const char *name);
+/* Whether the process has loaded an MPI by now. */
+bool tt_host_find(void);
+
+/* These return NULL if the host has none of that name. */
+void *tt_host_variable(const char *name);
+void *tt_host_function(const char *name);
+/* The function of that name in a tool that lies between the interposer and the host, or NULL. */
+void *tt_tool_function(const char *name, const void *hosts);
 
 #ifdef OPEN_MPI
 /* Its predefined handles are addresses in its library. Finding one is slow, so keep it. */
 #undef OMPI_PREDEFINED_GLOBAL
-#define OMPI_PREDEFINED_GLOBAL(type, global) ((type)tt_host_symbol(#global))
+#define OMPI_PREDEFINED_GLOBAL(type, global) ((type)tt_host_variable(#global))
 #endif
 
 /* clang-format off */
 #define TT_HOST_SERVICES(X) \
-    X(Init) X(Init_thread) X(Iprobe) X(Sendrecv) X(Barrier) \
-    X(Comm_rank) X(Comm_size) X(Comm_dup) X(Comm_free) X(Comm_group) X(Comm_test_inter) \
-    X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_get_attr) X(Comm_set_attr) \
-    X(Comm_call_errhandler) X(Add_error_class) X(Add_error_code) X(Add_error_string) \
-    X(Group_difference) X(Group_size) X(Group_free) \
+    X(Iprobe) X(Sendrecv) X(Allreduce) X(Allgather) X(Error_string) \
+    X(Comm_rank) X(Comm_size) X(Comm_dup) X(Comm_create_group) X(Comm_free) X(Comm_group) \
+    X(Comm_test_inter) X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_set_attr) \
+    X(Comm_call_errhandler) X(Comm_get_errhandler) X(Comm_set_errhandler) X(Errhandler_free) \
+    X(Group_difference) X(Group_translate_ranks) X(Group_size) X(Group_free) \
     X(Type_size_x) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Type_get_envelope) \
     X(Type_get_contents) X(Type_contiguous) X(Type_create_struct) X(Type_commit) X(Type_free) \
     X(Pack) X(Unpack) X(Op_commutative) X(Reduce_local)
 
-#define TT_HOST_COLLECTIVES(X, form) \
-    X(Bcast##form) X(Allreduce##form) X(Reduce##form) X(Scan##form) X(Exscan##form) \
-    X(Allgather##form) X(Gather##form) X(Scatter##form) X(Alltoall##form) \
-    X(Allgatherv##form) X(Gatherv##form) X(Scatterv##form) X(Alltoallv##form) \
-    X(Reduce_scatter##form) X(Reduce_scatter_block##form)
-
-#if MPI_VERSION >= 4
-#define TT_HOST_LARGE_COUNTS(X) \
-    TT_HOST_COLLECTIVES(X, _c) X(Type_get_envelope_c) X(Type_get_contents_c)
+#ifdef TT_HAS_LARGE_COUNTS
+#define TT_HOST_CALLS(X) TT_HOST_SERVICES(X) X(Type_get_envelope_c) X(Type_get_contents_c)
 #else
-#define TT_HOST_LARGE_COUNTS(X)
+#define TT_HOST_CALLS(X) TT_HOST_SERVICES(X)
 #endif
-
-#ifdef OPEN_MPI
-#define TT_HOST_FORTRAN(X) X(Comm_f2c) X(Type_f2c) X(Op_f2c)
-#else
-#define TT_HOST_FORTRAN(X)
-#endif
-
-#define TT_HOST_CALLS(X) \
-    TT_HOST_SERVICES(X) TT_HOST_COLLECTIVES(X, ) TT_HOST_LARGE_COUNTS(X) TT_HOST_FORTRAN(X)
 
 #define TT_LIBRARY_CALLS(X) \
-    X(init) X(finalize) X(last_error) X(comm_create) X(comm_free) X(comm_abort) X(rank) X(size) \
+    X(init) X(finalize) X(last_error) X(comm_create) X(comm_create_named) X(comm_free) \
+    X(comm_abort) X(declare_dead) \
     X(op_create) X(op_free) X(opaque_type) X(count_passed_on) X(is_left_to_host) \
     X(barrier) X(bcast) X(allreduce) X(reduce) X(scan) X(exscan) \
     X(allgather) X(gather) X(scatter) X(alltoall) \
@@ -70,8 +61,8 @@ extern struct tt_host_mpi {
     MPI_Comm null_comm;
     MPI_Datatype null_type;
     MPI_Datatype packed;
-    void *fortran_in_place;
-    void *fortran_bottom;
+    MPI_Datatype integer;
+    MPI_Errhandler errors_return;
     TT_HOST_CALLS(TT_HOST_FIELD)
 } tt_host;
 
@@ -79,7 +70,7 @@ extern struct tt_library {
     TT_LIBRARY_CALLS(TT_LIBRARY_FIELD)
 } tt_tutti;
 
-/* Fills `tt_host`, once. False, after one line on stderr, if it is of another ABI. */
+/* Fills `tt_host`. False if the host is of another ABI. */
 bool tt_host_load(void);
 
 /* Fills `tt_tutti`. Returns NULL, or why it cannot. */

@@ -2,14 +2,17 @@
  * and leaves all else to the host MPI.
  *
  * Whether to serve a call depends only on what MPI requires all its ranks to pass alike. Arguments
- * that MPI forbids go to the host, for its usual errors. */
+ * that MPI forbids go to the host for its usual errors, unless hosts are known to serve them. */
 #ifndef TT_MPI_INTERPOSER_H
 #define TT_MPI_INTERPOSER_H
 
-#include "base/names.h"
-#include "mpi/host.h"
+#include <pthread.h>
+#include <sys/types.h>
 
-#define TT_EXPORT __attribute__((visibility("default")))
+#include "base/names.h"
+#include "base/text.h"
+#include "mpi/early.h"
+#include "mpi/host.h"
 
 /* In the place of an MPI error code: the call is the host's. */
 enum {
@@ -17,45 +20,97 @@ enum {
 };
 
 /* Tutti's communicator for one of MPI's. */
-struct tt_twin {
-    tutti_comm *comm;
+struct tt_shadow {
     MPI_Comm original;
+    tutti_comm *comm;
     int rank;
     int size;
+    uint64_t name;   /* the same on all its ranks */
+    uint64_t idups;  /* that have been made of it */
+    bool is_limited; /* some rank of it has a limit on its addresses or its files */
+    size_t mapped;   /* bytes, if it is limited */
 };
 
 struct tt_interposer {
-    struct tt_twin world;
+    struct tt_shadow world;
     unsigned served; /* the collectives, as bits; none while Tutti is not running */
-    MPI_Comm self;   /* for the interposer's own use */
+    MPI_Comm all;    /* these two are for the interposer's own use */
+    MPI_Comm self;
+    pid_t process; /* that started MPI; 0 until then */
 };
 
 extern struct tt_interposer tt_interposer;
 
-/* twins.c */
-void tt_twins_open(void);
-void tt_twins_close(void);
-tutti_group tt_group_of(MPI_Comm *comm);
-int tt_never_copy(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copies);
-const struct tt_twin *tt_twin_look_up(MPI_Comm comm);
+/* Each of these names its file's handlers to tt_handle. */
+void tt_handle_starts(void);
+void tt_handle_wrong_abi(void);
+void tt_handle_collectives(void);
+void tt_handle_passed_on(void);
+void tt_handle_communicators(void);
+void tt_handle_errors(void);
+void tt_handle_revocation(void);
 
-/* Made on first use, which is collective. NULL if the call is the host's. */
-static inline const struct tt_twin *tt_twin_for(enum tt_collective collective, MPI_Comm comm)
+/* lifecycle.c. Lets the host move its own messages. */
+void tt_progress_host(void);
+
+/* shadows.c */
+/* False if there is no memory. */
+bool tt_shadow_add(const struct tt_shadow *shadow);
+/* NULL if it has none. */
+struct tt_shadow *tt_shadow_look_up(MPI_Comm comm);
+void tt_shadow_drop(MPI_Comm comm);
+/* The world's is not among them. `visit` may not add or drop any. */
+void tt_shadows_visit(void (*visit)(const struct tt_shadow *shadow));
+/* For when Tutti has ended, and has freed their communicators itself. */
+void tt_shadows_forget(void);
+/* How many there are, and how many bytes they have mapped under limits. */
+size_t tt_shadows_count(size_t *mapped);
+
+static inline struct tt_shadow *tt_shadow_of(MPI_Comm comm)
 {
-    if (TT_UNLIKELY(!(tt_interposer.served >> collective & 1)))
+    if (TT_UNLIKELY(!tt_interposer.served))
         return NULL;
-    return comm == tt_interposer.world.original ? &tt_interposer.world : tt_twin_look_up(comm);
+    return comm == tt_interposer.world.original ? &tt_interposer.world : tt_shadow_look_up(comm);
 }
+
+/* NULL if the call is the host's. */
+static inline const struct tt_shadow *tt_shadow_for(enum tt_collective collective, MPI_Comm comm)
+{
+    return TT_UNLIKELY(!(tt_interposer.served >> collective & 1)) ? NULL : tt_shadow_of(comm);
+}
+
+/* communicators.c */
+tutti_group tt_group_of(MPI_Comm *comm);
+bool tt_has_limits(void);
+/* Collective. Gives a communicator that has just been made its shadow, if it can have one. Returns
+ * an MPI error code. */
+int tt_adopt(MPI_Comm comm, MPI_Comm parent);
+
+/* passed_on.c */
+void tt_count_passed_on(const char *collective);
 
 /* errors.c. These call the communicator's error handler, and return the code that it was given. */
-int tt_mpi_raise(const struct tt_twin *twin, tutti_status status);
+int tt_mpi_raise(const struct tt_shadow *shadow, tutti_status status);
+int tt_mpi_fail(MPI_Comm comm, int error_class, const char *message);
 /* For a call that this rank cannot make: the others learn why, and do not wait. */
-int tt_mpi_abandon(const struct tt_twin *twin, int error_class, const char *format, ...)
+int tt_mpi_abandon(const struct tt_shadow *shadow, int error_class, const char *format, ...)
     TT_PRINTF(3, 4);
 
-static inline int tt_mpi_result(const struct tt_twin *twin, tutti_status status)
+static inline int tt_mpi_result(const struct tt_shadow *shadow, tutti_status status)
 {
-    return TT_UNLIKELY(status != TUTTI_OK) ? tt_mpi_raise(twin, status) : MPI_SUCCESS;
+    return TT_UNLIKELY(status != TUTTI_OK) ? tt_mpi_raise(shadow, status) : MPI_SUCCESS;
 }
+
+/* ulfm.c */
+/* Tells Tutti, now and then, of the deaths and revocations that the host has learned of. */
+void tt_ulfm_poll(void);
+bool tt_ulfm_knows_of_death(void);
+/* The error class of a call that failed because a rank was lost, or the communicator aborted. */
+int tt_ulfm_class(MPI_Comm comm, tutti_status status);
+
+/* unserved.c. Says, once for the job, why Tutti serves nothing. True if that is to be an error. */
+bool tt_say_unserved(bool is_first_rank, const char *reason);
+/* By the launcher's variables, for when MPI cannot be asked. */
+bool tt_is_first_launched(void);
 
 #endif

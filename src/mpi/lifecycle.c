@@ -1,21 +1,40 @@
 /* Starts and ends Tutti with the host MPI. */
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/clock.h"
+#include "base/thread.h"
 #include "mpi/types.h"
+
+#define DEFAULT_LATE_AFTER 60.0 /* seconds */
+/* Each rank speaks so much later than the one before, so that a large job gets few lines at first.
+ */
+#define SECONDS_PER_RANK 0.1
+
+enum {
+    MEETING_TAG = 30071
+};
 
 struct tt_interposer tt_interposer;
 
-/* Nothing is ever sent on it. It is of the world, as MPICH skips progress for a lone rank. */
-static MPI_Comm quiet_comm;
-
 /* A peer may be unable to reach the collective until this rank's MPI has moved a message. A probe
- * that finds nothing is the portable way to let it. */
-static void progress_host(void *unused)
+ * that finds nothing is the portable way to let it. The communicator is of the world, as MPICH
+ * skips progress for a lone rank. The source is this rank, as a probe for any fails once one has
+ * died. */
+void tt_progress_host(void)
+{
+    int found = 0;
+    tt_host.Iprobe(tt_interposer.world.rank, MPI_ANY_TAG, tt_interposer.all, &found,
+                   MPI_STATUS_IGNORE);
+}
+
+static void idle(void *unused)
 {
     (void)unused;
-    int found = 0;
-    tt_host.Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, quiet_comm, &found, MPI_STATUS_IGNORE);
+    tt_progress_host();
+    tt_ulfm_poll();
 }
 
 static int stop(MPI_Comm comm, int key, void *value, void *unused)
@@ -26,12 +45,24 @@ static int stop(MPI_Comm comm, int key, void *value, void *unused)
     (void)unused;
     tutti_comm *world = tt_interposer.world.comm;
     tt_interposer.served = 0;
+    tt_shadows_forget();
+    tutti_status status = world ? tt_tutti.finalize(world) : TUTTI_OK;
     tt_interposer.world.comm = NULL;
-    if (world && tt_tutti.finalize(world) != TUTTI_OK)
-        fprintf(stderr, "tutti: %s\n", tt_tutti.last_error());
-    tt_twins_close();
-    tt_host.Comm_free(&quiet_comm);
+    if (status != TUTTI_OK && !(status == TUTTI_ERR_LOST && tt_ulfm_knows_of_death()))
+        tt_say("%s", tt_tutti.last_error());
+    tt_host.Comm_free(&tt_interposer.all);
     tt_host.Comm_free(&tt_interposer.self);
+    return MPI_SUCCESS;
+}
+
+static int never_copy(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copies)
+{
+    (void)comm;
+    (void)key;
+    (void)extra;
+    (void)value;
+    (void)copy;
+    *copies = 0;
     return MPI_SUCCESS;
 }
 
@@ -40,72 +71,136 @@ static int stop(MPI_Comm comm, int key, void *value, void *unused)
 static void stop_with_host(void)
 {
     int key = MPI_KEYVAL_INVALID;
-    tt_host.Comm_create_keyval(tt_never_copy, stop, &key, NULL);
+    tt_host.Comm_create_keyval(never_copy, stop, &key, NULL);
     tt_host.Comm_set_attr(MPI_COMM_SELF, key, NULL);
     tt_host.Comm_free_keyval(&key);
 }
 
-static bool all_can_load(const tutti_group *world)
+/* True if the meeting is still going on at that many seconds from its start. 0 means never. */
+static bool outlasts(sem_t *is_over, int64_t start, double seconds)
 {
-    const char *problem = tt_library_load();
-    int first_failed = problem ? world->rank : world->size;
-    tt_host.Allreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, tt_host.world);
-    if (first_failed == world->rank)
-        fprintf(stderr, "tutti: leaving all calls to the host MPI: rank %d: %s\n", world->rank,
-                problem);
-    return first_failed == world->size;
+    if (seconds == 0 || seconds > INT32_MAX)
+        return false;
+    struct timespec until = tt_timespec(start + (int64_t)(seconds * TT_SECOND));
+    if (sem_clockwait(is_over, CLOCK_MONOTONIC, &until) != 0)
+        return true;
+    sem_post(is_over);
+    return false;
+}
+
+static void *watch_meeting(void *is_over)
+{
+    int rank = tt_interposer.world.rank;
+    int64_t start = tt_now();
+    double late_after = tt_setting_seconds("TUTTI_LATE_AFTER", DEFAULT_LATE_AFTER);
+    double timeout = tt_setting_seconds("TUTTI_TIMEOUT", 0);
+    double report_at = late_after > 0 ? late_after + SECONDS_PER_RANK * rank : 0;
+    char message[256];
+    snprintf(message, sizeof message,
+             "rank %d waits in MPI_Init for ranks that have not started Tutti; start every rank "
+             "through tutti-run, or pass LD_PRELOAD to all nodes",
+             rank);
+    if ((timeout == 0 || report_at < timeout) && outlasts(is_over, start, report_at))
+        tt_say("%s", message);
+    if (outlasts(is_over, start, timeout))
+        tt_mpi_fail(tt_host.world, MPI_ERR_OTHER, message);
+    return NULL;
+}
+
+/* On a rank that runs without Tutti, the program's first collective on the world would match any
+ * that the interposer made there. MPI_Comm_create_group matches no collective, but it has no
+ * timeout either, so a thread says why it does not return. */
+static void meet(void)
+{
+    sem_t is_over;
+    pthread_t watcher;
+    MPI_Group everyone;
+    sem_init(&is_over, 0, 0);
+    bool is_watched = tt_thread_start(&watcher, watch_meeting, &is_over, "tutti-start") == 0;
+    tt_host.Comm_group(tt_host.world, &everyone);
+    tt_host.Comm_create_group(tt_host.world, everyone, MEETING_TAG, &tt_interposer.all);
+    tt_host.Group_free(&everyone);
+    sem_post(&is_over);
+    if (is_watched)
+        pthread_join(watcher, NULL);
+    sem_destroy(&is_over);
+    tt_host.Comm_set_errhandler(tt_interposer.all, tt_host.errors_return);
+}
+
+static int fall_back(bool speaks, const char *reason)
+{
+    if (tt_say_unserved(speaks, reason))
+        return tt_mpi_fail(tt_host.world, MPI_ERR_OTHER, NULL);
+    return MPI_SUCCESS;
 }
 
 /* Without PMI, MPICH makes each task a job by itself. That is the host's to decide, but not to
  * hide. */
-static void warn_if_alone(const tutti_group *world)
+static void warn_if_alone(int size)
 {
     const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    if (world->size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
-        fprintf(stderr,
-                "tutti: srun started %.20s tasks, but MPI made this one a job by itself; "
-                "use srun --mpi=pmix or srun --mpi=pmi2\n",
-                tasks);
+    if (size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
+        tt_say("srun started %.20s tasks, but MPI made this one a job by itself; "
+               "use srun --mpi=pmix or srun --mpi=pmi2",
+               tasks);
 }
 
-static void start(void)
+static int start_library(void)
 {
-    tutti_group group = tt_group_of(&tt_host.world);
-    warn_if_alone(&group);
-    if (!all_can_load(&group))
-        return;
-    tt_host.Comm_dup(tt_host.world, &quiet_comm);
+    struct tt_shadow *world = &tt_interposer.world;
+    tutti_group group = tt_group_of(&tt_interposer.all);
+    tutti_options options = {sizeof options, .group = &group, .idle = idle,
+                             .flags = TUTTI_OUTWAITS_SILENCE};
+    if (tt_tutti.init(&options, &world->comm) != TUTTI_OK)
+        return fall_back(world->rank == 0, tt_tutti.last_error());
+    tt_types_open();
+    for (unsigned i = 0; i < TT_COLLECTIVES; i++)
+        if (!tt_tutti.is_left_to_host(world->comm, tt_collective_names[i]))
+            tt_interposer.served |= 1U << i;
+    return tt_adopt(MPI_COMM_SELF, tt_host.world);
+}
+
+static int start(void)
+{
+    struct tt_shadow *world = &tt_interposer.world;
+    tt_interposer.process = getpid();
+    world->original = tt_host.world;
+    tt_host.Comm_rank(tt_host.world, &world->rank);
+    tt_host.Comm_size(tt_host.world, &world->size);
+    warn_if_alone(world->size);
+    meet();
     tt_host.Comm_dup(MPI_COMM_SELF, &tt_interposer.self);
     stop_with_host();
-    tt_twins_open();
-    tt_types_open();
-    tutti_options options = {sizeof options, .group = &group, .idle = progress_host};
-    tutti_comm *world = NULL;
-    if (tt_tutti.init(&options, &world) != TUTTI_OK) {
-        if (group.rank == 0)
-            fprintf(stderr, "tutti: leaving all calls to the host MPI: %s\n",
-                    tt_tutti.last_error());
-        return;
-    }
-    tt_interposer.world = (struct tt_twin){world, tt_host.world, group.rank, group.size};
-    for (unsigned i = 0; i < TT_COLLECTIVES; i++)
-        if (!tt_tutti.is_left_to_host(world, tt_collective_names[i]))
-            tt_interposer.served |= 1U << i;
+
+    const char *problem = tt_library_load();
+    int least[] = {problem ? world->rank : world->size, !tt_has_limits()};
+    tt_host.Allreduce(MPI_IN_PLACE, least, TT_LENGTH(least), tt_host.integer, MPI_MIN,
+                      tt_interposer.all);
+    int first_failed = least[0];
+    world->is_limited = !least[1];
+    if (first_failed == world->size)
+        return start_library();
+    char reason[512];
+    snprintf(reason, sizeof reason, "rank %d: %s", first_failed,
+             first_failed == world->rank ? problem : "it cannot load libtutti");
+    return fall_back(first_failed == world->rank, reason);
 }
 
-TT_EXPORT int MPI_Init(int *argc, char ***argv)
+static int init(int *argc, char ***argv)
 {
-    int result = tt_host_load() ? tt_host.Init(argc, argv) : MPI_ERR_OTHER;
-    if (result == MPI_SUCCESS)
-        start();
-    return result;
+    int result = TT_HOSTS(Init)(argc, argv);
+    return result == MPI_SUCCESS && tt_interposer.process == 0 ? start() : result;
 }
 
-TT_EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+/* A host may make one of the two out of the other, and Tutti still starts only once. */
+static int init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    int result =
-        tt_host_load() ? tt_host.Init_thread(argc, argv, required, provided) : MPI_ERR_OTHER;
-    if (result == MPI_SUCCESS)
-        start();
-    return result;
+    int result = TT_HOSTS(Init_thread)(argc, argv, required, provided);
+    return result == MPI_SUCCESS && tt_interposer.process == 0 ? start() : result;
+}
+
+void tt_handle_starts(void)
+{
+    tt_handle(TT_MPI_Init, init);
+    tt_handle(TT_MPI_Init_thread, init_thread);
 }

@@ -116,7 +116,7 @@ void tt_types_open(void)
 static int combiner_of(MPI_Datatype handle)
 {
     int combiner = MPI_COMBINER_NAMED;
-#if MPI_VERSION >= 4
+#ifdef TT_HAS_LARGE_COUNTS
     MPI_Count counts[4];
     if (tt_host.Type_get_envelope_c) {
         tt_host.Type_get_envelope_c(handle, counts, counts + 1, counts + 2, counts + 3, &combiner);
@@ -134,7 +134,7 @@ static MPI_Datatype inner_type(MPI_Datatype handle)
     int count = 0;
     MPI_Aint unused = 0;
     MPI_Datatype inner = tt_host.null_type;
-#if MPI_VERSION >= 4
+#ifdef TT_HAS_LARGE_COUNTS
     MPI_Count large_count = 0;
     if (tt_host.Type_get_contents_c) {
         tt_host.Type_get_contents_c(handle, 1, 1, 1, 1, &count, &unused, &large_count, &inner);
@@ -145,17 +145,28 @@ static MPI_Datatype inner_type(MPI_Datatype handle)
     return inner;
 }
 
-/* Extents alone cannot tell: a type may list the bytes of a gapless run in another order. */
-static bool is_in_order(MPI_Datatype handle)
+/* Those of MPI_Type_create_f90_real and its kin have no name, and yet must never be freed. */
+static bool is_predefined(int combiner)
 {
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
+           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+}
+
+/* Extents alone cannot tell: a type may list the bytes of a gapless run in another order. */
+static bool is_in_order(MPI_Datatype outermost)
+{
+    MPI_Datatype handle = outermost;
     int combiner = combiner_of(handle);
-    if (combiner != MPI_COMBINER_CONTIGUOUS && combiner != MPI_COMBINER_DUP)
-        return combiner == MPI_COMBINER_NAMED;
-    MPI_Datatype inner = inner_type(handle);
-    bool result = is_in_order(inner);
-    if (combiner_of(inner) != MPI_COMBINER_NAMED)
-        tt_host.Type_free(&inner);
-    return result;
+    while (combiner == MPI_COMBINER_CONTIGUOUS || combiner == MPI_COMBINER_DUP) {
+        MPI_Datatype inner = inner_type(handle);
+        if (handle != outermost)
+            tt_host.Type_free(&handle);
+        handle = inner;
+        combiner = combiner_of(handle);
+    }
+    if (handle != outermost && !is_predefined(combiner))
+        tt_host.Type_free(&handle);
+    return is_predefined(combiner);
 }
 
 struct tt_mpi_type tt_type_read(MPI_Datatype handle)

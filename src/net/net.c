@@ -39,7 +39,9 @@ tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **n
     tt_list_init(&made->spare_arrivals);
     tt_arrivals_stock(made);
     *net = made;
-    return TUTTI_OK;
+    TT_TRY(tt_index_init(&made->posted));
+    TT_TRY(tt_index_init(&made->offered));
+    return tt_index_init(&made->arrivals);
 }
 
 void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
@@ -72,8 +74,8 @@ static bool is_idle(const struct tt_peer *peer)
 {
     const struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
                                      &peer->posted, &peer->granted, &peer->arrivals};
-    bool is_empty =
-        !peer->lost && peer->inbound.header_bytes == 0 && peer->writes_done == peer->writes_started;
+    bool is_empty = !peer->lost && !peer->is_paused && !peer->has_paused_me &&
+                    peer->inbound.header_bytes == 0 && peer->writes_done == peer->writes_started;
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         is_empty &= tt_list_is_empty(lists[i]);
     return is_empty;
@@ -116,7 +118,7 @@ struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
 
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)
 {
-    tt_list_remove(&transfer->link);
+    tt_transfer_unlist(transfer);
     if (transfer->region.handle)
         peer->transport->ops->conceal(peer->transport, &transfer->region, status != TUTTI_OK);
     if (transfer->status == TUTTI_OK)
@@ -128,16 +130,6 @@ void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutt
         peer->disposables--;
         free(transfer);
     }
-}
-
-struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer)
-{
-    TT_FOR_EACH (at, transfers) {
-        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
-        if (transfer->frame.offer == offer)
-            return transfer;
-    }
-    return NULL;
 }
 
 /* Messages that have arrived whole stay, to be received. */
@@ -195,10 +187,10 @@ bool tt_net_check_pulse(struct tt_net *net, int rank)
     return transport->ops->check_pulse || rank == net->rank;
 }
 
-bool tt_net_will_give_up(struct tt_net *net, int rank)
+const char *tt_net_outage(struct tt_net *net, int rank)
 {
     struct tt_transport *transport = route(net, rank);
-    return transport->ops->will_give_up && transport->ops->will_give_up(transport, rank);
+    return transport->ops->outage ? transport->ops->outage(transport, rank) : NULL;
 }
 
 void tt_stream_warn(struct tt_net *net)
@@ -279,7 +271,7 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
     bool was_granted =
         transfer->frame.kind == TT_FRAME_WRITTEN || transfer->frame.kind == TT_FRAME_DATA;
     if (!transfer->done && was_granted && transfer->streamed == 0)
-        tt_outbox_withdraw(net, peer, transfer->frame.offer);
+        tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, transfer->frame.offer);
     if (!transfer->done && peer->outbox.next == &transfer->link && transfer->streamed > 0)
         tt_outbox_hand_over(net, peer, transfer);
     if (transfer->done)
@@ -294,6 +286,7 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
 bool tt_net_progress(struct tt_net *net)
 {
     bool moved = false;
+    net->unheeded_bytes = 0;
     if (TT_UNLIKELY(net->peer_count > net->peer_cache))
         forget_idle_peers(net, 16);
     if (net->local)
@@ -365,6 +358,9 @@ void tt_net_destroy(struct tt_net *net)
         net->local->ops->close(net->local);
     if (net->remote)
         net->remote->ops->close(net->remote);
+    tt_index_destroy(&net->posted);
+    tt_index_destroy(&net->offered);
+    tt_index_destroy(&net->arrivals);
     free(net->peers);
     free(net);
 }

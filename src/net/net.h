@@ -2,6 +2,11 @@
  *
  * A small message goes at once. A large one is offered first, and moves straight into the buffer
  * that the receiver then grants, so no byte is written before the signatures have been compared.
+ *
+ * Small messages that come before their receives take the receiver's memory. Once it holds too
+ * many, it tells their senders to pause, and they offer even small ones until it tells them to
+ * resume.
+ *
  * The caller serialises all calls. */
 #ifndef TT_NET_NET_H
 #define TT_NET_NET_H
@@ -9,6 +14,7 @@
 #include "base/list.h"
 #include "base/signature.h"
 #include "gpu/scratch.h"
+#include "net/index.h"
 #include "net/transport.h"
 
 struct tt_envelope {
@@ -35,8 +41,7 @@ struct tt_transfer {
     char *data;
     size_t bytes;
     struct tt_envelope envelope;
-    /* A send: wait for the receive, however small. A receive: take only this size and signature. */
-    bool strict;
+    bool strict;        /* a receive that takes only this size and signature */
     struct tt_gpu *gpu; /* NULL if the data is on the host */
     bool is_for_nic;    /* which may then reach into that GPU */
 
@@ -48,6 +53,7 @@ struct tt_transfer {
 
     /* The net's own. */
     struct tt_link link;
+    struct tt_index_entry entry; /* while it waits for a frame from its peer */
     struct tt_frame frame;
     size_t streamed; /* of the frame and its payload */
     struct tt_region region;
@@ -64,7 +70,7 @@ struct tt_transfer {
 
 #define TT_GPU_FAILED "CUDA failed to put the data that came into the GPU's memory"
 
-/* It keeps the state of up to `peer_cache` idle peers. */
+/* It keeps the state of up to `peer_cache` idle peers. It needs destroying even after a failure. */
 tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **net);
 /* Closes its transports too. */
 void tt_net_destroy(struct tt_net *net);
@@ -110,8 +116,8 @@ bool tt_net_has_backlog(const struct tt_net *net);
 const char *tt_net_do_chores(struct tt_net *net);
 /* Counts `rank` as lost if its transport can see that it has died. False if it cannot tell. */
 bool tt_net_check_pulse(struct tt_net *net, int rank);
-/* Whether the transport is sure to end the link by itself, should `rank` stay silent. */
-bool tt_net_will_give_up(struct tt_net *net, int rank);
+/* Why the link to `rank` is down, while its transport tries to bring it up again; or NULL. */
+const char *tt_net_outage(struct tt_net *net, int rank);
 /* Ends the link for good, for the reason in this thread's error message. */
 void tt_net_give_up(struct tt_net *net, int rank, bool has_died);
 /* Whether the link ended because the process did, so that it is lost to all. */

@@ -12,16 +12,22 @@ enum tt_frame_kind {
     TT_FRAME_DATA,      /* the granted `bytes` follow */
     TT_FRAME_WRITTEN,   /* the granted bytes have been written to the target */
     TT_FRAME_WITHDRAWN, /* the send was cancelled, and nothing will be written */
-    TT_FRAME_NOTICE,    /* `bytes` follow */
-    TT_FRAME_LETTER,    /* `bytes` follow */
+    TT_FRAME_PAUSE,     /* the receiver holds too many early messages, so offer them all */
+    TT_FRAME_RESUME,
+    TT_FRAME_NOTICE, /* `bytes` follow */
+    TT_FRAME_LETTER, /* `bytes` follow */
 };
 
 /* No transport's eager limit is higher. */
 #define TT_EAGER_MAX (64 * TT_KIB)
 
+/* An early message takes at least this much room. */
+#define TT_SMALLEST_ARRIVAL 256
+
 /* A frame that came before anyone asked for it. */
 struct tt_arrival {
     struct tt_link link;
+    struct tt_index_entry entry; /* while it waits for its receive */
     int peer;
     struct tt_frame frame;
     size_t capacity;
@@ -55,6 +61,8 @@ struct tt_peer {
     size_t disposables; /* in the outbox */
 
     struct tt_link arrivals;
+    bool is_paused; /* by this rank */
+    bool has_paused_me;
     struct tt_inbound inbound;
     uint64_t writes_started;
     uint64_t writes_done;
@@ -76,6 +84,11 @@ struct tt_net {
     int peer_count;
     int peer_cache;
     uint32_t offers;
+    struct tt_index posted; /* these three hold what is in the peers' lists of the same names */
+    struct tt_index offered;
+    struct tt_index arrivals;
+    size_t arrived_bytes;  /* that `arrivals` takes */
+    size_t unheeded_bytes; /* sent at once since the last look for a pause */
     struct tt_link busy;
     struct tt_link notices;
     struct tt_link letters;
@@ -98,7 +111,14 @@ static inline struct tt_peer *tt_peer_get(struct tt_net *net, int rank)
 
 /* The first failure that a transfer meets is the one it keeps. */
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status);
-struct tt_transfer *tt_find_offer(struct tt_link *transfers, uint32_t offer);
+
+/* Takes it out of whatever list of its peer it is in. */
+static inline void tt_transfer_unlist(struct tt_transfer *transfer)
+{
+    tt_list_remove(&transfer->link);
+    tt_index_remove(&transfer->entry);
+}
+
 /* Ends the link because the peer broke the protocol, or memory ran out. */
 void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why);
 
@@ -125,6 +145,7 @@ TT_FOLDED struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transf
 {
     struct tt_peer *peer = tt_peer_get(net, transfer->peer);
     tt_list_init(&transfer->link);
+    transfer->entry.index = NULL;
     transfer->done = false;
     transfer->status = TUTTI_OK;
     transfer->sent_bytes = 0;
@@ -147,7 +168,9 @@ TT_FOLDED struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transf
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 bool tt_outbox_flush(struct tt_peer *peer);
 void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant);
-void tt_outbox_withdraw(struct tt_net *net, struct tt_peer *peer, uint32_t offer);
+/* Sends a frame that has no payload and no transfer. False if there is no memory for it. */
+bool tt_outbox_tell(struct tt_net *net, struct tt_peer *peer, enum tt_frame_kind kind,
+                    uint32_t offer);
 /* Lets a copy finish a frame that is partly sent, so that the stream stays whole. */
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 

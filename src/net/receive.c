@@ -4,11 +4,13 @@
 #include "mem/streaming.h"
 #include "net/peer.h"
 
+/* Of early messages from all peers together. What is on its way when they pause comes on top. */
+#define MOST_ARRIVED (16 * TT_MIB)
+
 /* Enough that a steady program never allocates, and at most 4 MiB. */
 enum {
     MAX_SPARE_ARRIVALS = 64,
     FIRST_SPARE_ARRIVALS = 16,
-    SMALLEST_ARRIVAL = 256
 };
 
 static struct tt_arrival *take_arrival(struct tt_net *net, size_t bytes)
@@ -21,7 +23,7 @@ static struct tt_arrival *take_arrival(struct tt_net *net, size_t bytes)
             return spare;
         }
     }
-    size_t capacity = tt_max(bytes, SMALLEST_ARRIVAL);
+    size_t capacity = tt_max(bytes, TT_SMALLEST_ARRIVAL);
     struct tt_arrival *arrival = malloc(sizeof *arrival + capacity);
     if (arrival) {
         tt_list_init(&arrival->link);
@@ -50,20 +52,47 @@ void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)
     }
 }
 
-static bool matches(const struct tt_transfer *transfer, const struct tt_frame *frame)
+static struct tt_index_key key_of(const struct tt_peer *peer, const struct tt_envelope *envelope)
 {
-    return transfer->envelope.context == frame->envelope.context &&
-           transfer->envelope.tag == frame->envelope.tag;
+    return (struct tt_index_key){envelope->context, envelope->tag, peer->rank};
 }
 
 TT_FOLDED struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_frame *frame)
 {
-    TT_FOR_EACH (at, &peer->posted) {
+    struct tt_index_entry *entry =
+        tt_index_find(&peer->net->posted, key_of(peer, &frame->envelope));
+    return entry ? TT_CONTAINER(entry, struct tt_transfer, entry) : NULL;
+}
+
+/* Data comes in the order of the grants, so its receive is at the front. */
+static struct tt_transfer *find_granted(struct tt_peer *peer, uint32_t offer)
+{
+    TT_FOR_EACH (at, &peer->granted) {
         struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
-        if (matches(transfer, frame))
+        if (transfer->frame.offer == offer)
             return transfer;
     }
     return NULL;
+}
+
+static void shelve(struct tt_net *net, struct tt_peer *peer, struct tt_arrival *arrival)
+{
+    tt_list_append(&peer->arrivals, &arrival->link);
+    tt_index_add(&net->arrivals, &arrival->entry, key_of(peer, &arrival->frame.envelope));
+    net->arrived_bytes += sizeof *arrival + arrival->capacity;
+    if (TT_UNLIKELY(net->arrived_bytes > MOST_ARRIVED) && !peer->is_paused)
+        peer->is_paused = tt_outbox_tell(net, peer, TT_FRAME_PAUSE, 0);
+}
+
+/* A peer also resumes once all its messages are received, as it is then not the one to blame. */
+static void unshelve(struct tt_net *net, struct tt_peer *peer, struct tt_arrival *arrival)
+{
+    tt_list_remove(&arrival->link);
+    tt_index_remove(&arrival->entry);
+    net->arrived_bytes -= sizeof *arrival + arrival->capacity;
+    if (TT_UNLIKELY(peer->is_paused) && !peer->lost &&
+        (net->arrived_bytes < MOST_ARRIVED / 2 || tt_list_is_empty(&peer->arrivals)))
+        peer->is_paused = !tt_outbox_tell(net, peer, TT_FRAME_RESUME, 0);
 }
 
 /* Pairs a receive with a message, and returns whether the data may be written. */
@@ -73,7 +102,7 @@ TT_FOLDED bool accept_message(struct tt_transfer *transfer, const struct tt_fram
     if (transfer->strict)
         fits = frame->bytes == transfer->bytes &&
                tt_signature_equal(&frame->envelope.signature, &transfer->envelope.signature);
-    tt_list_remove(&transfer->link);
+    tt_transfer_unlist(transfer);
     transfer->envelope = frame->envelope;
     transfer->sent_bytes = frame->bytes;
     transfer->status = fits ? TUTTI_OK : TUTTI_ERR_MISMATCH;
@@ -115,18 +144,19 @@ void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
     struct tt_peer *peer = tt_transfer_begin(net, transfer);
     if (!peer)
         return;
-    TT_FOR_EACH (at, &peer->arrivals) {
-        struct tt_arrival *arrival = TT_CONTAINER(at, struct tt_arrival, link);
-        if (matches(transfer, &arrival->frame)) {
-            consume(net, peer, transfer, arrival);
-            tt_outbox_flush(peer);
-            return;
-        }
-    }
-    if (peer->lost)
+    struct tt_index_key key = key_of(peer, &transfer->envelope);
+    struct tt_index_entry *entry = tt_index_find(&net->arrivals, key);
+    if (entry) {
+        struct tt_arrival *arrival = TT_CONTAINER(entry, struct tt_arrival, entry);
+        unshelve(net, peer, arrival);
+        consume(net, peer, transfer, arrival);
+        tt_outbox_flush(peer);
+    } else if (peer->lost) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
-    else
+    } else {
         tt_list_append(&peer->posted, &transfer->link);
+        tt_index_add(&net->posted, &transfer->entry, key);
+    }
 }
 
 static bool read_all(struct tt_net *net, struct tt_link *letters, tt_letter_reader *read,
@@ -193,7 +223,7 @@ static void begin_message(struct tt_net *net, struct tt_peer *peer)
 static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
 {
     struct tt_inbound *inbound = &peer->inbound;
-    struct tt_transfer *transfer = tt_find_offer(&peer->granted, inbound->frame.offer);
+    struct tt_transfer *transfer = find_granted(peer, inbound->frame.offer);
     if (!transfer)
         return; /* it was cancelled */
     if (inbound->frame.bytes != transfer->frame.bytes ||
@@ -209,7 +239,7 @@ static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
 
 static void take_back_grant(struct tt_peer *peer)
 {
-    struct tt_transfer *transfer = tt_find_offer(&peer->granted, peer->inbound.frame.offer);
+    struct tt_transfer *transfer = find_granted(peer, peer->inbound.frame.offer);
     if (transfer && transfer->region.handle)
         peer->transport->ops->conceal(peer->transport, &transfer->region, false);
 }
@@ -231,6 +261,10 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
         break;
     case TT_FRAME_WITHDRAWN:
         take_back_grant(peer);
+        break;
+    case TT_FRAME_PAUSE:
+    case TT_FRAME_RESUME:
+        peer->has_paused_me = peer->inbound.frame.kind == TT_FRAME_PAUSE;
         break;
     case TT_FRAME_NOTICE:
     case TT_FRAME_LETTER:
@@ -263,7 +297,7 @@ static void end_frame(struct tt_net *net, struct tt_peer *peer)
     if (transfer)
         consume(net, peer, transfer, arrival);
     else
-        tt_list_append(&peer->arrivals, &arrival->link);
+        shelve(net, peer, arrival);
 }
 
 static void pass_payload(struct tt_net *net, struct tt_peer *peer, size_t bytes)

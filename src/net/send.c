@@ -3,10 +3,18 @@
 
 #include "net/peer.h"
 
+/* A sender that never has to wait still looks for a pause after this much. */
+#define MOST_UNHEEDED (256 * TT_KIB)
+
+static struct tt_index_key key_of_offer(const struct tt_peer *peer, uint32_t offer)
+{
+    return (struct tt_index_key){.tag = offer, .peer = peer->rank};
+}
+
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
 {
     transfer->streamed = 0;
-    tt_list_remove(&transfer->link);
+    tt_transfer_unlist(transfer);
     tt_list_append(&peer->outbox, &transfer->link);
     if (!tt_is_listed(&peer->link))
         tt_list_append(&net->busy, &peer->link);
@@ -64,6 +72,9 @@ static void frame_is_out(struct tt_peer *peer, struct tt_transfer *transfer)
     }
     tt_list_remove(&transfer->link);
     tt_list_append(next_list, &transfer->link);
+    if (next_list == &peer->offered)
+        tt_index_add(&peer->net->offered, &transfer->entry,
+                     key_of_offer(peer, transfer->frame.offer));
 }
 
 static bool stream_some(struct tt_peer *peer, struct tt_transfer *transfer)
@@ -122,10 +133,13 @@ static void send_at_once(struct tt_net *net, struct tt_peer *peer, struct tt_tra
 
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
 {
+    if (TT_UNLIKELY(net->unheeded_bytes > MOST_UNHEEDED))
+        tt_net_progress(net);
     struct tt_peer *peer = tt_transfer_begin(net, transfer);
     if (!peer)
         return;
-    bool eager = !transfer->strict && transfer->bytes <= peer->transport->ops->eager_limit;
+    bool eager = !peer->has_paused_me && transfer->bytes <= peer->transport->ops->eager_limit;
+    net->unheeded_bytes += eager ? tt_max(transfer->bytes, TT_SMALLEST_ARRIVAL) : 0;
     if (peer->lost || (TT_UNLIKELY(transfer->bounce) && eager && !tt_bounce_fill(net, transfer))) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
@@ -146,13 +160,14 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
 
 void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant)
 {
-    struct tt_transfer *transfer = tt_find_offer(&peer->offered, grant->offer);
-    if (!transfer) {
+    struct tt_index_entry *entry = tt_index_find(&net->offered, key_of_offer(peer, grant->offer));
+    if (!entry) {
         /* It was cancelled. */
         if (grant->target.rails)
-            tt_outbox_withdraw(net, peer, grant->offer);
+            tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, grant->offer);
         return;
     }
+    struct tt_transfer *transfer = TT_CONTAINER(entry, struct tt_transfer, entry);
     if (grant->bytes != 0 && grant->bytes != transfer->bytes) {
         tt_peer_drop(net, peer, "it granted a size that was not offered");
         return;
@@ -228,12 +243,14 @@ void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_tra
     tt_list_append(&transfer->link, &heir->link); /* just before it */
 }
 
-void tt_outbox_withdraw(struct tt_net *net, struct tt_peer *peer, uint32_t offer)
+bool tt_outbox_tell(struct tt_net *net, struct tt_peer *peer, enum tt_frame_kind kind,
+                    uint32_t offer)
 {
     struct tt_transfer *transfer =
-        make_disposable(peer, &(struct tt_frame){TT_FRAME_WITHDRAWN, .offer = offer}, "");
+        make_disposable(peer, &(struct tt_frame){kind, .offer = offer}, "");
     if (transfer)
         tt_outbox_add(net, peer, transfer);
+    return transfer != NULL;
 }
 
 /* Notices are repeated, so there is no point in piling them up for a peer that takes none. */

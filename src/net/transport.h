@@ -56,7 +56,7 @@ struct tt_transport_ops {
     /* Optional, for the tt_net functions of these names. */
     void (*do_chores)(struct tt_transport *self);
     void (*check_pulse)(struct tt_transport *self, int peer);
-    bool (*will_give_up)(struct tt_transport *self, int peer);
+    const char *(*outage)(struct tt_transport *self, int peer);
     void (*give_up)(struct tt_transport *self, int peer);
 
     /* Optional: the job is ending, so from now on sends must be seen through. */
@@ -94,6 +94,7 @@ struct tt_transport_context {
     const struct tt_directory *directory;
     uint64_t secret; /* known to the job's ranks alone */
     const struct tt_heap *heap;
+    struct tt_address_book *addresses;
 };
 
 /* What a transport reports to the layer above. */

@@ -79,6 +79,8 @@ struct tt_bell {
     _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed; /* a futex word: 1 while a rank may sleep */
     _Atomic uint32_t is_spread; /* its ranks are as far from each other as from memory */
     _Atomic uint64_t heir;      /* where the survivors' channel lies, once one of them has chosen */
+    /* A rank whose call failed while others read its buffers, plus one; or 0. */
+    _Alignas(TT_FALSE_SHARING) _Atomic int withdrawn;
     /* On shared cores: the last step for which a rank began to write a broadcast's long piece. */
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t being_written;
 };

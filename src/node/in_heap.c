@@ -1,15 +1,14 @@
-/* Collectives on buffers from tutti_alloc, which the ranks read and write where they lie.
+/* Collectives on buffers from tutti_alloc, which the ranks read where they lie.
  *
  * A rank cannot know where the others' buffers are. So if its own are in the heap, its first step
- * offers them and shows no data. If all sources do that, a second step does all the work, and holds
+ * offers them and shows no data. If all sources do that, the next step does the work, and holds
  * each rank until the others are done with its buffers. If only some do, all start again. If none
- * does, nothing is lost. */
+ * does, nothing is lost.
+ *
+ * A rank whose call fails returns at once, and its buffers are then the program's again. So no rank
+ * ever writes into another's buffer, and one that has read another's checks afterwards that the
+ * offer still stood. */
 #include "node/pattern.h"
-
-/* A slice is passed on in pieces that are still in L1. */
-#define PIECE (8 * TT_KIB)
-/* So much of the next one travels meanwhile. */
-#define PREFETCHED (2 * TT_KIB)
 
 void tt_node_offer_buffers(struct tt_node_op *op, const struct tt_node_pattern *pattern)
 {
@@ -55,8 +54,21 @@ enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op)
     op->pattern = in_heap;
     op->trades = false;
     op->step = 1;
-    op->steps = 2;
+    op->steps = in_heap == &tt_allreduce_in_heap ? 3 : 2;
+    op->reads_offers = true;
     return TT_NODE_WAITING;
+}
+
+void tt_node_withdraw(const struct tt_node_op *op)
+{
+    if (op->has_offered || op->reads_offers)
+        atomic_exchange(&op->channel->bell->withdrawn, op->channel->rank + 1);
+}
+
+/* Adding nothing orders this rank's reads before a withdrawal that it does not see. */
+int tt_node_find_withdrawn(const struct tt_node_op *op)
+{
+    return atomic_fetch_add(&op->channel->bell->withdrawn, 0) - 1;
 }
 
 static struct tt_operands all_inputs(const struct tt_node_op *op, size_t offset)
@@ -69,44 +81,38 @@ static struct tt_operands all_inputs(const struct tt_node_op *op, size_t offset)
                                 .base = op->heap->base + offset};
 }
 
-static void prefetch_inputs(const struct tt_operands *operands, size_t offset, size_t bytes)
+static size_t slice_start(const struct tt_node_op *op, int rank)
 {
-    for (int rank = 0; rank < operands->count; rank++)
-        if (rank != operands->own)
-            tt_prefetch_lines(tt_operand(operands, rank) + offset, bytes);
+    size_t total = op->blocks.total * op->blocks.unit;
+    return tt_min(total, (size_t)rank * tt_node_slice_bytes(op, total));
 }
 
-static char *output_of(const struct tt_node_op *op, int rank)
+static size_t slice_bytes(const struct tt_node_op *op, int rank)
 {
-    return op->heap->base + slot_of(op, rank, 1)->offer.out;
+    return slice_start(op, rank + 1) - slice_start(op, rank);
 }
 
-static void reduce_slice_for_all(const struct tt_node_op *op, char *unused)
+/* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
+static void fetch_slices(const struct tt_node_op *op)
+{
+    for (int i = 1; i < op->channel->size; i++) {
+        int rank = (op->channel->rank + i) % op->channel->size;
+        size_t start = slice_start(op, rank);
+        const char *result = op->heap->base + slot_of(op, rank, 2)->offer.out;
+        tt_node_deliver(op, op->out + start, result + start, slice_bytes(op, rank));
+    }
+}
+
+/* A rank reduces its slice into its own output in one step, and fetches the others' in the next. */
+static void reduce_then_fetch(const struct tt_node_op *op, char *unused)
 {
     (void)unused;
-    const struct tt_channel *channel = op->channel;
-    size_t unit = op->blocks.unit;
-    size_t total = op->blocks.total * unit;
-    size_t each = tt_node_slice_bytes(op, total);
-    size_t start = tt_min(total, (size_t)channel->rank * each);
-    size_t end = tt_min(total, start + each);
-    struct tt_operands slices = all_inputs(op, start);
-    if (channel->size == 2 && op->reduction->combine_twice && !op->outgrows_cache) {
-        op->reduction->combine_twice(op->out + start, output_of(op, !channel->rank) + start,
-                                     tt_operand(&slices, 0), tt_operand(&slices, 1),
-                                     (end - start) / unit);
-        return;
-    }
-    for (size_t at = start, bytes = 0; at < end; at += bytes) {
-        _Alignas(TT_CACHE_LINE) char tile[PIECE];
-        char *result = op->outgrows_cache ? tile : op->out + at;
-        struct tt_operands operands = all_inputs(op, at);
-        bytes = tt_min(PIECE / unit * unit, end - at);
-        tt_reduce(op->reduction, result, &operands, bytes / unit, op->divisor);
-        prefetch_inputs(&operands, bytes, tt_min(PREFETCHED, end - at - bytes));
-        for (int rank = 0; rank < channel->size; rank++)
-            tt_node_deliver(op, output_of(op, rank) + at, result, bytes);
-    }
+    int rank = op->channel->rank;
+    size_t start = slice_start(op, rank);
+    if (op->step == 1)
+        tt_node_reduce(op, op->out + start, NULL, all_inputs(op, start), slice_bytes(op, rank));
+    else
+        fetch_slices(op);
 }
 
 static void reduce_own_block(const struct tt_node_op *op, char *unused)
@@ -161,7 +167,7 @@ static void do_nothing(const struct tt_node_op *op)
         "zero-copy", work, its_readers, do_nothing, .synchronizes = false                          \
     }
 
-const struct tt_node_pattern tt_allreduce_in_heap = IN_HEAP(reduce_slice_for_all);
+const struct tt_node_pattern tt_allreduce_in_heap = IN_HEAP(reduce_then_fetch);
 const struct tt_node_pattern tt_reduce_scatter_in_heap = IN_HEAP(reduce_own_block);
 const struct tt_node_pattern tt_share_in_heap = IN_HEAP(fetch_blocks);
 const struct tt_node_pattern tt_deal_in_heap = IN_HEAP(fetch_shares);

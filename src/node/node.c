@@ -14,6 +14,7 @@ static void begin_in_one_step(struct tt_node_op *op, const struct tt_node_patter
     op->step = 0;
     op->published = false;
     op->has_offered = false;
+    op->reads_offers = false;
     op->sources_seen = 0;
     op->in_heap = NULL;
     op->outgrows_cache = false;
@@ -201,12 +202,28 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
     return TT_NODE_DONE;
 }
 
-static void write_and_publish(struct tt_node_op *op)
+/* If a buffer that it has read was withdrawn, the op waits for that rank for good. The watchdog
+ * then asks that rank, and so learns why the call has failed. */
+static bool has_read_in_vain(struct tt_node_op *op)
+{
+    int withdrawn = op->reads_offers ? tt_node_find_withdrawn(op) : -1;
+    if (withdrawn < 0)
+        return false;
+    op->awaited = withdrawn;
+    op->awaited_step = UINT64_MAX;
+    return true;
+}
+
+static bool write_and_publish(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
+    if (op->reads_offers && op->awaited_step == UINT64_MAX)
+        return false;
     op->has_offered = op->in_heap && tt_node_make_offer(op);
     if (!op->has_offered)
         op->pattern->write(op, tt_node_payload(op, channel->rank, 0));
+    if (has_read_in_vain(op))
+        return false;
     if (op->bulk && tt_channel_is_gauging(channel, op->piece))
         tt_channel_call_out(channel);
     if (op->bulk)
@@ -215,6 +232,7 @@ static void write_and_publish(struct tt_node_op *op)
     op->published = true;
     if (op->pattern->meanwhile && !op->has_offered)
         op->pattern->meanwhile(op);
+    return true;
 }
 
 static enum tt_node_state take_step(struct tt_node_op *op)
@@ -222,10 +240,8 @@ static enum tt_node_state take_step(struct tt_node_op *op)
     enum tt_node_state state = op->pattern->waits_first ? await_sources(op) : TT_NODE_DONE;
     if (state != TT_NODE_DONE)
         return state;
-    if (!op->published && !claim_slot(op))
+    if (!op->published && !(claim_slot(op) && write_and_publish(op)))
         return TT_NODE_WAITING;
-    if (!op->published)
-        write_and_publish(op);
     state = await_sources(op);
     if (state != TT_NODE_DONE)
         return state;

@@ -64,7 +64,8 @@ struct tt_node_op {
     /* Where it stands. */
     size_t step;
     bool published;
-    bool has_offered; /* its buffers, in this step */
+    bool has_offered;  /* its buffers, in this step */
+    bool reads_offers; /* the ranks work on each other's buffers */
     int sources_seen;
     int awaited; /* the rank that it waits for, or that disagrees */
     uint64_t awaited_step;
@@ -123,6 +124,9 @@ static inline struct tt_operands tt_cell_operands(const struct tt_channel *chann
 
 /* Goes as far as it can without waiting. */
 enum tt_node_state tt_node_advance(struct tt_node_op *op);
+
+/* For an op that is given up: whatever others go on to read from this rank's buffers is void. */
+void tt_node_withdraw(const struct tt_node_op *op);
 
 /* After TT_NODE_WAITING: a cheap test to spin on. */
 static inline bool tt_node_can_advance(const struct tt_node_op *op)

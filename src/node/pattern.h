@@ -68,6 +68,8 @@ bool tt_node_make_offer(const struct tt_node_op *op);
 /* Then: TT_NODE_DONE to go on as planned, TT_NODE_WAITING to go to the next step with the op as it
  * now is. */
 enum tt_node_state tt_node_weigh_offers(struct tt_node_op *op);
+/* A rank that has taken its buffers back in mid-call, or -1. */
+int tt_node_find_withdrawn(const struct tt_node_op *op);
 
 /* fetch.c. If it is worth it for an alltoall, each step's write ends by fetching. */
 bool tt_node_is_worth_fetching(const struct tt_node_op *op);

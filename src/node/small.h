@@ -17,6 +17,7 @@ struct tt_small_call {
     size_t unit;
     size_t elements;
     int root; /* in the channel, or -1 */
+    struct tt_reduction_scratch *scratch;
 };
 
 /* Where a step's data lies. */
@@ -125,8 +126,9 @@ TT_FOLDED void tt_small_combine(const struct tt_small_call *call, char *out,
 {
     if (operands.count != 2) {
         struct tt_operands escaping = operands; /* so that two stay in registers */
-        tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit}, out, &escaping,
-                  elements, 1);
+        tt_reduce(
+            &(struct tt_reduction){call->combine, .unit = call->unit, .scratch = call->scratch},
+            out, &escaping, elements, 1);
     } else if (operands.own == 0) {
         call->combine(out, operands.own_data,
                       operands.first + (operands.packed ? 0 : operands.stride), elements, NULL);

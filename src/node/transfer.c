@@ -8,7 +8,6 @@
 #include "node/pattern.h"
 
 enum {
-    TILE_BYTES = 2 * TT_WIDEST_ELEMENT,
     SHORT_TILE_BYTES = 2 * TT_KIB,
 };
 
@@ -127,8 +126,8 @@ void tt_node_reduce(const struct tt_node_op *op, char *to, char *payload,
     /* In short tiles, memory reads the next while it writes the last, which saves up to a quarter.
      * Reads from a far core only get in the way of that. */
     bool overlaps = !tt_channel_goes_far(op->channel, bytes);
-    size_t most = overlaps ? tt_round_up(SHORT_TILE_BYTES, unit) : TILE_BYTES / unit * unit;
-    _Alignas(TT_CACHE_LINE) char tile[TILE_BYTES];
+    size_t most = overlaps ? tt_round_up(SHORT_TILE_BYTES, unit) : TT_STAGING_BYTES / unit * unit;
+    char *tile = op->reduction->scratch->staging;
     for (size_t done = 0, part = 0; done < bytes; done += part) {
         char *result = to && !streams_out ? to + done : tile;
         part = tt_min(most, bytes - done);

@@ -43,18 +43,6 @@ typedef double LOOSE f64;
         }                                                                                          \
     }
 
-#define SUM_TWICE(type)                                                                            \
-    static void sum_twice_##type(void *out, void *again, const void *left, const void *right,      \
-                                 size_t count)                                                     \
-    {                                                                                              \
-        EACH_ELEMENT                                                                               \
-        {                                                                                          \
-            type sum = (type)(((const type *)left)[i] + ((const type *)right)[i]);                 \
-            ((type *)out)[i] = sum;                                                                \
-            ((type *)again)[i] = sum;                                                              \
-        }                                                                                          \
-    }
-
 #define DIVIDE(type, wide)                                                                         \
     static void divide_##type(void *values, size_t count, int divisor)                             \
     {                                                                                              \
@@ -65,7 +53,6 @@ typedef double LOOSE f64;
  * product of two promoted u16s unsigned. */
 #define INTEGERS(signed_type, type)                                                                \
     COMBINE(sum, type, a + b)                                                                      \
-    SUM_TWICE(type)                                                                                \
     COMBINE(prod, type, 1U * a * b)                                                                \
     COMBINE(land, type, (a != 0) & (b != 0))                                                       \
     COMBINE(lor, type, (a != 0) | (b != 0))                                                        \
@@ -82,7 +69,6 @@ typedef double LOOSE f64;
 
 #define REALS(type)                                                                                \
     COMBINE(sum, type, a + b)                                                                      \
-    SUM_TWICE(type)                                                                                \
     COMBINE(prod, type, (a * b))                                                                   \
     COMBINE(plain_sum, type, plain_##type(a + b))                                                  \
     COMBINE(plain_prod, type, plain_##type((a * b)))                                               \
@@ -256,16 +242,6 @@ const struct tt_kernels TT_KERNELS = {
     .with_one_nan[TUTTI_F64] = {FIELD(plain_, f64)},
     .with_one_nan[TUTTI_COMPLEX_F32] = {FIELD(plain_, complex_f32)},
     .with_one_nan[TUTTI_COMPLEX_F64] = {FIELD(plain_, complex_f64)},
-    .sum_twice = {[TUTTI_I8] = sum_twice_u8,
-                  [TUTTI_U8] = sum_twice_u8,
-                  [TUTTI_I16] = sum_twice_u16,
-                  [TUTTI_U16] = sum_twice_u16,
-                  [TUTTI_I32] = sum_twice_u32,
-                  [TUTTI_U32] = sum_twice_u32,
-                  [TUTTI_I64] = sum_twice_u64,
-                  [TUTTI_U64] = sum_twice_u64,
-                  [TUTTI_F32] = sum_twice_f32,
-                  [TUTTI_F64] = sum_twice_f64},
     .divide = {[TUTTI_I8] = divide_i8,
                [TUTTI_U8] = divide_u8,
                [TUTTI_I16] = divide_i16,

@@ -6,9 +6,6 @@
 
 /* out[i] = a[i] op b[i], at any alignment. `out` may be `a` or `b`, but not overlap them partly. */
 typedef void tt_combine_fn(void *out, const void *a, const void *b, size_t count, void *context);
-/* The same into two vectors, in one pass. */
-typedef void tt_combine_twice_fn(void *out, void *again, const void *a, const void *b,
-                                 size_t count);
 typedef void tt_divide_fn(void *values, size_t count, int divisor);
 typedef void tt_convert_fn(void *out, const void *in, size_t count);
 
@@ -16,7 +13,6 @@ struct tt_kernels {
     tt_combine_fn *combine[TT_TYPES][TT_OPS];
     /* Which of two NaNs a sum keeps depends on the instruction. These give one and the same. */
     tt_combine_fn *with_one_nan[TT_TYPES][TT_OPS];
-    tt_combine_twice_fn *sum_twice[TT_TYPES]; /* only the commonest op is worth a second loop */
     tt_divide_fn *divide[TT_TYPES];
     /* To and from f32, for the types that have no arithmetic of their own. */
     tt_convert_fn *widen[TT_TYPES];

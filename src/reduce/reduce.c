@@ -2,19 +2,16 @@
 
 #include <string.h>
 
+#include "base/rounding.h"
 #include "mem/streaming.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
-/* Partial results live in tiles on the stack, small enough that a tree's worth stays in L1. */
+/* Partial results live in tiles, small enough that a tree's worth stays in L1. */
 enum {
     TILE_BYTES = TT_WIDEST_ELEMENT
-};
-
-struct tile {
-    _Alignas(TT_CACHE_LINE) char bytes[TILE_BYTES];
 };
 
 /* One tile's worth of a reduction. */
@@ -23,6 +20,7 @@ struct slice {
     const struct tt_operands *operands;
     size_t offset;
     size_t elements;
+    size_t tile_bytes;
 };
 
 #ifdef __x86_64__
@@ -68,7 +66,6 @@ void tt_reduction_make_reproducible(struct tt_reduction *reduction,
     tt_combine_fn *combine = kernels->with_one_nan[reduction->widen ? TUTTI_F32 : type][op];
     if (combine)
         reduction->combine = combine;
-    reduction->combine_twice = NULL;
     reduction->rounds_each_pair = reduction->narrow != NULL;
 }
 
@@ -85,8 +82,10 @@ const char *tt_operand(const struct tt_operands *operands, int index)
 }
 
 /* Reduces operands [first, first + count) and returns where the result is: in `result`, or in a
- * lone operand itself. `result` is written last, so it may be an operand. */
-static const void *reduce_subtree(const struct slice *slice, int first, int count, void *result)
+ * lone operand itself. `result` is written last, so it may be an operand. Each level of the tree
+ * takes two of the `tiles`. */
+static const void *reduce_subtree(const struct slice *slice, int first, int count, void *result,
+                                  char *tiles)
 {
     const struct tt_reduction *reduction = slice->reduction;
     if (count == 1) {
@@ -96,14 +95,15 @@ static const void *reduce_subtree(const struct slice *slice, int first, int coun
         reduction->widen(result, data, slice->elements);
         return result;
     }
-    struct tile halves[2];
+    char *deeper = tiles + 2 * slice->tile_bytes;
     int split = tt_left_subtree(count);
-    const void *left = reduce_subtree(slice, first, split, &halves[0]);
-    const void *right = reduce_subtree(slice, first + split, count - split, &halves[1]);
+    const void *left = reduce_subtree(slice, first, split, tiles, deeper);
+    const void *right =
+        reduce_subtree(slice, first + split, count - split, tiles + slice->tile_bytes, deeper);
     reduction->combine(result, left, right, slice->elements, reduction->context);
     if (reduction->rounds_each_pair && count < slice->operands->count) {
-        reduction->narrow(&halves[0], result, slice->elements);
-        reduction->widen(result, &halves[0], slice->elements);
+        reduction->narrow(tiles, result, slice->elements);
+        reduction->widen(result, tiles, slice->elements);
     }
     return result;
 }
@@ -111,9 +111,10 @@ static const void *reduce_subtree(const struct slice *slice, int first, int coun
 static void reduce_slice(const struct slice *slice, void *out, int divisor)
 {
     const struct tt_reduction *reduction = slice->reduction;
-    struct tile apart;
-    void *result = reduction->narrow || reduction->needs_own_output ? &apart : out;
-    const void *reduced = reduce_subtree(slice, 0, slice->operands->count, result);
+    char *tiles = reduction->scratch->tiles;
+    void *result = reduction->narrow || reduction->needs_own_output ? tiles : out;
+    const void *reduced =
+        reduce_subtree(slice, 0, slice->operands->count, result, tiles + slice->tile_bytes);
     if (reduced != result)
         memcpy(result, reduced, slice->elements * reduction->unit);
     if (divisor > 1)
@@ -124,15 +125,40 @@ static void reduce_slice(const struct slice *slice, void *out, int divisor)
         memcpy(out, result, slice->elements * reduction->unit);
 }
 
+/* Tiles are no longer than the vector, so that a small call touches few pages. */
+static size_t choose_tile_bytes(int operands, size_t vector_bytes)
+{
+    size_t levels =
+        operands > 1 ? (size_t)__builtin_ctz((unsigned)tt_left_subtree(operands)) + 1 : 0;
+    size_t bytes = TILE_BYTES;
+    while (bytes * (2 * levels + 1) > TT_TILES_BYTES)
+        bytes /= 2;
+    return tt_min(bytes, tt_round_up(vector_bytes, TT_CACHE_LINE));
+}
+
 static void reduce_in_tiles(const struct tt_reduction *reduction, char *out,
                             const struct tt_operands *operands, size_t elements, int divisor)
 {
-    size_t per_tile = TILE_BYTES / (reduction->widen ? sizeof(float) : reduction->unit);
+    size_t unit = reduction->widen ? sizeof(float) : reduction->unit;
+    size_t tile_bytes = choose_tile_bytes(operands->count, elements * unit);
+    size_t per_tile = tile_bytes / unit;
     for (size_t done = 0; done < elements; done += per_tile) {
         struct slice slice = {reduction, operands, done * reduction->unit,
-                              tt_min(per_tile, elements - done)};
+                              tt_min(per_tile, elements - done), tile_bytes};
         reduce_slice(&slice, out + slice.offset, divisor);
     }
+}
+
+TT_FOLDED void reduce_as_rounded(const struct tt_reduction *reduction, void *out,
+                                 const struct tt_operands *operands, size_t elements, int divisor)
+{
+    if (operands->count == 2 && divisor == 1 && !reduction->widen && !reduction->needs_own_output)
+        reduction->combine(out, tt_operand(operands, 0), tt_operand(operands, 1), elements,
+                           reduction->context);
+    else if (operands->count > 1 || divisor > 1)
+        reduce_in_tiles(reduction, out, operands, elements, divisor);
+    else if (out != tt_operand(operands, 0))
+        tt_plain_copy(out, tt_operand(operands, 0), elements * reduction->unit);
 }
 
 void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_operands *operands,
@@ -142,11 +168,11 @@ void tt_reduce(const struct tt_reduction *reduction, void *out, const struct tt_
         return;
     if (!reduction->divide)
         divisor = 1;
-    if (operands->count == 2 && divisor == 1 && !reduction->widen && !reduction->needs_own_output)
-        reduction->combine(out, tt_operand(operands, 0), tt_operand(operands, 1), elements,
-                           reduction->context);
-    else if (operands->count > 1 || divisor > 1)
-        reduce_in_tiles(reduction, out, operands, elements, divisor);
-    else if (out != tt_operand(operands, 0))
-        tt_plain_copy(out, tt_operand(operands, 0), elements * reduction->unit);
+    if (!reduction->resets_rounding) {
+        reduce_as_rounded(reduction, out, operands, elements, divisor);
+        return;
+    }
+    femode_t programs = tt_rounding_reset();
+    reduce_as_rounded(reduction, out, operands, elements, divisor);
+    tt_rounding_restore(programs);
 }

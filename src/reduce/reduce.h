@@ -8,16 +8,31 @@
 
 #include "reduce/kernels.h"
 
+enum {
+    /* Enough for 128 operands of the widest elements. No step has more of those, and narrower
+     * elements make do with shorter tiles. */
+    TT_TILES_BYTES = 15 * TT_WIDEST_ELEMENT,
+    TT_STAGING_BYTES = 2 * TT_WIDEST_ELEMENT,
+};
+
+/* Room for partial results. It is not on the stack, since a caller's thread may have a small one.
+ */
+struct tt_reduction_scratch {
+    _Alignas(TT_CACHE_LINE) char staging[TT_STAGING_BYTES]; /* for tt_reduce's callers */
+    char tiles[TT_TILES_BYTES];
+};
+
 struct tt_reduction {
     tt_combine_fn *combine;
     void *context;
-    tt_combine_twice_fn *combine_twice; /* NULL unless it alone does all that two operands need */
-    tt_divide_fn *divide;               /* set for an average */
+    tt_divide_fn *divide; /* set for an average */
     tt_convert_fn *widen; /* set if `combine` and `divide` work on f32 in the type's stead */
     tt_convert_fn *narrow;
     size_t unit;           /* bytes in an element */
     bool rounds_each_pair; /* to the narrow type, as if each partial result had travelled */
     bool needs_own_output; /* `combine` may not write over an operand */
+    bool resets_rounding;  /* it ignores the thread's floating-point modes */
+    struct tt_reduction_scratch *scratch;
 };
 
 /* `count` vectors. The one at index `own` is at `own_data`; the others are `stride` apart. */
@@ -44,14 +59,13 @@ static inline int tt_left_subtree(int count)
 enum tt_simd tt_simd_available(enum tt_simd widest);
 const struct tt_kernels *tt_kernels_for(enum tt_simd level);
 
-/* False if the op does not fit the type. Both must be built in. */
+/* Sets all but the scratch. False if the op does not fit the type. Both must be built in. */
 static inline bool tt_reduction_init(struct tt_reduction *reduction,
                                      const struct tt_kernels *kernels, tutti_type type, tutti_op op)
 {
     tutti_type computed_as = kernels->widen[type] ? TUTTI_F32 : type;
     *reduction = (struct tt_reduction){
         .combine = kernels->combine[computed_as][op],
-        .combine_twice = op == TUTTI_SUM ? kernels->sum_twice[type] : NULL,
         .divide = op == TUTTI_AVG ? kernels->divide[computed_as] : NULL,
         .widen = kernels->widen[type],
         .narrow = kernels->narrow[type],

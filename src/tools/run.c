@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "mpi/early.h"
 
 static const char usage[] =
     "usage: tutti-run [OPTION...] PROGRAM [ARGUMENT...]\n"
@@ -52,6 +53,7 @@ TT_PRINTF(2, 3) static _Noreturn void fail(int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    tt_mend_utf8(text);
     fprintf(stderr, "tutti-run: %s\n", text);
     exit(status);
 }
@@ -143,6 +145,9 @@ static const struct abi *abi_of_program(const char *name)
     enum linkage linkage = linkage_of(path);
     if (linkage == STATIC)
         fail(OWN_FAILURE, "%s is linked statically, so nothing can be preloaded under it", name);
+    /* The interposer only says so, since a library may not end the program. */
+    if (linkage == DYNAMIC && tt_setting_is_on("TUTTI_REQUIRED") && tt_has_static_mpi(path))
+        fail(OWN_FAILURE, "TUTTI_REQUIRED is set, and %s cannot be served: " TT_STATIC_MPI, name);
     pid_t loader = 0;
     FILE *list = linkage == DYNAMIC ? list_libraries(path, &loader) : NULL;
     if (!list)

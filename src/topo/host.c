@@ -24,25 +24,37 @@ static int whole_cores(long quota, long period)
     return tt_max_int(1, (int)(quota / period));
 }
 
-static int cgroup_v1_quota(void)
+/* Keeps the tighter of the host's quota and that of the cgroup in `folder`. Inside containers all
+ * cgroups go by the same path, so only the folder's inode tells them apart. */
+static void apply_quota(struct tt_host *host, const char *folder, int cores)
+{
+    struct stat group = {0};
+    if (cores >= host->quota)
+        return;
+    stat(folder, &group);
+    host->quota = cores;
+    host->cgroup = tt_hash(host->kernel, &group.st_ino, sizeof group.st_ino);
+}
+
+static void read_cgroup_v1(struct tt_host *host)
 {
     char quota[32];
     char period[32];
     read_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota, sizeof quota);
     read_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period, sizeof period);
-    return whole_cores(strtol(quota, NULL, 10), strtol(period, NULL, 10));
+    apply_quota(host, "/sys/fs/cgroup/cpu",
+                whole_cores(strtol(quota, NULL, 10), strtol(period, NULL, 10)));
 }
 
-/* The tightest limit from this process's group up to the root. */
-static int cgroup_v2_quota(void)
+/* It looks at each group from this process's own up to the root. */
+static void read_cgroup_v2(struct tt_host *host)
 {
     char groups[PATH_MAX];
     read_file("/proc/self/cgroup", groups, sizeof groups);
     char *entry = strstr(groups, "0::/");
     if (!entry)
-        return INT_MAX;
+        return;
     char *group = entry + strlen("0::");
-    int cores = INT_MAX;
     for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
         *end = '\0';
         char path[PATH_MAX + 32];
@@ -51,9 +63,9 @@ static int cgroup_v2_quota(void)
         read_file(path, limit, sizeof limit);
         char *period = NULL;
         long quota = strtol(limit, &period, 10);
-        cores = tt_min_int(cores, whole_cores(quota, strtol(period, NULL, 10)));
+        *strrchr(path, '/') = '\0';
+        apply_quota(host, path, whole_cores(quota, strtol(period, NULL, 10)));
     }
-    return cores;
 }
 
 /* sysconf adds up all of an AMD socket's L3s, of which a core reaches one. */
@@ -96,19 +108,21 @@ void tt_host_describe(struct tt_host *host)
         host->first_cpu = seen++ == 0 ? (uint16_t)cpu : host->first_cpu;
         host->last_cpu = (uint16_t)cpu;
     }
-    host->quota = tt_min_int(cgroup_v1_quota(), cgroup_v2_quota());
+    host->quota = INT_MAX;
+    read_cgroup_v1(host);
+    read_cgroup_v2(host);
 }
 
 bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank)
 {
     const struct tt_host *mine = &hosts[rank];
-    int on_machine = 0;
+    int under_my_quota = 0;
     int on_my_cores = 0;
     for (int i = 0; i < size; i++) {
-        on_machine += hosts[i].kernel == mine->kernel;
+        under_my_quota += hosts[i].cgroup == mine->cgroup;
         on_my_cores += hosts[i].affinity == mine->affinity;
     }
-    return on_my_cores > mine->cores || on_machine > mine->quota;
+    return on_my_cores > mine->cores || under_my_quota > mine->quota;
 }
 
 int tt_host_count_cores(const struct tt_host *hosts, int size, int rank)

@@ -10,7 +10,8 @@ enum {
 
 struct tt_host {
     uint64_t kernel;    /* equal for processes that compete for one machine's cores */
-    uint64_t loopback;  /* equal for those that also share a network namespace */
+    uint64_t cgroup;    /* equal for those that share `quota` */
+    uint64_t loopback;  /* equal for those that share a kernel and a network namespace */
     uint64_t node;      /* equal for those that also share a host name: they may share memory */
     uint64_t affinity;  /* equal for those that may run on the same set of cores */
     int32_t cores;      /* in that set */

@@ -16,6 +16,35 @@ static void leave_out_components(hwloc_topology_t topology)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, names[i]);
 }
 
+/* hwloc gives EINVAL for every file that it dislikes, so the file's head has to tell why. */
+static tutti_status explain_refusal(const char *path)
+{
+    static const char root[] = "<topology";
+    static const char version[] = "<topology version=\"";
+    char head[512] = "";
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(head, 1, sizeof head - 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file)
+        fclose(file);
+    if (cause != 0)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "%s", tt_errno_text(cause));
+    if (length == 0)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "it is empty");
+    if (!strstr(head, root))
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "it is no XML from lstopo");
+    const char *stated = strstr(head, version);
+    long written_by = stated ? strtol(stated + strlen(version), NULL, 10) : 0;
+    long own = hwloc_get_api_version() >> 16;
+    if (written_by > own)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                       "hwloc %ld wrote it, and this is hwloc %ld; export it again with "
+                       "lstopo --export-xml-flags v%ld",
+                       written_by, own, own);
+    return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                   "its XML is cut short or damaged; HWLOC_XML_VERBOSE=1 shows where");
+}
+
 tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topology_t *topology)
 {
     if (hwloc_topology_init(topology) != 0)
@@ -28,8 +57,10 @@ tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topolog
         return TUTTI_OK;
     int cause = errno;
     hwloc_topology_destroy(*topology);
-    return TT_FAIL(TUTTI_ERR_ARGUMENT, "hwloc cannot load %.300s: %s", file ? file : "this host",
-                   cause == EINVAL ? "it is no XML from lstopo" : tt_errno_text(cause));
+    if (!file)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "hwloc cannot load this host: %s", tt_errno_text(cause));
+    tutti_status status = explain_refusal(file);
+    return TT_FAIL(status, "hwloc cannot load %.300s: %s", file, tutti_last_error());
 }
 
 static hwloc_obj_t next_device(hwloc_topology_t topology, hwloc_obj_t device)

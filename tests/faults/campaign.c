@@ -11,12 +11,13 @@ enum fault {
     STOP,
     MISMATCH,
     RAIL_FAILS, /* one of two */
-    LINK_FAILS, /* the only one */
+    OUTAGE,     /* of the only one, which passes */
+    LINK_FAILS, /* the only one, for good */
     FAULTS,
 };
 
-static const char *const fault_names[FAULTS] = {"kill",     "two kills",   "stop",
-                                                "mismatch", "failed rail", "failed link"};
+static const char *const fault_names[FAULTS] = {
+    "kill", "two kills", "stop", "mismatch", "failed rail", "outage", "failed link"};
 
 /* Shared with the ranks. */
 struct plan {
@@ -26,7 +27,7 @@ struct plan {
     int victims[2];
     int moment; /* a step, or a number of requests */
     char devices[64];
-    char victims_devices[64];
+    char victims_devices[80];
     atomic_int started;
     atomic_bool may_end;
     _Atomic double struck_at;
@@ -55,7 +56,8 @@ static tutti_status run_until_failure(struct plan *plan, tutti_comm *world)
             plan->struck_at = seconds_now();
         status = take_step(world, plan->seed * 1000 + (uint64_t)step,
                            twists ? 1 + (int)(plan->seed % 997) : 0);
-        may_end = plan->fault == RAIL_FAILS ? step > plan->moment : plan->may_end;
+        may_end = plan->fault == RAIL_FAILS || plan->fault == OUTAGE ? step > plan->moment
+                                                                     : plan->may_end;
         if (status == TUTTI_OK && step % 4 == 3)
             status = tutti_allreduce(&may_end, &may_end, 1, TUTTI_I32, TUTTI_MIN, world);
         may_end &= step % 4 == 3;
@@ -96,7 +98,8 @@ static void work(const tutti_options *options, void *argument)
     plan->started++;
     tutti_status status = run_until_failure(plan, world);
     tutti_status expected[FAULTS] = {TUTTI_ERR_LOST,     TUTTI_ERR_LOST, TUTTI_OK,
-                                     TUTTI_ERR_MISMATCH, TUTTI_OK,       TUTTI_ERR_LOST};
+                                     TUTTI_ERR_MISMATCH, TUTTI_OK,       TUTTI_OK,
+                                     TUTTI_ERR_LOST};
     EXPECT(status == expected[plan->fault], "status %d: %s", status, tutti_last_error());
     if (status != TUTTI_OK)
         expect_name(plan, plan->fault <= TWO_KILLS ? "lost " : "",
@@ -122,10 +125,12 @@ static void choose_world(struct plan *plan, struct crew *crew, uint64_t *random)
     else
         unsetenv("VERBS_MODEL_LATE");
     bool has_two = is_of_verbs ? plan->fault == RAIL_FAILS : random_below(random, 3) == 0;
-    char flaw[32] = "";
+    bool is_one_request = plan->fault != LINK_FAILS && random_below(random, 2);
+    char flaw[48] = "";
     if (is_of_verbs)
-        snprintf(flaw, sizeof flaw, ",%s-after=%d", random_below(random, 2) ? "fail" : "down",
-                 plan->moment);
+        snprintf(flaw, sizeof flaw, ",%s-after=%d,down-for=%d", is_one_request ? "fail" : "down",
+                 plan->moment, plan->fault == OUTAGE ? 1 + random_below(random, 400) : 0);
+    setenv("TUTTI_LOST_AFTER", plan->fault == LINK_FAILS ? "1" : "", 1);
     snprintf(plan->devices, sizeof plan->devices, "mlx5_0%s", has_two ? "+mlx5_1" : "");
     snprintf(plan->victims_devices, sizeof plan->victims_devices, "mlx5_0%s%s", flaw,
              has_two ? "+mlx5_1" : "");

@@ -60,6 +60,8 @@ static void apply(struct port *port, struct local_device *device, char *value)
         port->speed = (int)number;
     else if (strcmp(word, "fail-after") == 0)
         device->fail_after = number;
+    else if (strcmp(word, "down-for") == 0)
+        device->down_for = number;
     else if (strcmp(word, "down-after") == 0)
         device->down_after = number;
     else if (strcmp(word, "down") == 0)

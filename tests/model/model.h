@@ -139,6 +139,8 @@ struct local_device {
     int port;
     long fail_after; /* reliable requests until one times out; negative for never */
     long down_after; /* the same, until its port goes down */
+    long down_for;   /* milliseconds until it is up again; 0 for never */
+    int64_t up_at;
     bool has_told_of_down;
 };
 

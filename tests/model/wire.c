@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "../support/reference.h"
+#include "base/clock.h"
 #include "model.h"
 
 #define TRY_AGAIN IBV_WC_GENERAL_ERR /* never reported */
@@ -240,8 +241,12 @@ bool carry_out(struct local_qp *qp, struct request *request)
     static char data[MAX_MESSAGE];
     struct local_device *device = device_of(qp->qp.qp_base.context);
     bool is_datagram = qp->shared->kind == QP_UD;
-    if (!is_datagram && device->down_after-- == 0)
+    if (!is_datagram && device->down_after-- == 0) {
         model.fabric->ports[device->port].is_down = true;
+        device->up_at = device->down_for > 0 ? tt_now() + device->down_for * TT_MILLISECOND : 0;
+    }
+    if (device->up_at != 0 && tt_now() >= device->up_at)
+        model.fabric->ports[device->port].is_down = false;
     bool is_lost = is_datagram ? random_below(&model.random, 100) < model.datagram_loss
                                : device->fail_after-- == 0;
     struct journey journey = {qp, request, is_lost ? NULL : find_target(qp, request), data};

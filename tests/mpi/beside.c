@@ -16,9 +16,19 @@ static void count_ranks(const tutti_options *options, const tutti_group *group)
     tutti_comm *world = NULL;
     int ranks = 1;
     EXPECT(tutti_init(options, &world) == TUTTI_OK, "%s", tutti_last_error());
+    /* From here on the launcher's socket is the MPI's alone, which may use it from any thread. */
+    const char *shared = getenv("PMI_FD");
+    int socket = shared ? (int)strtol(shared, NULL, 10) : -1;
+    int kept = dup(socket);
+    if (shared)
+        dup2(STDIN_FILENO, socket);
     tutti_allreduce(&ranks, &ranks, 1, TUTTI_I32, TUTTI_SUM, world);
     EXPECT(ranks == group->size && tutti_rank(world) == group->rank, "%d ranks", ranks);
     EXPECT(tutti_finalize(world) == TUTTI_OK, "%s", tutti_last_error());
+    if (shared) {
+        dup2(kept, socket);
+        close(kept);
+    }
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /* usage: differential SEED STEPS FILE
- * A random legal MPI program. Rank r writes a line for each step to FILE.r, with a hash of its
+ * A random MPI program. Rank r writes a line for each step to FILE.r, with a hash of its
  * buffers, gaps included. The lines must be the same with and without the interposer. */
 #include "differential.h"
 
@@ -47,16 +47,6 @@ struct twin make_twin(void *host, size_t bytes)
     return twin;
 }
 
-static const char *replace_comm(MPI_Comm *comm)
-{
-    MPI_Comm_free(comm);
-    if (shared_choice(3) == 0)
-        MPI_Comm_dup(shared_choice(2) ? MPI_COMM_WORLD : MPI_COMM_SELF, comm);
-    else
-        MPI_Comm_split(MPI_COMM_WORLD, own_choice(4) == 0, own_choice(100), comm);
-    return "a new communicator";
-}
-
 /* A message and a non-blocking collective stay open across the blocking call. */
 static const char *with_traffic(struct step *step)
 {
@@ -84,8 +74,8 @@ static const char *with_traffic(struct step *step)
 static const char *take_step(struct step *step, MPI_Comm comms[COMMS])
 {
     int which = shared_choice(COMMS);
-    int kind = shared_choice(20);
-    if (kind == 0 && which > 0)
+    int kind = shared_choice(48);
+    if (kind < 3 && which > 0)
         return replace_comm(&comms[which]);
     step->comm = comms[which];
     MPI_Comm_rank(step->comm, &step->rank);
@@ -93,16 +83,22 @@ static const char *take_step(struct step *step, MPI_Comm comms[COMMS])
     step->root = shared_choice(step->size);
     step->in_place = shared_choice(3) == 0;
     step->is_large = own_choice(2);
-    return kind < 2    ? with_traffic(step)
-           : kind < 11 ? move_something(step)
-                       : reduce_something(step);
+    if (kind < 5)
+        return with_traffic(step);
+    if (kind == 5)
+        return call_from_callbacks(step);
+    if (kind == 6)
+        return reduce_on_threads(step);
+    if (kind < 10)
+        return pass_forbidden_buffers(step);
+    return kind < 29 ? move_something(step) : reduce_something(step);
 }
 
 int main(int argc, char **argv)
 {
     int rank = 0;
     int size = 0;
-    MPI_Init(&argc, &argv);
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     EXPECT(argc == 4 && size <= MOST_RANKS, "a seed, steps and a file, and few ranks");

@@ -37,6 +37,46 @@ struct twin make_twin(void *host, size_t bytes);
 /* They return the name of the call. */
 const char *move_something(struct step *step);
 const char *reduce_something(struct step *step);
+/* random_habits.c */
+const char *replace_comm(MPI_Comm *comm);
+const char *call_from_callbacks(struct step *step);
+const char *reduce_on_threads(struct step *step);
+const char *pass_forbidden_buffers(struct step *step);
+
+/* The run on the host alone. It leaves out what would corrupt that host's heap, or what it refuses,
+ * and gets the same results by legal means. */
+static inline bool is_reference(void)
+{
+    return getenv("AS_REFERENCE") != NULL;
+}
+
+/* random_types.c. A record is six ints, which each of these describes in its own way. */
+enum {
+    RECORD_INTS = 6
+};
+
+enum shape {
+    SINGLE_INTS,
+    CONTIGUOUS,
+    VECTOR,
+    HVECTOR,
+    INDEXED,
+    HINDEXED,
+    BACKWARDS,
+    STRUCT,
+    SUBARRAY,
+    DARRAY,
+    RESIZED,
+    DUPLICATE,
+    F90_KIND,
+    ABSOLUTE, /* from MPI_BOTTOM */
+    SHAPES,
+};
+
+/* The ints that a record spans, gaps included. */
+int record_width(enum shape shape);
+/* It is committed, and needs freeing unless it is MPI_INT. */
+MPI_Datatype record_type(enum shape shape, const int *start);
 
 /* Counts and displacements, in both forms. */
 struct table {

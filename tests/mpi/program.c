@@ -6,9 +6,7 @@
 #include <string.h>
 
 #include "../support/holdings.h"
-
-static int rank;
-static int size;
+#include "cases.h"
 
 /* Some MPIs get these two wrong. */
 static void extremes(void)
@@ -127,7 +125,7 @@ static void threads(void)
     }
 }
 
-static void twins_come_and_go(void)
+static void shadows_come_and_go(void)
 {
     MPI_Comm comm;
     int before = count_shared_mappings();
@@ -171,7 +169,7 @@ static void errors(void)
     int code = MPI_Allreduce(MPI_IN_PLACE, data, 100 - (rank == 1), MPI_FLOAT, MPI_SUM, comm);
     char text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(code, text, &(int){0});
-    EXPECT(class_of(code) != MPI_SUCCESS && strstr(text, "allreduce of 99 f32"), "%s", text);
+    EXPECT(class_of(code) == MPI_ERR_TRUNCATE && strstr(text, "allreduce of 99 f32"), "%s", text);
     MPI_Errhandler_free(&handler);
     MPI_Comm_free(&comm);
 }
@@ -211,34 +209,15 @@ static void huge_element(void)
     free(data);
 }
 
-#define CASE(name)                                                                                 \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {
+    static const struct named_case cases[] = {
         CASE(extremes),      CASE(padding),
         CASE(one_array),     CASE(send_across),
         CASE(access_across), CASE(intercommunicator),
-        CASE(threads),       CASE(twins_come_and_go),
+        CASE(threads),       CASE(shadows_come_and_go),
         CASE(errors),        CASE(callback_in_finalize),
         CASE(huge_element),
     };
-    int level = 0;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int i = 1; i < argc; i++) {
-        size_t which = 0;
-        while (which < LENGTH(cases) && strcmp(cases[which].name, argv[i]) != 0)
-            which++;
-        EXPECT(which < LENGTH(cases), "%s is no case", argv[i]);
-        cases[which].run();
-    }
-    return MPI_Finalize();
+    return run_cases(argc, argv, cases, LENGTH(cases));
 }

@@ -1,19 +1,6 @@
 /* Calls that move records of six ints, which each rank describes as it likes. */
 #include "differential.h"
 
-enum {
-    INTS = 6
-};
-
-enum shape {
-    SINGLE_INTS,
-    CONTIGUOUS,
-    SPACED,
-    BACKWARDS,
-    ABSOLUTE, /* from MPI_BOTTOM */
-    SHAPES,
-};
-
 struct buffer {
     int *memory;
     size_t ints;
@@ -24,24 +11,6 @@ struct buffer {
     struct table table;
 };
 
-static MPI_Datatype make_type(enum shape shape, const int *start)
-{
-    MPI_Datatype type = MPI_INT;
-    MPI_Aint address = 0;
-    MPI_Get_address(start, &address);
-    if (shape == CONTIGUOUS)
-        MPI_Type_contiguous(INTS, MPI_INT, &type);
-    else if (shape == SPACED)
-        MPI_Type_vector(3, 2, 3, MPI_INT, &type);
-    else if (shape == BACKWARDS)
-        MPI_Type_create_indexed_block(INTS, 1, (int[]){5, 4, 3, 2, 1, 0}, MPI_INT, &type);
-    else if (shape == ABSOLUTE)
-        MPI_Type_create_hindexed_block(1, INTS, &address, MPI_INT, &type);
-    if (shape != SINGLE_INTS)
-        MPI_Type_commit(&type);
-    return type;
-}
-
 /* Uneven blocks lie in a rotated order, with gaps, and some before the buffer's address. */
 static struct buffer make_buffer(enum shape shape, const int *records, int blocks, bool is_uneven)
 {
@@ -49,7 +18,7 @@ static struct buffer make_buffer(enum shape shape, const int *records, int block
 
     int before = is_uneven ? own_choice(3) : 0;
     int next = -before;
-    buffer.per_record = shape == SINGLE_INTS ? INTS : 1;
+    buffer.per_record = shape == SINGLE_INTS ? RECORD_INTS : 1;
     for (int i = 0, turn = own_choice(blocks); i < blocks; i++) {
         int block = (i + turn) % blocks;
         buffer.table.large_counts[block] = buffer.table.counts[block] =
@@ -57,14 +26,14 @@ static struct buffer make_buffer(enum shape shape, const int *records, int block
         buffer.table.large_places[block] = buffer.table.places[block] = next * buffer.per_record;
         next += records[block] + own_choice(2);
     }
-    int width = shape == SPACED ? 8 : INTS;
+    int width = record_width(shape);
     buffer.ints = (size_t)(before + next + 1) * (size_t)width;
     buffer.memory = allocate(buffer.ints * sizeof(int));
     for (size_t i = 0, first = (size_t)own_choice(1 << 30); i < buffer.ints; i++)
         buffer.memory[i] = (int)(first + i);
     buffer.twin = make_twin(buffer.memory, buffer.ints * sizeof(int));
     int *start = (int *)twin_address(&buffer.twin, buffer.memory) + (ptrdiff_t)before * width;
-    buffer.type = make_type(shape, start);
+    buffer.type = record_type(shape, start);
     buffer.base = shape == ABSOLUTE ? MPI_BOTTOM : start;
     return buffer;
 }
@@ -153,7 +122,7 @@ const char *move_something(struct step *step)
     /* MPICH 4.0's allgatherv fails on mixed datatypes, and ignores a lone rank's displacement. */
     bool is_tame = kind == ALLGATHERV && getenv("TAME_ALLGATHERV");
     if (is_tame)
-        first = second = SPACED;
+        first = second = VECTOR;
     struct buffer own =
         make_buffer(first, records[step->rank], transposes ? step->size : 1, kind == ALLTOALLV);
     struct buffer all =

@@ -18,7 +18,8 @@ struct element {
     MPI_Op op;
     enum scalar scalars[2];
     size_t second_at;
-    int values; /* are below this */
+    int values;      /* are below this */
+    size_t first_at; /* `second_at` counts from here */
 };
 
 #define EACH_SCALAR(X)                                                                             \
@@ -66,12 +67,51 @@ static void add(void *in, void *sum, int *count, MPI_Datatype *type)
         ((long *)sum)[i] += ((long *)in)[i];
 }
 
+/* Its datatype leaves out the first member and the last. */
+struct padded {
+    int unsent;
+    int key;
+    int value;
+    char also_unsent[84];
+};
+
+static void keep_least(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    const struct padded *a = in;
+    struct padded *b = inout;
+    bool assigns_whole = !is_reference();
+    for (int i = 0; i < *count; i++) {
+        if (a[i].key > b[i].key || (a[i].key == b[i].key && a[i].value >= b[i].value))
+            continue;
+        if (assigns_whole)
+            b[i] = a[i];
+        b[i].key = a[i].key;
+        b[i].value = a[i].value;
+    }
+}
+
+static MPI_Datatype padded_type(void)
+{
+    MPI_Datatype members;
+    MPI_Datatype type;
+    MPI_Type_create_struct(1, (int[]){2}, (MPI_Aint[]){offsetof(struct padded, key)},
+                           (MPI_Datatype[]){MPI_INT}, &members);
+    MPI_Type_create_resized(members, 0, sizeof(struct padded), &type);
+    MPI_Type_commit(&type);
+    return type;
+}
+
 static struct element choose_element(void)
 {
     static MPI_Op composition;
     static MPI_Op addition;
+    static MPI_Op least;
     static MPI_Datatype maps[2];
+    static MPI_Datatype padded;
     if (!composition) {
+        MPI_Op_create(keep_least, 1, &least);
+        padded = padded_type();
         MPI_Op_create(compose, 0, &composition);
         MPI_Op_create(add, 1, &addition);
         for (int gap = 0; gap < 2; gap++) {
@@ -101,6 +141,7 @@ static struct element choose_element(void)
         {MPI_LONG, addition, {LONG}, 0, 1000},
         {maps[0], composition, {INT, INT}, 4, 5},
         {maps[1], composition, {INT, INT}, 8, 5},
+        {padded, least, {INT, INT}, sizeof(int), 50, offsetof(struct padded, key)},
     };
     return elements[shared_choice(LENGTH(elements))];
 }
@@ -141,8 +182,8 @@ static void absorb_values(struct step *step, const struct element *element, cons
                           size_t count, size_t extent)
 {
     for (size_t i = 0; i < 2 * count; i++) {
-        long value =
-            load(element->scalars[i % 2], data + i / 2 * extent + i % 2 * element->second_at);
+        long value = load(element->scalars[i % 2],
+                          data + element->first_at + i / 2 * extent + i % 2 * element->second_at);
         absorb(step, &value, sizeof value);
     }
 }
@@ -166,7 +207,8 @@ const char *reduce_something(struct step *step)
     size_t extent = (size_t)signed_extent;
     char *in = allocate(total * extent);
     for (size_t i = 0; i < 2 * total; i++)
-        store(element.scalars[i % 2], in + i / 2 * extent + i % 2 * element.second_at,
+        store(element.scalars[i % 2],
+              in + element.first_at + i / 2 * extent + i % 2 * element.second_at,
               own_choice(element.values));
     bool has_output = kind != REDUCE || step->rank == step->root;
     bool in_place = step->in_place && has_output;
@@ -180,9 +222,11 @@ const char *reduce_something(struct step *step)
         twin_download(&twins[i]);
         twin_free(&twins[i]);
     }
+    /* In place, what follows the result of a reduce-scatter stays as it was. */
+    size_t results =
+        in_place ? total : (size_t)table.counts[kind == REDUCE_SCATTER ? step->rank : 0];
     if (out && (kind != EXSCAN || step->rank > 0))
-        absorb_values(step, &element, out,
-                      (size_t)table.counts[kind == REDUCE_SCATTER ? step->rank : 0], extent);
+        absorb_values(step, &element, out, results, extent);
     if (!in_place) {
         absorb_values(step, &element, in, total, extent);
         free(out);

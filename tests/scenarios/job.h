@@ -60,6 +60,10 @@ scenario_fn strangers, other_version;
 scenario_fn sleeps_through_answers;
 /* sockets.c */
 scenario_fn unpaced_within_a_host;
+/* process.c */
+scenario_fn forked_child, closed_duplicates, other_rounding, small_stack, held_up_while_waiting;
+/* embedding.c */
+scenario_fn named_communicators, declared_dead, ops_stay_on_their_threads, buffers_come_back, flood;
 /* pitfalls.c */
 scenario_fn pitfalls;
 

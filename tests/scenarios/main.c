@@ -66,7 +66,16 @@ static const struct {
     SCENARIO(stream_stands_still),
     SCENARIO(gpu_misuse),
     SCENARIO(driver_fails),
-
+    SCENARIO(forked_child),
+    SCENARIO(closed_duplicates),
+    SCENARIO(other_rounding),
+    SCENARIO(small_stack),
+    SCENARIO(held_up_while_waiting),
+    SCENARIO(named_communicators),
+    SCENARIO(declared_dead),
+    SCENARIO(ops_stay_on_their_threads),
+    SCENARIO(buffers_come_back),
+    SCENARIO(flood),
 };
 
 tutti_comm *the_world;

@@ -13,9 +13,18 @@ has_mpi() {
     esac
 }
 
-# compile_differential openmpi|mpich FILE
+# compile_for openmpi|mpich|openmpi5 ARGUMENT...
+compile_for() {
+    local flags=(-O1 -pthread -D_GNU_SOURCE "${@:2}") home=$conda/$1
+    case $1 in
+    openmpi5) cc -I"$home/include" "${flags[@]}" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi ;;
+    *) "mpicc.$1" "${flags[@]}" ;;
+    esac
+}
+
+# compile_differential MPI FILE
 compile_differential() {
-    "mpicc.$1" -O1 -D_GNU_SOURCE -I"$tests/../src" "$tests"/mpi/{differential,random_moves,random_reductions}.c \
+    compile_for "$1" -I"$tests/../src" "$tests"/mpi/{differential,random_{habits,moves,reductions,types}}.c \
         "$tests"/../{bench/cuda.c,src/gpu/driver.c} -o "$2"
 }
 

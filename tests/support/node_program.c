@@ -19,6 +19,7 @@ struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t larg
     uint64_t offset = tt_arena_reserve(&arena, tt_channel_bytes(size));
     EXPECT(tt_channel_open(&channel, &arena, offset, 0, size) == TUTTI_OK, "%s",
            tutti_last_error());
+    tt_copy_on_fork_deregister(&channel.extent.in_children); /* as each rank gets a copy of it */
     tt_arena_close(&arena);
     struct node_rank *ranks = allocate((size_t)size * sizeof *ranks);
     uint32_t *places = allocate((size_t)size * sizeof *places);
@@ -53,6 +54,8 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
     rank->inputs.seed = next_random(&rank->random);
     tt_reduction_init(&rank->reduction, tt_kernels_for(tt_simd_available(TT_SIMD_AVX512)),
                       rank->inputs.type, rank->inputs.op);
+    static _Thread_local struct tt_reduction_scratch scratch;
+    rank->reduction.scratch = &scratch;
 
     size_t count = (size_t)random_below(&rank->random, (int)rank->largest);
     count >>= random_below(&rank->random, 16);

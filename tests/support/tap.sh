@@ -29,11 +29,31 @@ export LSAN_OPTIONS=suppressions=$tests/support/leaks.supp:print_suppressions=0:
 
 scratch=$(mktemp -d) || exit
 export TMPDIR=$scratch
-count=0
+count=0 offered=0
 trap 'rm -rf "$scratch"' EXIT
 
-# check NAME COMMAND...: one test, which passes if the command does.
+# The tests come in two lengths. The quick run leaves out whatever stands behind `long`.
+is_long() {
+    [ -n "${LONG_TESTS:-}" ]
+}
+
+# long COMMAND...
+long() {
+    ! is_long || "$@"
+}
+
+# amount QUICK LONG: prints the one for this run.
+amount() {
+    if is_long; then echo "$2"; else echo "$1"; fi
+}
+
+# check NAME COMMAND...: one test, which passes if the command does. With EVERY=N, only one in N runs.
 check() {
+    ((offered++ % ${EVERY:-1} != 0)) || always "$@"
+}
+
+# always NAME COMMAND...: the same for a test that later ones build on.
+always() {
     local name=$1 started=$SECONDS
     shift
     count=$((count + 1))

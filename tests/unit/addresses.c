@@ -80,17 +80,54 @@ TEST(gids_of_different_kinds_do_not_pair)
     assert_int_equal(tt_gid_pair(&a, &b, &unused_gid, &unused_gid), -1);
 }
 
+static struct tt_address address(const char *text, uint32_t megabits, uint16_t mtu, uint16_t name)
+{
+    return (struct tt_address){ip(text), megabits, mtu, name};
+}
+
+/* The routes as "ADDRESS" or "ADDRESS%SCOPE", in order. */
+static const char *routes_to(const struct tt_address_book *book, const struct tt_address *theirs,
+                             int count)
+{
+    static char list[1024];
+    struct tt_routes routes;
+    *list = '\0';
+    assert_ok(tt_routes_rank(book, theirs, count, &routes));
+    for (const struct tt_route *route = routes.list; route < routes.list + routes.count; route++) {
+        char text[INET6_ADDRSTRLEN];
+        tt_append(list, sizeof list, "%s%s", *list ? " " : "", tt_ip_text(&route->to.ip, text));
+        if (route->scope)
+            tt_append(list, sizeof list, "%%%u", route->scope);
+    }
+    free(routes.list);
+    return list;
+}
+
 TEST(tcp_tries_a_shared_subnet_first_and_never_its_own_address)
 {
-    struct tt_tcp_endpoint mine = {1, 2, {ip("172.17.0.1"), ip("10.0.0.1")}};
-    struct tt_tcp_endpoint theirs = {2, 3, {ip("172.17.0.1"), ip("192.0.2.7"), ip("10.0.0.2")}};
-    struct tt_tcp_endpoint expected = {2, 2, {ip("10.0.0.2"), ip("192.0.2.7")}};
-    tt_tcp_order_addresses(&mine, false, &theirs);
-    assert_memory_equal(&theirs, &expected, sizeof theirs);
+    struct tt_own_address mine[] = {{address("198.51.100.1", 0, 1500, 1), 1},
+                                    {address("203.0.113.1", 0, 1500, 2), 2}};
+    struct tt_address theirs[] = {address("198.51.100.1", 0, 1500, 1),
+                                  address("192.0.2.7", 0, 1500, 3),
+                                  address("203.0.113.2", 0, 1500, 2),
+                                  {.mtu = 0}};
+    struct tt_address_book book = {.own_count = 2, .own = mine};
+    assert_string_equal(routes_to(&book, theirs, 4), "203.0.113.2 192.0.2.7");
 
-    expected = (struct tt_tcp_endpoint){2, 1, {ip("127.0.0.1")}};
-    tt_tcp_order_addresses(&mine, true, &theirs);
-    assert_memory_equal(&theirs, &expected, sizeof theirs);
+    book.has_proven = true;
+    book.proven = (struct tt_route){address("192.0.2.99", 0, 1500, 3)};
+    assert_string_equal(routes_to(&book, theirs, 4), "192.0.2.7 203.0.113.2");
+}
+
+TEST(tcp_ranks_links_by_the_speed_of_their_slower_end_and_then_by_mtu)
+{
+    struct tt_own_address mine[] = {{address("fe80::1", 100000, 1500, 1), 7},
+                                    {address("fe80::2", 10000, 9000, 2), 8}};
+    struct tt_address theirs[] = {address("fe80::a", 25000, 1500, 1),
+                                  address("fe80::b", 10000, 9000, 2)};
+    struct tt_address_book book = {.own_count = 2, .own = mine};
+    static const char best[] = "fe80::a%7 fe80::b%8 ";
+    assert_memory_equal(routes_to(&book, theirs, 2), best, strlen(best));
 }
 
 int main(void)
@@ -102,6 +139,7 @@ int main(void)
         cmocka_unit_test(a_shared_subnet_decides_between_equals),
         cmocka_unit_test(gids_of_different_kinds_do_not_pair),
         cmocka_unit_test(tcp_tries_a_shared_subnet_first_and_never_its_own_address),
+        cmocka_unit_test(tcp_ranks_links_by_the_speed_of_their_slower_end_and_then_by_mtu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

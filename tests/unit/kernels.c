@@ -7,11 +7,14 @@
 #define EACH_LEVEL(level)                                                                          \
     for (enum tt_simd level = 0; level <= tt_simd_available(TT_SIMD_AVX512); level++) // NOLINT
 
+static struct tt_reduction_scratch scratch;
+
 static void reduce(enum tt_simd level, tutti_type type, tutti_op op, void *out, const void *rows,
                    int ranks, size_t count)
 {
     struct tt_reduction reduction;
     assert_true(tt_reduction_init(&reduction, tt_kernels_for(level), type, op));
+    reduction.scratch = &scratch;
     struct tt_operands operands = {ranks, -1, .first = rows, .stride = count * reduction.unit};
     tt_reduce(&reduction, out, &operands, count, ranks);
 }
@@ -45,39 +48,6 @@ TEST(all_types_and_ops_match_the_reference_at_any_alignment)
             for (tutti_op op = 1; op <= LAST_OP; op++)
                 for (int i = 0; i < 16 && reference_fits(type, op); i++)
                     check_against_reference(level, (struct inputs){type, op, ++seed});
-}
-
-static void check_sum_twice(tt_combine_twice_fn *sum_twice, struct inputs inputs)
-{
-    size_t unit = reference_size(inputs.type);
-    size_t count = 100 + inputs.seed;
-    size_t bytes = count * unit;
-    char *rows = allocate(1 + 4 * bytes);
-    char *left = rows + 1;
-    char *right = left + bytes;
-    char *again = right + bytes;
-    char *expected = again + bytes;
-    for (size_t i = 0; i < count; i++) {
-        reference_input(&inputs, 0, i, left + i * unit);
-        reference_input(&inputs, 1, i, right + i * unit);
-        reference_result(&inputs, 2, i, expected + i * unit);
-    }
-    sum_twice(left, again, left, right, count);
-    assert_memory_equal(left, expected, bytes);
-    assert_memory_equal(again, expected, bytes);
-    free(rows);
-}
-
-TEST(a_sum_into_two_vectors_matches_it_in_both)
-{
-    uint64_t seed = 0;
-    EACH_LEVEL (level) {
-        const struct tt_kernels *kernels = tt_kernels_for(level);
-        assert_non_null(kernels->sum_twice[TUTTI_F32]);
-        for (tutti_type type = 1; type <= LAST_TYPE; type++)
-            if (kernels->sum_twice[type])
-                check_sum_twice(kernels->sum_twice[type], (struct inputs){type, TUTTI_SUM, ++seed});
-    }
 }
 
 TEST(only_ops_that_fit_a_type_have_a_kernel)
@@ -197,6 +167,7 @@ TEST(reproducible_kernels_give_the_same_bits_at_every_width_and_count)
         EACH_LEVEL (level) {
             struct tt_reduction reduction;
             tt_reduction_init(&reduction, tt_kernels_for(level), type, ops[variant % 3]);
+            reduction.scratch = &scratch;
             tt_reduction_make_reproducible(&reduction, tt_kernels_for(level), type,
                                            ops[variant % 3]);
             size_t together = level == 0 ? reduction.unit : sizeof *rows;
@@ -214,7 +185,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_types_and_ops_match_the_reference_at_any_alignment),
-        cmocka_unit_test(a_sum_into_two_vectors_matches_it_in_both),
         cmocka_unit_test(only_ops_that_fit_a_type_have_a_kernel),
         cmocka_unit_test(every_16_bit_float_converts_exactly_and_rounds_to_even),
         cmocka_unit_test(a_nan_wins_min_and_max_from_either_side),

@@ -208,6 +208,90 @@ TEST(notices_pile_up_to_a_limit_without_a_look_at_queued_sends)
 
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, disconnect_ends)
 
+/* The most entries that a look-up may have to pass. */
+static size_t longest_bucket(const struct tt_index *index)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < index->bucket_count; i++) {
+        size_t length = 0;
+        TT_FOR_EACH (at, &index->buckets[i])
+            length++;
+        longest = tt_max(longest, length);
+    }
+    return longest;
+}
+
+/* Every other message is long enough to be offered. Either side may come first. */
+TEST(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each)
+{
+    enum {
+        MESSAGES = 20000,
+        LONG = 1001
+    };
+    static int sent[MESSAGES + LONG];
+    char(*received)[LONG] = allocate(MESSAGES * sizeof *received);
+    struct tt_transfer(*transfers)[MESSAGES] = allocate(2 * sizeof *transfers);
+    for (int i = 0; i < MESSAGES; i++)
+        sent[i] = i;
+    for (int turn = 0; turn < 4; turn++) {
+        bool sends = turn == 1 || turn == 2;
+        for (int i = 0; i < MESSAGES; i++) {
+            int tag = sends ? i : MESSAGES - 1 - i;
+            struct tt_transfer *transfer = &transfers[sends][tag];
+            *transfer =
+                transfer_of(sends, (uint64_t)tag, sends ? (char *)&sent[tag] : received[tag],
+                            tag % 2 ? LONG : sizeof *sent);
+            (sends ? tt_net_send : tt_net_receive)(net_of(!sends), transfer);
+        }
+        while (turn == 2 && net_of(1)->arrivals.entries < MESSAGES)
+            progress(1);
+        if (turn % 2 == 0) {
+            assert_in_range(longest_bucket(turn ? &net_of(1)->arrivals : &net_of(1)->posted), 1,
+                            12);
+            assert_in_range(longest_bucket(&net_of(0)->offered), turn / 2, 12);
+            continue;
+        }
+        for (int tag = 0; tag < MESSAGES; tag++) {
+            while (!transfers[0][tag].done || !transfers[1][tag].done)
+                progress(1);
+            assert_memory_equal(received[tag], &sent[tag], transfers[0][tag].bytes);
+        }
+        memset(received, 0xff, MESSAGES * sizeof *received);
+    }
+    free(received);
+    free(transfers);
+}
+
+static void receive_number(int expected)
+{
+    int numbers[250] = {-1};
+    struct tt_transfer receive = transfer_of(0, 0, (char *)numbers, sizeof numbers);
+    tt_net_receive(net_of(1), &receive);
+    await(&receive);
+    assert_int_equal(numbers[0], expected);
+}
+
+TEST(a_sender_is_held_back_until_its_receiver_has_caught_up)
+{
+    int numbers[250] = {0};
+    struct tt_transfer send = {.done = true};
+    for (numbers[0] = -1; send.done;) {
+        assert_true(++numbers[0] < 20000);
+        send = transfer_of(1, 0, (char *)numbers, sizeof numbers);
+        tt_net_send(net_of(0), &send);
+        for (int i = 0; i < 10000 && !send.done; i++)
+            progress(1);
+    }
+    assert_true(numbers[0] > 10000);
+    for (int i = 0; i <= numbers[0]; i++)
+        receive_number(i);
+    await(&send);
+    progress(1000);
+    tt_net_send(net_of(0), &send);
+    await(&send);
+    receive_number(numbers[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +300,8 @@ int main(void)
         CONNECTED(cancelling_at_any_moment_leaves_the_stream_whole),
         CONNECTED(a_senseless_frame_ends_the_link),
         CONNECTED(notices_pile_up_to_a_limit_without_a_look_at_queued_sends),
+        CONNECTED(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each),
+        CONNECTED(a_sender_is_held_back_until_its_receiver_has_caught_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,6 +85,8 @@ TEST(a_rank_is_crowded_by_affinity_or_quota)
     assert_false(tt_host_is_crowded(hosts, 3, 0));
     hosts[0].quota = 2;
     assert_true(tt_host_is_crowded(hosts, 3, 0));
+    hosts[1].cgroup = 1; /* another container on the same machine */
+    assert_false(tt_host_is_crowded(hosts, 3, 0));
 }
 
 TEST(a_node_has_the_cores_of_all_its_ranks)

@@ -1,3 +1,6 @@
+#include <locale.h>
+
+#include "base/error.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "unit.h"
@@ -14,7 +17,8 @@ static tutti_status load_with(const char *name, const char *value)
 
 TEST(sizes_read_alike_however_they_are_typed)
 {
-    static const char *const forms[] = {"65536", "64k", "64K", "64KiB", " 64 kb ", "64kib\r"};
+    static const char *const forms[] = {"65536",   "64k",     "64K",    "64KiB",
+                                        " 64 kb ", "64kib\r", "\"64k\""};
     for (size_t i = 0; i < LENGTH(forms); i++) {
         assert_ok(load_with("TUTTI_CHUNK", forms[i]));
         assert_int_equal(settings.forced.chunk, 65536);
@@ -87,6 +91,41 @@ TEST(the_fingerprint_follows_meaning_not_spelling)
     assert_true(fingerprint_with("TUTTI_NICS", "a") == fingerprint_with("TUTTI_NICS", "b"));
 }
 
+TEST(tcp_keeps_to_the_interfaces_and_ports_that_are_named)
+{
+    assert_ok(load_with("TUTTI_TCP_INTERFACES", "ib*, eth1"));
+    assert_true(tt_tcp_settings_allow(&settings.tcp, "ib0"));
+    assert_false(tt_tcp_settings_allow(&settings.tcp, "eth10"));
+    assert_ok(load_with("TUTTI_TCP_INTERFACES", "^docker*"));
+    assert_false(tt_tcp_settings_allow(&settings.tcp, "docker0"));
+    assert_true(tt_tcp_settings_allow(&settings.tcp, "eth0"));
+    assert_ok(load_with("TUTTI_TCP_PORTS", "10000 - 10999"));
+    assert_int_equal(settings.tcp.first_port, 10000);
+    assert_int_equal(settings.tcp.last_port, 10999);
+    static const char *const bad[] = {"10000", "20-10", "0-10", "1-65536", "1-2-3"};
+    for (size_t i = 0; i < LENGTH(bad); i++)
+        assert_int_equal(load_with("TUTTI_TCP_PORTS", bad[i]), TUTTI_ERR_SETTING);
+}
+
+/* The C library is the judge of what is UTF-8. */
+TEST(a_message_cuts_no_character_in_two)
+{
+    assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+    static const char *const characters[] = {"\xc3\xa9", "\xe2\x82\xac", "\xf0\x9f\x8e\xbb"};
+    for (size_t i = 0; i < 4 * LENGTH(characters); i++) {
+        char value[2048] = "";
+        tt_append(value, sizeof value, "%.*s", (int)(i % 4), "xxx");
+        while (strlen(value) < 2000)
+            tt_append(value, sizeof value, "%s", characters[i / 4]);
+        assert_int_equal(load_with("TUTTI_RADIX", value), TUTTI_ERR_SETTING);
+        assert_int_not_equal(mbstowcs(NULL, tutti_last_error(), 0), (size_t)-1);
+        assert_non_null(strstr(tutti_last_error(), characters[i / 4]));
+        tt_set_error("%s", value);
+        assert_int_not_equal(mbstowcs(NULL, tutti_last_error(), 0), (size_t)-1);
+        assert_memory_equal(tutti_last_error(), value, strlen(tutti_last_error()));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +136,8 @@ int main(void)
         cmocka_unit_test(a_bad_value_is_quoted_with_its_variable),
         cmocka_unit_test(a_misspelt_name_finds_its_setting),
         cmocka_unit_test(the_fingerprint_follows_meaning_not_spelling),
+        cmocka_unit_test(tcp_keeps_to_the_interfaces_and_ports_that_are_named),
+        cmocka_unit_test(a_message_cuts_no_character_in_two),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,6 +38,8 @@ TEST(a_file_loads_alike_however_it_was_saved)
         "format=\xc2\xa0"
         "1\rCOPY-GB-S\t=\t2.50 # by hand",
         "  copy_gb_s = 25e-1  \n#format = 9\nFormat = 1\n\n\n",
+        "format = \"1\"\ncopy_gb_s = '2.5' # quoted\n",
+        "\"format\" = 1\ncopy_gb_s = \xe2\x80\x9c 2.5\xe2\x80\x9d\n",
     };
     struct tt_model expected = tt_model_default();
     expected.copy_per_byte = 1e-9 / 2.5;

@@ -5,7 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "net/net.h"
 
@@ -40,6 +43,7 @@ struct shm {
     struct inbox *inboxes;
     struct inbox *own;
     int arena;
+    void *pulse_page;
     int rank;
     int count;
     struct neighbour neighbours[]; /* by rank */
@@ -116,8 +120,8 @@ static bool poll_inbox(struct tt_transport *self)
     return ticket != first;
 }
 
-/* Each rank holds a lock on one byte of the arena. The kernel drops it when the process ends, and
- * neither a stop nor a forked child keeps up or hides that. */
+/* Each rank holds a lock on one byte of the arena, which the kernel drops when the process ends. A
+ * stopped process keeps it. */
 static struct flock pulse_of(ptrdiff_t neighbour)
 {
     return (struct flock){
@@ -127,7 +131,29 @@ static struct flock pulse_of(ptrdiff_t neighbour)
 static bool has_died(const struct shm *shm, ptrdiff_t neighbour)
 {
     struct flock pulse = pulse_of(neighbour);
-    return fcntl(shm->arena, F_GETLK, &pulse) == 0 && pulse.l_type == F_UNLCK;
+    return fcntl(shm->arena, F_OFD_GETLK, &pulse) == 0 && pulse.l_type == F_UNLCK;
+}
+
+/* A process's own lock would go as soon as it closed any descriptor of the arena. So the lock
+ * belongs to a second opening of the file, which only one mapping keeps alive. The program has no
+ * descriptor of that to close, and a forked child does not inherit it. */
+static tutti_status start_pulse(struct shm *shm)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", shm->arena);
+    struct flock pulse = pulse_of(shm->own - shm->inboxes);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    void *page = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    shm->pulse_page = page == MAP_FAILED ? NULL : page;
+    bool is_locked = shm->pulse_page && madvise(page, 1, MADV_DONTFORK) == 0 &&
+                     fcntl(fd, F_OFD_SETLK, &pulse) == 0;
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    if (!is_locked)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot lock shared memory through %s: %s", path,
+                       tt_errno_text(cause));
+    return TUTTI_OK;
 }
 
 /* A cell that a dead rank claimed would hold up all that come after it. */
@@ -165,6 +191,8 @@ static void close_shm(struct tt_transport *self)
 {
     struct shm *shm = from_base(self);
     tt_extent_unmap(&shm->extent, shm->count);
+    if (shm->pulse_page)
+        munmap(shm->pulse_page, 1);
     free(shm);
 }
 
@@ -205,8 +233,5 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
     shm->own = &shm->inboxes[find_neighbour(shm, boot->rank) - shm->neighbours];
     shm->arena = arena->fd;
     *transport = &shm->base;
-    struct flock pulse = pulse_of(shm->own - shm->inboxes);
-    if (fcntl(shm->arena, F_SETLK, &pulse) != 0)
-        return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot lock shared memory: %s", tt_errno_text(errno));
-    return TUTTI_OK;
+    return start_pulse(shm);
 }

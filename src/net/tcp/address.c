@@ -1,125 +1,140 @@
+/* Finds this host's addresses, and publishes them. */
 #include "net/tcp/address.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct in6_addr loopback(void)
+/* An address on the loopback interface counts too, as routed networks put a host's own there. */
+static bool may_reach_host(const struct ifaddrs *entry, const struct tt_tcp_settings *settings)
 {
-    return tt_ip_from_v4((struct in_addr){htonl(INADDR_LOOPBACK)});
-}
-
-socklen_t tt_socket_address(const struct in6_addr *ip, uint16_t port, union tt_socket_address *out)
-{
-    if (IN6_IS_ADDR_V4MAPPED(ip)) {
-        out->v4 = (struct sockaddr_in){AF_INET, htons(port), .sin_addr = {ip->s6_addr32[3]}};
-        return sizeof out->v4;
-    }
-    out->v6 = (struct sockaddr_in6){AF_INET6, htons(port), .sin6_addr = *ip};
-    return sizeof out->v6;
-}
-
-static void add_addresses(const struct ifaddrs *interfaces, int family,
-                          struct tt_tcp_endpoint *endpoint)
-{
-    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
-        const union tt_socket_address *address = (const void *)at->ifa_addr;
-        if (!address || address->any.sa_family != family || !(at->ifa_flags & IFF_UP) ||
-            (at->ifa_flags & IFF_LOOPBACK))
-            continue;
-        struct in6_addr ip =
-            family == AF_INET ? tt_ip_from_v4(address->v4.sin_addr) : address->v6.sin6_addr;
-        if (!IN6_IS_ADDR_LINKLOCAL(&ip) && endpoint->count < TT_TCP_MAX_ADDRESSES)
-            endpoint->addresses[endpoint->count++] = ip;
-    }
-}
-
-static bool listen_on(struct in6_addr ip, int *fd, uint16_t *port)
-{
-    union tt_socket_address address;
-    socklen_t length = tt_socket_address(&ip, 0, &address);
-    *fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (*fd < 0)
+    const union tt_socket_address *address = (const void *)entry->ifa_addr;
+    if (!address || !(entry->ifa_flags & IFF_UP) ||
+        !tt_tcp_settings_allow(settings, entry->ifa_name))
         return false;
-    if (address.any.sa_family == AF_INET6)
-        setsockopt(*fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-    if (bind(*fd, &address.any, length) != 0 || listen(*fd, SOMAXCONN) != 0 ||
-        getsockname(*fd, &address.any, &length) != 0) {
-        int cause = errno;
-        close(*fd);
-        *fd = -1;
-        errno = cause;
-        return false;
-    }
-    *port = ntohs(address.v4.sin_port); /* at the same place in both families */
-    return true;
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
+    return address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-tutti_status tt_tcp_listen(bool loopback_only, int *fd, struct tt_tcp_endpoint *endpoint)
+/* It asks through a socket, since /sys may show another network namespace's interfaces. */
+static struct tt_own_address describe(const struct ifaddrs *entry, int any_socket)
 {
-    memset(endpoint, 0, sizeof *endpoint);
-    struct in6_addr any_v4 = tt_ip_from_v4((struct in_addr){htonl(INADDR_ANY)});
-    bool listening = loopback_only ? listen_on(loopback(), fd, &endpoint->port)
-                                   : listen_on(in6addr_any, fd, &endpoint->port) ||
-                                         listen_on(any_v4, fd, &endpoint->port);
-    if (!listening)
-        return TT_FAIL(TUTTI_ERR_TRANSPORT, "cannot listen%s: %s",
-                       loopback_only ? " on loopback" : "", tt_errno_text(errno));
-    if (loopback_only)
+    struct tt_own_address own = {{tt_ip_of((const void *)entry->ifa_addr), .mtu = 1}, 0};
+    own.address.name = (uint16_t)tt_hash(TT_HASH_SEED, entry->ifa_name, strlen(entry->ifa_name));
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", entry->ifa_name);
+    if (ioctl(any_socket, SIOCGIFINDEX, &request) == 0)
+        own.interface = (unsigned)request.ifr_ifindex;
+    /* The MTU of the loopback interface says nothing of the links that lead to it. */
+    if (!(entry->ifa_flags & IFF_LOOPBACK) && ioctl(any_socket, SIOCGIFMTU, &request) == 0)
+        own.address.mtu = (uint16_t)tt_min(tt_max((size_t)request.ifr_mtu, 1), UINT16_MAX);
+    struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+    request.ifr_data = (void *)&link;
+    if (ioctl(any_socket, SIOCETHTOOL, &request) == 0 &&
+        ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
+        own.address.megabits = ethtool_cmd_speed(&link);
+    return own;
+}
+
+static int fastest_first(const void *left, const void *right)
+{
+    const struct tt_own_address *a = left;
+    const struct tt_own_address *b = right;
+    if (a->address.megabits != b->address.megabits)
+        return a->address.megabits > b->address.megabits ? -1 : 1;
+    if (a->address.mtu != b->address.mtu)
+        return b->address.mtu - a->address.mtu;
+    return (int)a->interface - (int)b->interface;
+}
+
+/* Each container adds a link-local address, and those must not crowd out the others. */
+static void keep_the_best(struct tt_address_book *book)
+{
+    int link_local = 0;
+    int kept = 0;
+    qsort(book->own, (size_t)book->own_count, sizeof *book->own, fastest_first);
+    for (int i = 0; i < book->own_count && kept < TT_MOST_ADDRESSES; i++)
+        if (!IN6_IS_ADDR_LINKLOCAL(&book->own[i].address.ip) ||
+            link_local++ < TT_MOST_ADDRESSES / 2)
+            book->own[kept++] = book->own[i];
+    book->own_count = kept;
+}
+
+static tutti_status list_own(struct tt_address_book *book, const struct ifaddrs *interfaces)
+{
+    size_t room = 1;
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+        room++;
+    free(book->own);
+    book->own_count = 0;
+    book->own = calloc(room, sizeof *book->own);
+    if (!book->own)
+        return TT_NO_MEMORY("this host's addresses");
+    int any_socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (any_socket < 0)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "socket: %s", tt_errno_text(errno));
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+        if (may_reach_host(at, book->settings))
+            book->own[book->own_count++] = describe(at, any_socket);
+    close(any_socket);
+    keep_the_best(book);
+    if (book->own_count > 0)
         return TUTTI_OK;
+    return TT_FAIL(TUTTI_ERR_TRANSPORT, "%s",
+                   book->settings->pattern_count > 0
+                       ? "no interface that TUTTI_TCP_INTERFACES allows is up and has an address"
+                       : "no interface is up and has an address that other hosts could call");
+}
 
+static tutti_status find_own(struct tt_address_book *book)
+{
     struct ifaddrs *interfaces = NULL;
     if (getifaddrs(&interfaces) != 0)
         return TT_FAIL(TUTTI_ERR_TRANSPORT, "getifaddrs: %s", tt_errno_text(errno));
-    add_addresses(interfaces, AF_INET, endpoint);
-    add_addresses(interfaces, AF_INET6, endpoint);
+    tutti_status status = list_own(book, interfaces);
     freeifaddrs(interfaces);
-    if (endpoint->count == 0)
-        return TT_FAIL(TUTTI_ERR_TRANSPORT, "no interface but loopback is up and has an address");
+    return status;
+}
+
+/* The records of a round have one size, so the ranks first find out the longest. */
+static tutti_status agree_on_length(struct tt_address_book *book)
+{
+    struct tt_boot *boot = book->directory->boot;
+    uint8_t count = (uint8_t)book->own_count;
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &count, sizeof count, &round));
+    for (int rank = 0; rank < boot->size; rank++) {
+        TT_TRY(tt_boot_fetch(boot, round, rank, &count, sizeof count));
+        book->per_rank = tt_max_int(book->per_rank, tt_min_int(count, TT_MOST_ADDRESSES));
+    }
+    tt_boot_forget(boot, round);
     return TUTTI_OK;
 }
 
-/* A shared subnet shows as a long common prefix. -1 for an address that is also this host's, as a
- * container bridge's often is: it would lead back here. */
-static int likelihood(const struct tt_tcp_endpoint *mine, const struct in6_addr *theirs)
+tutti_status tt_address_book_open(struct tt_address_book *book)
 {
-    int best = 0;
-    for (int i = 0; i < mine->count; i++)
-        best = tt_max_int(best, tt_ip_common_bits(&mine->addresses[i], theirs));
-    return best == 128 ? -1 : best;
+    struct tt_boot *boot = book->directory->boot;
+    if (book->is_open || book->directory->has_one_loopback)
+        return TUTTI_OK;
+    TT_TRY(tt_boot_agree(boot, find_own(book)));
+    TT_TRY(agree_on_length(book));
+    struct tt_address record[TT_MOST_ADDRESSES] = {0};
+    for (int i = 0; i < book->own_count; i++)
+        record[i] = book->own[i].address;
+    TT_TRY(tt_boot_publish(boot, record, (size_t)book->per_rank * sizeof *record, &book->round));
+    book->is_open = true;
+    return TUTTI_OK;
 }
 
-void tt_tcp_order_addresses(const struct tt_tcp_endpoint *mine, bool shares_loopback,
-                            struct tt_tcp_endpoint *theirs)
+void tt_address_book_close(struct tt_address_book *book)
 {
-    struct tt_tcp_endpoint ordered = {.port = theirs->port};
-    if (shares_loopback) {
-        ordered.addresses[ordered.count++] = loopback();
-        *theirs = ordered;
-        return;
-    }
-    for (int i = 0; i < tt_min_int(theirs->count, TT_TCP_MAX_ADDRESSES); i++) {
-        int score = likelihood(mine, &theirs->addresses[i]);
-        if (score < 0)
-            continue;
-        int at = ordered.count++;
-        for (; at > 0 && likelihood(mine, &ordered.addresses[at - 1]) < score; at--)
-            ordered.addresses[at] = ordered.addresses[at - 1];
-        ordered.addresses[at] = theirs->addresses[i];
-    }
-    *theirs = ordered;
-}
-
-bool tt_tcp_stays_in_host(int fd)
-{
-    union tt_socket_address here = {0};
-    union tt_socket_address there = {0};
-    if (getsockname(fd, &here.any, &(socklen_t){sizeof here}) != 0 ||
-        getpeername(fd, &there.any, &(socklen_t){sizeof there}) != 0)
-        return false;
-    return here.any.sa_family == AF_INET
-               ? here.v4.sin_addr.s_addr == there.v4.sin_addr.s_addr
-               : IN6_ARE_ADDR_EQUAL(&here.v6.sin6_addr, &there.v6.sin6_addr);
+    free(book->own);
 }

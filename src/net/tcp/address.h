@@ -1,19 +1,66 @@
-/* Where a rank listens, and which of a peer's addresses to try first. */
+/* The IP addresses of the job's hosts, and which of a peer's to call first.
+ *
+ * A host may have dozens, most of them on bridges that lead nowhere. Each rank publishes all of its
+ * own. A caller makes a list of routes from the peer's: first those on the network that has been
+ * proven to work at the start, and then the fastest. */
 #ifndef TT_NET_TCP_ADDRESS_H
 #define TT_NET_TCP_ADDRESS_H
 
-#include "base/error.h"
+#include "base/settings.h"
+#include "boot/directory.h"
 #include "net/ip.h"
 
 enum {
-    TT_TCP_MAX_ADDRESSES = 12
+    TT_MOST_ADDRESSES = 128, /* of a host; the slowest are left out */
 };
 
-struct tt_tcp_endpoint {
-    uint16_t port;
-    uint16_t count;
-    struct in6_addr addresses[TT_TCP_MAX_ADDRESSES];
+struct tt_address {
+    struct in6_addr ip;
+    uint32_t megabits; /* a second, or 0 if the driver does not say */
+    uint16_t mtu;      /* 0 in the unused places of a rank's record */
+    uint16_t name;     /* a hash of the interface's */
 };
+
+struct tt_own_address {
+    struct tt_address address;
+    unsigned interface; /* its index */
+};
+
+/* One way to call a peer. Its figures are those of the weaker end. */
+struct tt_route {
+    struct tt_address to;
+    unsigned scope;  /* the interface that a link-local address is called through; else 0 */
+    int kinship;     /* with the proven route */
+    int common_bits; /* with the nearest of this host's addresses */
+};
+
+struct tt_routes {
+    int count;
+    struct tt_route *list; /* the best first; it needs freeing */
+};
+
+struct tt_address_book {
+    const struct tt_directory *directory;
+    const struct tt_tcp_settings *settings;
+    bool is_open;
+    int round;    /* of the bootstrap, with the ranks' addresses */
+    int per_rank; /* places in each record of that round */
+    int own_count;
+    struct tt_own_address *own; /* the fastest first */
+    bool has_proven;
+    struct tt_route proven;
+};
+
+/* Collective, unless it is open already. Its directory and settings must be set, and it needs
+ * closing even after a failure. */
+tutti_status tt_address_book_open(struct tt_address_book *book);
+void tt_address_book_close(struct tt_address_book *book);
+
+/* It fails if there is none. The list needs freeing even then. */
+tutti_status tt_routes_find(const struct tt_address_book *book, int rank, struct tt_routes *routes);
+/* The same from the addresses of a peer on another host. It may find none. */
+tutti_status tt_routes_rank(const struct tt_address_book *book, const struct tt_address *theirs,
+                            int count, struct tt_routes *routes);
 
 union tt_socket_address {
     struct sockaddr any;
@@ -22,16 +69,24 @@ union tt_socket_address {
 };
 
 /* Returns its length. */
-socklen_t tt_socket_address(const struct in6_addr *ip, uint16_t port, union tt_socket_address *out);
+socklen_t tt_socket_address(const struct tt_route *route, uint16_t port,
+                            union tt_socket_address *out);
 
-/* Listens on loopback alone if that reaches all ranks, and else on every interface. */
-tutti_status tt_tcp_listen(bool loopback_only, int *fd, struct tt_tcp_endpoint *endpoint);
+/* Starts a call that does not block. Returns its socket, or -1 with errno set. */
+int tt_route_call(const struct tt_route *route, uint16_t port);
 
 /* Whether a connection has the same address at both ends. */
 bool tt_tcp_stays_in_host(int fd);
 
-/* Rewrites a peer's addresses as those worth trying from here, the likeliest first. */
-void tt_tcp_order_addresses(const struct tt_tcp_endpoint *mine, bool shares_loopback,
-                            struct tt_tcp_endpoint *theirs);
+static inline struct tt_route tt_loopback_route(void)
+{
+    return (struct tt_route){.to.ip = tt_ip_from_v4((struct in_addr){htonl(INADDR_LOOPBACK)})};
+}
+
+static inline struct in6_addr tt_ip_of(const union tt_socket_address *address)
+{
+    return address->any.sa_family == AF_INET ? tt_ip_from_v4(address->v4.sin_addr)
+                                             : address->v6.sin6_addr;
+}
 
 #endif

@@ -11,8 +11,11 @@
 #include "base/text.h"
 #include "net/tcp/socket.h"
 
-/* An address that swallows packets costs little at first; one that is only slow gets longer. */
-static const int64_t patience[] = {TT_SECOND / 4, 2 * TT_SECOND, 10 * TT_SECOND};
+/* A route that swallows packets costs little in the first round, and one that is only slow gets
+ * longer later. The best is not left for a slower network over one lost packet. */
+#define FIRST_PATIENCE (TT_SECOND / 4)
+#define PATIENCE (4 * TT_SECOND)
+#define PAUSE_BETWEEN_ROUNDS (TT_SECOND / 10)
 
 /* Callers that do not say who they are must not use up the process's descriptors. */
 #define PATIENCE_WITH_STRANGERS (5 * TT_SECOND)
@@ -50,6 +53,12 @@ void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *sock)
     sock->state = TT_SOCKET_CLOSED;
     tt_list_remove(&sock->link);
     tt_list_append(&tcp->unsettled, &sock->link);
+}
+
+void tt_tcp_free_socket(struct tt_socket *sock)
+{
+    free(sock->routes.list);
+    free(sock);
 }
 
 static bool watch(struct tt_tcp *tcp, struct tt_socket *sock, int change, uint32_t events)
@@ -92,6 +101,8 @@ static void set_options(int fd)
 {
     static const char unpaced[] = "reno";
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* The kernel would end the connection after a quarter of an hour's silence. */
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){INT32_MAX}, sizeof(int));
     if (tt_tcp_stays_in_host(fd))
         setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof unpaced - 1);
 }
@@ -105,21 +116,11 @@ static void establish(struct tt_tcp *tcp, struct tt_socket *sock)
     tt_list_append(&tcp->open, &sock->link);
 }
 
-const struct in6_addr *tt_tcp_dialled_address(const struct tt_socket *sock)
-{
-    return &sock->endpoint.addresses[sock->attempt % sock->endpoint.count];
-}
-
 static bool start_connecting(struct tt_tcp *tcp, struct tt_socket *sock)
 {
-    union tt_socket_address to;
-    socklen_t length = tt_socket_address(tt_tcp_dialled_address(sock), sock->endpoint.port, &to);
-    sock->state = TT_SOCKET_CONNECTING;
-    sock->hello_bytes = 0;
-    sock->deadline = tt_now() + patience[sock->attempt / sock->endpoint.count];
-    sock->fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return sock->fd >= 0 && (connect(sock->fd, &to.any, length) == 0 || errno == EINPROGRESS) &&
-           watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT);
+    sock->deadline = tt_now() + (sock->route == 0 || sock->round > 0 ? PATIENCE : FIRST_PATIENCE);
+    sock->fd = tt_route_call(&sock->routes.list[sock->route], sock->port);
+    return sock->fd >= 0 && watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT);
 }
 
 static bool has_parked_caller(struct tt_tcp *tcp, int peer)
@@ -138,54 +139,59 @@ static void give_up(struct tt_tcp *tcp, struct tt_socket *sock)
     tt_tcp_close_socket(tcp, sock);
     if (has_parked_caller(tcp, sock->peer))
         return;
-    char tried[TT_ERROR_MAX] = "";
     char ip[INET6_ADDRSTRLEN];
-    for (int i = 0; i < sock->endpoint.count; i++)
-        tt_append(tried, sizeof tried, " %s", tt_ip_text(&sock->endpoint.addresses[i], ip));
-    if (sock->endpoint.count == 0)
-        tt_set_error("tcp: each of its addresses is also this host's");
-    else
-        tt_set_error("tcp: cannot connect to port %u at%s: %s", sock->endpoint.port, tried,
-                     tt_errno_text(sock->last_errno));
+    tt_set_error("tcp: cannot connect to port %u at %s: %s", sock->port,
+                 tt_ip_text(&sock->routes.list->to.ip, ip), tt_errno_text(sock->best_errno));
     tt_stream_lost(tcp->base.net, sock->peer);
 }
 
-/* Goes round the addresses again only for those that were silent, or took this slow rank for a
- * stranger. */
+/* The network is down, or the peer took this slow rank for a stranger. Neither need last. */
+static bool may_pass(int cause)
+{
+    return cause == ETIMEDOUT || cause == EHOSTUNREACH || cause == ENETUNREACH ||
+           cause == ENETDOWN || cause == EADDRNOTAVAIL || cause == ECONNRESET || cause == EPIPE;
+}
+
+/* It goes round the routes for as long as the best one is merely silent. */
 static void dial_next_address(struct tt_tcp *tcp, struct tt_socket *sock, int cause)
 {
+    sock->state = TT_SOCKET_CONNECTING;
+    sock->hello_bytes = 0;
     for (;; cause = errno) {
         close_descriptor(tcp, sock);
-        sock->last_errno = cause;
-        sock->is_worth_repeating |= cause == ETIMEDOUT || cause == ECONNRESET || cause == EPIPE;
-        int rounds = sock->is_worth_repeating ? (int)TT_LENGTH(patience) : 1;
-        if (++sock->attempt >= rounds * sock->endpoint.count)
+        if (sock->route == 0)
+            sock->best_errno = cause;
+        if (++sock->route == sock->routes.count)
             break;
         if (start_connecting(tcp, sock))
             return;
     }
-    give_up(tcp, sock);
+    if (!may_pass(sock->best_errno) || has_parked_caller(tcp, sock->peer)) {
+        give_up(tcp, sock);
+        return;
+    }
+    sock->route = -1;
+    sock->round++;
+    sock->deadline = tt_now() + PAUSE_BETWEEN_ROUNDS;
 }
 
 void tt_tcp_dial(struct tt_tcp *tcp, int peer)
 {
-    const struct tt_transport_context *context = &tcp->context;
-    struct tt_tcp_endpoint theirs;
     if (has_parked_caller(tcp, peer))
         return;
-    if (tt_boot_fetch(context->boot, tcp->round, peer, &theirs, sizeof theirs) != TUTTI_OK) {
-        tt_stream_lost(tcp->base.net, peer);
-        return;
-    }
     struct tt_socket *sock = new_socket(tcp, TT_SOCKET_CONNECTING, peer);
     if (!sock) {
         tt_set_error("out of memory for a connection");
         tt_stream_lost(tcp->base.net, peer);
         return;
     }
-    tt_tcp_order_addresses(&tcp->endpoint, tt_shares_loopback(context->directory, peer), &theirs);
-    sock->endpoint = theirs;
-    sock->attempt = -1;
+    if (tt_listener_find(&tcp->listener, peer, &sock->port, &sock->routes) != TUTTI_OK) {
+        tt_tcp_close_socket(tcp, sock);
+        tt_set_error("tcp: %s", tutti_last_error());
+        tt_stream_lost(tcp->base.net, peer);
+        return;
+    }
+    sock->route = -1;
     tcp->links[peer] = sock;
     dial_next_address(tcp, sock, 0);
 }
@@ -208,7 +214,7 @@ static void turn_away_oldest(struct tt_tcp *tcp)
 void tt_tcp_accept(struct tt_tcp *tcp)
 {
     for (int taken = 0; taken < MOST_STRANGERS; taken++) {
-        int fd = accept4(tcp->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int fd = accept4(tcp->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0)
             return;
         struct tt_socket *sock = new_socket(tcp, TT_SOCKET_ACCEPTED, -1);
@@ -279,7 +285,7 @@ void tt_tcp_settle(struct tt_tcp *tcp)
         struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
         if (sock->state == TT_SOCKET_CLOSED) {
             tt_list_remove(at);
-            free(sock);
+            tt_tcp_free_socket(sock);
         } else if (sock->state == TT_SOCKET_CONNECTING && tt_now() > sock->deadline) {
             dial_next_address(tcp, sock, ETIMEDOUT);
             return;

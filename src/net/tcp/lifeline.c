@@ -5,14 +5,20 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
 #define REDIAL_AFTER TT_SECOND
-/* A refusal may come from another host that has the same address, so the rest get this long. */
+/* After a refusal the other routes get this long, in case one of them still leads to the rank. */
 #define GRACE (200 * TT_MILLISECOND)
+/* It allows for one lost packet. A job can do without lifelines, so it waits no longer for them. */
 #define FIRST_CALL_LIMIT (1500 * TT_MILLISECOND)
+
+enum {
+    KEEP_ALIVES = 3 /* a second apart; a call that goes unanswered for so long is made anew */
+};
 
 /* A forked child would keep the port open after this process has died. */
 static atomic_int latest_listener = -1;
@@ -43,50 +49,43 @@ static void hang_up(struct tt_probe *probe, int index)
 
 static void dial(struct tt_probe *probe, int index, int64_t now)
 {
-    union tt_socket_address to;
-    socklen_t length =
-        tt_socket_address(&probe->endpoint.addresses[index], probe->endpoint.port, &to);
-    int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    probe->sockets[index] = fd;
+    int fd = probe->sockets[index] = tt_route_call(&probe->routes[index], probe->port);
     if (fd < 0) {
+        probe->was_refused |= errno == ECONNREFUSED && index == probe->trusted;
         /* That is this rank's trouble, and says nothing of the peer. */
-        probe->last_sign = errno == EAFNOSUPPORT ? probe->last_sign : now;
+        if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
+            probe->last_sign = now;
         return;
     }
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, TT_LIFELINE_PATIENCE - 1);
-    if (connect(fd, &to.any, length) != 0 && errno != EINPROGRESS) {
-        probe->was_refused |= errno == ECONNREFUSED;
-        hang_up(probe, index);
-    }
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, KEEP_ALIVES * 1000);
 }
 
 static void dial_closed(struct tt_probe *probe, int64_t now)
 {
     probe->dialled = now;
     probe->was_refused = false;
-    for (int i = 0; i < probe->endpoint.count; i++)
+    for (int i = 0; i < probe->count; i++)
         if (probe->sockets[i] < 0)
             dial(probe, i, now);
 }
 
-bool tt_probe_start(struct tt_probe *probe, const struct tt_lifeline *lifeline, int rank,
+bool tt_probe_start(struct tt_probe *probe, const struct tt_listener *lifeline, int rank,
                     int64_t now)
 {
-    const struct tt_directory *directory = lifeline->directory;
     *probe = (struct tt_probe){.last_sign = now};
-    struct tt_tcp_endpoint theirs;
-    if (lifeline->listener < 0 ||
-        tt_boot_fetch(directory->boot, lifeline->round, rank, &theirs, sizeof theirs) != TUTTI_OK)
-        return false;
-    tt_tcp_order_addresses(&lifeline->endpoint, tt_shares_loopback(directory, rank), &theirs);
-    probe->endpoint = theirs;
-    for (int i = 0; i < theirs.count; i++)
+    struct tt_routes routes = {0, NULL};
+    if (lifeline->fd >= 0 && tt_listener_find(lifeline, rank, &probe->port, &routes) == TUTTI_OK)
+        probe->count = tt_min_int(routes.count, TT_PROBED_ROUTES);
+    for (int i = 0; i < probe->count; i++) {
+        probe->routes[i] = routes.list[i];
         probe->sockets[i] = -1;
+    }
+    free(routes.list);
     dial_closed(probe, now);
-    return theirs.count > 0;
+    return probe->count > 0;
 }
 
 static enum tt_sign read_socket(struct tt_probe *probe, int index)
@@ -100,13 +99,10 @@ static enum tt_sign read_socket(struct tt_probe *probe, int index)
     if (cause == EAGAIN || cause == EINTR)
         return TT_SIGN_EXISTS;
     hang_up(probe, index);
-    probe->was_refused |= cause == ECONNREFUSED;
+    probe->was_refused |= cause == ECONNREFUSED && index == probe->trusted;
     /* The process has ended just now, as the next call will show. */
     if (got == 0 || cause == ECONNRESET)
         probe->dialled -= REDIAL_AFTER;
-    /* Keep-alives have gone unanswered for as long as a call would have. */
-    if (cause == ETIMEDOUT)
-        probe->last_sign -= TT_LIFELINE_PATIENCE * TT_SECOND;
     return got > 0 ? TT_SIGN_RUNS : TT_SIGN_NONE;
 }
 
@@ -114,9 +110,12 @@ enum tt_sign tt_probe_read(struct tt_probe *probe, int64_t now)
 {
     enum tt_sign best = TT_SIGN_NONE;
     bool is_dialling = false;
-    for (int i = 0; i < probe->endpoint.count; i++) {
+    for (int i = 0; i < probe->count; i++) {
         enum tt_sign sign = read_socket(probe, i);
-        best = sign > best ? sign : best;
+        if (sign > best) {
+            best = sign;
+            probe->trusted = i;
+        }
         is_dialling |= probe->sockets[i] >= 0;
     }
     if (best != TT_SIGN_NONE) {
@@ -126,8 +125,6 @@ enum tt_sign tt_probe_read(struct tt_probe *probe, int64_t now)
     }
     if (probe->was_refused && (!is_dialling || now - probe->dialled >= GRACE))
         return TT_SIGN_ENDED;
-    if (now - probe->last_sign >= TT_LIFELINE_PATIENCE * TT_SECOND)
-        return TT_SIGN_UNREACHABLE;
     if (now - probe->dialled >= (probe->last_sign >= probe->dialled ? GRACE : REDIAL_AFTER))
         dial_closed(probe, now);
     return TT_SIGN_NONE;
@@ -135,14 +132,14 @@ enum tt_sign tt_probe_read(struct tt_probe *probe, int64_t now)
 
 void tt_probe_stop(struct tt_probe *probe)
 {
-    for (int i = 0; i < probe->endpoint.count; i++)
+    for (int i = 0; i < probe->count; i++)
         hang_up(probe, i);
 }
 
-void tt_lifeline_answer(const struct tt_lifeline *lifeline)
+void tt_lifeline_answer(const struct tt_listener *lifeline)
 {
-    for (int answered = 0; lifeline->listener >= 0 && answered < SOMAXCONN; answered++) {
-        int caller = accept4(lifeline->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    for (int answered = 0; lifeline->fd >= 0 && answered < SOMAXCONN; answered++) {
+        int caller = accept4(lifeline->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (caller < 0)
             return;
         send(caller, "!", 1, MSG_NOSIGNAL);
@@ -150,53 +147,21 @@ void tt_lifeline_answer(const struct tt_lifeline *lifeline)
     }
 }
 
-/* The next rank is known to be alive, so this shows whether its answer would get here. */
-static tutti_status call_next(const struct tt_lifeline *lifeline)
-{
-    const struct tt_directory *directory = lifeline->directory;
-    int next = (directory->boot->rank + 1) % directory->boot->size;
-    struct tt_probe probe;
-    int64_t deadline = tt_now() + FIRST_CALL_LIMIT;
-    enum tt_sign sign =
-        tt_probe_start(&probe, lifeline, next, tt_now()) ? TT_SIGN_NONE : TT_SIGN_UNREACHABLE;
-    while (sign == TT_SIGN_NONE && tt_now() < deadline)
-        if ((sign = tt_probe_read(&probe, tt_now())) == TT_SIGN_NONE)
-            usleep(100);
-    tt_probe_stop(&probe);
-    if (sign == TT_SIGN_EXISTS || sign == TT_SIGN_RUNS)
-        return TUTTI_OK;
-    return TT_FAIL(TUTTI_ERR_TRANSPORT, "TCP does not reach rank %d (%s)", next,
-                   tt_directory_host(directory, next).name);
-}
-
-static tutti_status set_up(struct tt_lifeline *lifeline)
-{
-    const struct tt_directory *directory = lifeline->directory;
-    struct tt_boot *boot = directory->boot;
-    TT_TRY(tt_boot_agree(boot, tt_tcp_listen(directory->has_one_loopback, &lifeline->listener,
-                                             &lifeline->endpoint)));
-    TT_TRY(tt_boot_publish(boot, &lifeline->endpoint, sizeof lifeline->endpoint, &lifeline->round));
-    return tt_boot_agree(boot, call_next(lifeline));
-}
-
-tutti_status tt_lifeline_open(struct tt_lifeline *lifeline, const struct tt_directory *directory)
+tutti_status tt_lifeline_open(struct tt_listener *lifeline, struct tt_address_book *book)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    *lifeline = (struct tt_lifeline){directory, .listener = -1};
-    tutti_status status = set_up(lifeline);
+    tutti_status status = tt_listener_open(lifeline, book, FIRST_CALL_LIMIT);
     if (status != TUTTI_OK) {
-        tt_lifeline_close(lifeline);
+        tt_listener_close(lifeline);
         return status;
     }
     pthread_once(&once, watch_for_forks);
-    latest_listener = lifeline->listener;
+    latest_listener = lifeline->fd;
     return TUTTI_OK;
 }
 
-void tt_lifeline_close(struct tt_lifeline *lifeline)
+void tt_lifeline_close(struct tt_listener *lifeline)
 {
-    atomic_compare_exchange_strong(&latest_listener, &(int){lifeline->listener}, -1);
-    if (lifeline->listener >= 0)
-        close(lifeline->listener);
-    lifeline->listener = -1;
+    atomic_compare_exchange_strong(&latest_listener, &(int){lifeline->fd}, -1);
+    tt_listener_close(lifeline);
 }

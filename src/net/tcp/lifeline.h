@@ -7,45 +7,41 @@
 #ifndef TT_NET_TCP_LIFELINE_H
 #define TT_NET_TCP_LIFELINE_H
 
-#include "boot/directory.h"
-#include "net/tcp/address.h"
-
-struct tt_lifeline {
-    const struct tt_directory *directory;
-    int listener; /* -1 if the job has no lifelines */
-    int round;
-    struct tt_tcp_endpoint endpoint;
-};
+#include "net/tcp/listener.h"
 
 enum tt_sign {
-    TT_SIGN_NONE,        /* yet */
-    TT_SIGN_EXISTS,      /* the process does, but may be stopped */
-    TT_SIGN_RUNS,        /* it has just been seen to */
-    TT_SIGN_ENDED,       /* its node is there, and it is not */
-    TT_SIGN_UNREACHABLE, /* its node has been silent for TT_LIFELINE_PATIENCE */
+    TT_SIGN_NONE,
+    TT_SIGN_EXISTS, /* the process does, but may be stopped */
+    TT_SIGN_RUNS,   /* it has just been seen to */
+    TT_SIGN_ENDED,  /* its node is there, and it is not */
 };
 
 enum {
-    TT_LIFELINE_PATIENCE = 10 /* seconds */
+    TT_PROBED_ROUTES = 4
 };
 
-/* A call to all of a rank's addresses at once. */
+/* A call by a rank's best few routes at once. */
 struct tt_probe {
-    struct tt_tcp_endpoint endpoint;
-    int sockets[TT_TCP_MAX_ADDRESSES];
+    uint16_t port;
+    int count;
+    struct tt_route routes[TT_PROBED_ROUTES];
+    int sockets[TT_PROBED_ROUTES];
+    /* The route that last led to the rank, or else the best. A refusal on another proves nothing,
+     * since it may come from some other host that has the same address. */
+    int trusted;
+    bool was_refused; /* on that one */
     int64_t last_sign;
     int64_t dialled;
-    bool was_refused;
 };
 
 /* Collective. Where a firewall or the lack of IP would make them lie, no rank gets a lifeline. */
-tutti_status tt_lifeline_open(struct tt_lifeline *lifeline, const struct tt_directory *directory);
-void tt_lifeline_close(struct tt_lifeline *lifeline);
+tutti_status tt_lifeline_open(struct tt_listener *lifeline, struct tt_address_book *book);
+void tt_lifeline_close(struct tt_listener *lifeline);
 /* Shows callers that this process runs. */
-void tt_lifeline_answer(const struct tt_lifeline *lifeline);
+void tt_lifeline_answer(const struct tt_listener *lifeline);
 
 /* `now` is in nanoseconds, on any clock. False if there is no way to probe. */
-bool tt_probe_start(struct tt_probe *probe, const struct tt_lifeline *lifeline, int rank,
+bool tt_probe_start(struct tt_probe *probe, const struct tt_listener *lifeline, int rank,
                     int64_t now);
 enum tt_sign tt_probe_read(struct tt_probe *probe, int64_t now);
 void tt_probe_stop(struct tt_probe *probe);

@@ -3,7 +3,7 @@
 #define TT_NET_TCP_SOCKET_H
 
 #include "base/list.h"
-#include "net/tcp/address.h"
+#include "net/tcp/listener.h"
 #include "net/tcp/tcp.h"
 
 /* The first bytes each way. They show that an address led to the right rank of the right job. */
@@ -31,20 +31,19 @@ struct tt_socket {
     size_t hello_bytes;
 
     /* While dialling. */
-    struct tt_tcp_endpoint endpoint;
-    int attempt;
+    struct tt_routes routes;
+    uint16_t port;
+    int route; /* the one that is being tried; -1 in the pause before a round of them */
+    int round;
     int64_t deadline;
-    bool is_worth_repeating;
-    int last_errno;
+    int best_errno; /* why the best route failed in this round */
 };
 
 struct tt_tcp {
     struct tt_transport base;
     struct tt_transport_context context;
-    int listener;
+    struct tt_listener listener;
     int epoll;
-    int round; /* of the bootstrap, with the ranks' endpoints */
-    struct tt_tcp_endpoint endpoint;
     struct tt_socket **links; /* by rank: the socket that is open or being dialled */
     struct tt_link open;
     struct tt_link unsettled; /* all others */
@@ -60,6 +59,6 @@ void tt_tcp_handshake(struct tt_tcp *tcp, struct tt_socket *socket);
 /* Handles deadlines and parked callers, and frees closed sockets. */
 void tt_tcp_settle(struct tt_tcp *tcp);
 void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *socket);
-const struct in6_addr *tt_tcp_dialled_address(const struct tt_socket *socket);
+void tt_tcp_free_socket(struct tt_socket *socket);
 
 #endif

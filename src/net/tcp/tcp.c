@@ -7,8 +7,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "net/tcp/socket.h"
+
+/* At the start, a rank that TCP does not reach within so many seconds counts as unreachable. */
+#define LONGEST_FIRST_CALL 10.0
 
 /* Below this, reading the next frames with the same call saves more than the copy costs. */
 #define DIRECT_READ_FROM (16 * TT_KIB)
@@ -110,8 +114,15 @@ static void describe(struct tt_transport *self, int peer, char *text, size_t roo
     const struct tt_socket *sock = peer >= 0 ? from_base(self)->links[peer] : NULL;
     char ip[INET6_ADDRSTRLEN];
     if (sock && sock->state != TT_SOCKET_OPEN)
-        tt_append(text, room, ", no answer yet from port %u at %s", sock->endpoint.port,
-                  tt_ip_text(tt_tcp_dialled_address(sock), ip));
+        tt_append(text, room, ", no answer yet from port %u at %s", sock->port,
+                  tt_ip_text(&sock->routes.list->to.ip, ip));
+}
+
+static const char *outage(struct tt_transport *self, int peer)
+{
+    const struct tt_socket *sock = from_base(self)->links[peer];
+    return sock && sock->state != TT_SOCKET_OPEN && sock->round > 0 ? "tcp: no call gets through"
+                                                                    : NULL;
 }
 
 static void give_up(struct tt_transport *self, int peer)
@@ -130,11 +141,10 @@ static void close_tcp(struct tt_transport *self)
             struct tt_socket *sock = TT_CONTAINER(at, struct tt_socket, link);
             if (sock->fd >= 0)
                 close(sock->fd);
-            free(sock);
+            tt_tcp_free_socket(sock);
         }
     }
-    if (tcp->listener >= 0)
-        close(tcp->listener);
+    tt_listener_close(&tcp->listener);
     if (tcp->epoll >= 0)
         close(tcp->epoll);
     free(tcp->links);
@@ -152,6 +162,7 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
         .describe = describe,
         .close = close_tcp,
         .arm = arm,
+        .outage = outage,
         .give_up = give_up,
     };
     struct tt_tcp *tcp = *made = calloc(1, sizeof *tcp);
@@ -159,20 +170,30 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
         return TT_NO_MEMORY("the tcp transport");
     tcp->base = (struct tt_transport){.ops = &ops, .net = context->net};
     tcp->context = *context;
-    tcp->listener = -1;
+    tcp->listener.fd = -1;
     tcp->epoll = -1;
     tt_list_init(&tcp->open);
     tt_list_init(&tcp->unsettled);
     tcp->links = calloc((size_t)context->boot->size, sizeof(struct tt_socket *));
     if (!tcp->links)
         return TT_NO_MEMORY("the table of connections");
-
-    TT_TRY(tt_tcp_listen(context->directory->has_one_loopback, &tcp->listener, &tcp->endpoint));
-    struct epoll_event callers = {.events = EPOLLIN, .data.ptr = NULL};
     tcp->epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (tcp->epoll < 0 || epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->listener, &callers) != 0)
+    if (tcp->epoll < 0)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "epoll: %s", tt_errno_text(errno));
     return TUTTI_OK;
+}
+
+static tutti_status start_listening(struct tt_tcp *tcp)
+{
+    double timeout = tcp->context.settings->timeout;
+    double seconds = timeout > 0 && timeout < LONGEST_FIRST_CALL ? timeout : LONGEST_FIRST_CALL;
+    TT_TRY(
+        tt_listener_open(&tcp->listener, tcp->context.addresses, (int64_t)(seconds * TT_SECOND)));
+    struct epoll_event callers = {.events = EPOLLIN, .data.ptr = NULL};
+    tutti_status status = TUTTI_OK;
+    if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->listener.fd, &callers) != 0)
+        status = TT_FAIL(TUTTI_ERR_RESOURCE, "epoll: %s", tt_errno_text(errno));
+    return tt_boot_agree(tcp->context.boot, status);
 }
 
 tutti_status tt_tcp_open(const struct tt_transport_context *context,
@@ -183,7 +204,7 @@ tutti_status tt_tcp_open(const struct tt_transport_context *context,
     if (!tcp)
         return status;
     if (status == TUTTI_OK)
-        status = tt_boot_publish(context->boot, &tcp->endpoint, sizeof tcp->endpoint, &tcp->round);
+        status = start_listening(tcp);
     if (status == TUTTI_OK)
         *transport = &tcp->base;
     else

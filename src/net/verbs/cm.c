@@ -191,7 +191,7 @@ static void answer_call(struct tt_rail *rail, struct rdma_cm_id *id, const struc
         tt_cm.reject(id, NULL, 0);
         tt_cm.destroy_id(id);
     } else if (accept_call(path, id, hello) != TUTTI_OK) {
-        tt_path_fail(path);
+        tt_path_interrupt(path);
     }
 }
 
@@ -203,6 +203,8 @@ static tutti_status take_answer(struct tt_path *path, enum rdma_cm_event_type ty
         return TT_FAIL(TUTTI_ERR_TRANSPORT, "another job answered");
     if (!connection->can_receive)
         tt_connection_adopt_ring(connection, theirs);
+    /* The end that accepts may have been reset more often, and the next call must exceed that. */
+    path->generation = (uint32_t)tt_max(path->generation, theirs->generation);
     /* On iWARP the kernel has done the rest, and says ESTABLISHED at once. */
     if (type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
         TT_TRY(connect_queue_pair(path));
@@ -269,8 +271,9 @@ bool tt_cm_poll(struct tt_verbs *verbs)
         answer_call(event.listen_id->context, event.id, &hello);
     } else if (!is_listener(verbs, event.id)) {
         struct tt_path *path = event.id->context;
-        if (!path->remote->has_failed && take_event(path, &event, &hello) != TUTTI_OK)
-            tt_path_fail(path);
+        if (!path->remote->has_failed && !path->is_broken &&
+            take_event(path, &event, &hello) != TUTTI_OK)
+            tt_path_interrupt(path);
     }
     return true;
 }

@@ -61,7 +61,8 @@ static tutti_status try_to_open(struct tt_path *path)
     connection->hello.qp = connection->queue.qp->qp_num;
     /* Differs from job to job, so that a stray packet for a reused number is not taken. */
     connection->hello.first_psn =
-        (uint32_t)tt_hash(rail->secret, &connection->hello.qp, sizeof connection->hello.qp) &
+        (uint32_t)tt_hash(rail->secret + path->generation, &connection->hello.qp,
+                          sizeof connection->hello.qp) &
         PSN_MASK;
     try_rings(path);
     if (tt_rail_uses_cm(rail))

@@ -1,17 +1,21 @@
-/* When a path fails, and others take over.
+/* When a path fails: another takes over, or it is connected again.
  *
  * Its queue pair is stopped, which fails all requests on it. Segments are numbered, so they are
  * sent again whether they arrived or not. Writes are left to the layer above. Atomics are never
  * repeated.
- */
+ *
+ * Retries that run out prove only silence. So if no other path is left, the rank is cut off and not
+ * lost: its paths are reset to how they began, and connect on demand as they did then. Whether that
+ * has gone on for too long is for the watchdog to say. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "net/verbs/state.h"
 
-/* For the next path to answer. */
-#define TAKEOVER_TIME (3 * TT_SECOND)
+/* A stopped queue pair has reported all that it had received by then. It also spaces out the tries.
+ */
+#define RESET_AFTER (50 * TT_MILLISECOND)
 
 static const char *likely_cause(enum ibv_wc_status status)
 {
@@ -34,7 +38,7 @@ static const char *likely_cause(enum ibv_wc_status status)
     }
 }
 
-void tt_describe_failure(const struct tt_rail *rail, const struct ibv_wc *completion)
+static void describe_failure(const struct tt_rail *rail, const struct ibv_wc *completion)
 {
     tt_set_error("%s (vendor error %#x); likely cause: %s",
                  tt_ibv.wc_status_str(completion->status), completion->vendor_err,
@@ -58,47 +62,135 @@ static bool has_alternative(const struct tt_path *path, bool on_other_rail)
     return false;
 }
 
-void tt_path_fail(struct tt_path *path)
+/* What is learned of the rank from now on must not be learned a second time, so its record stays.
+ */
+static void note_break(struct tt_remote *remote)
+{
+    remote->holds += !remote->has_broken;
+    remote->has_broken = true;
+    remote->paths_tried = TT_MAX_PAIRS;
+    if (!remote->warning)
+        remote->warning = strdup(tutti_last_error());
+}
+
+static void schedule_reset(struct tt_path *path)
+{
+    if (path->reset_at != 0)
+        return;
+    path->is_broken = path->is_closed = true;
+    tt_path_stop(path);
+    path->generation++;
+    path->reset_at = tt_now() + RESET_AFTER;
+    path->rail->verbs->resets_due++;
+}
+
+void tt_remote_cut_off(struct tt_remote *remote)
+{
+    /* During the start, another transport may yet take this one's place. */
+    if (!remote->can_fail_over || !remote->verbs->base.net) {
+        tt_remote_fail(remote);
+        return;
+    }
+    note_break(remote);
+    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
+        schedule_reset(path);
+}
+
+static void break_path(struct tt_path *path, void (*if_last)(struct tt_remote *remote))
 {
     struct tt_remote *remote = path->remote;
     if (path->is_broken || remote->has_failed)
         return;
-    char route[TT_ERROR_MAX] = "";
+    char route[TT_ERROR_MAX / 2] = "";
     tt_path_describe(path, route, sizeof route);
     tt_set_error("verbs%s: %s", route, tutti_last_error());
     path->is_broken = path->is_closed = true;
     if (!has_alternative(path, false)) {
-        tt_remote_fail(remote);
+        if_last(remote);
         return;
     }
-    /* The record now holds what must not be learned a second time. */
-    remote->holds += remote->broke_at == 0;
-    remote->broke_at = tt_now();
-    remote->paths_tried = TT_MAX_PAIRS;
-    if (!remote->warning)
-        remote->warning = strdup(tutti_last_error());
+    note_break(remote);
     tt_path_stop(path);
     for (struct tt_path *other = remote->paths; other < remote->paths + remote->path_count; other++)
         if (!other->is_closed && !tt_rail_uses_cm(other->rail))
             tt_hello_tell_broken(other, path);
 }
 
+void tt_path_fail(struct tt_path *path)
+{
+    break_path(path, tt_remote_fail);
+}
+
+void tt_path_interrupt(struct tt_path *path)
+{
+    break_path(path, tt_remote_cut_off);
+}
+
+void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion)
+{
+    describe_failure(path->rail, completion);
+    if (completion->status == IBV_WC_RETRY_EXC_ERR || completion->status == IBV_WC_WR_FLUSH_ERR)
+        tt_path_interrupt(path);
+    else
+        tt_path_fail(path);
+}
+
+/* The end that has been reset more often leads, and the other follows it. */
+bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello)
+{
+    if (hello->generation > path->generation) {
+        tt_set_error("verbs: the other end is connecting again");
+        note_break(path->remote);
+        schedule_reset(path);
+        path->generation = hello->generation;
+    }
+    return !path->is_broken;
+}
+
+static void reset(struct tt_path *path)
+{
+    struct tt_remote *remote = path->remote;
+    tt_connection_close(path);
+    path->is_broken = path->is_closed = false;
+    path->is_open = remote->path_count == 1 || tt_rail_uses_cm(path->rail);
+    path->timer = (struct tt_timer){0, 0};
+    path->reset_at = 0;
+    remote->verbs->resets_due--;
+}
+
+void tt_paths_reset(struct tt_verbs *verbs)
+{
+    int64_t now = tt_now();
+    TT_FOR_EACH (at, &verbs->remotes) {
+        struct tt_remote *remote = TT_CONTAINER(at, struct tt_remote, link);
+        for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;
+             path++) {
+            const struct tt_queue *queue = path->connection ? &path->connection->queue : NULL;
+            bool is_drained = !queue || queue->completed == queue->posted;
+            if (path->reset_at != 0 && now >= path->reset_at && is_drained)
+                reset(path);
+        }
+    }
+}
+
 void tt_failover_confirm(struct tt_remote *remote)
 {
     const struct tt_verbs *verbs = remote->verbs;
-    tt_set_error("going on over other rails to rank %d (%s), after %s", remote->rank,
+    bool has_left_rail = false;
+    for (int i = 0; i < remote->path_count; i++)
+        has_left_rail |= remote->paths[i].is_broken;
+    tt_set_error("%s to rank %d (%s), after %s",
+                 has_left_rail ? "going on over other rails" : "connected again", remote->rank,
                  tt_directory_host(verbs->context.directory, remote->rank).name, remote->warning);
     tt_stream_warn(verbs->base.net);
     free(remote->warning);
     remote->warning = NULL;
 }
 
-bool tt_failover_will_give_up(struct tt_transport *self, int peer)
+const char *tt_failover_outage(struct tt_transport *self, int peer)
 {
     const struct tt_remote *remote = tt_verbs_of(self)->contacts[peer].remote;
-    if (remote && remote->broke_at != 0)
-        return tt_now() - remote->broke_at < TAKEOVER_TIME;
-    return remote && !remote->is_awaited;
+    return remote ? remote->warning : NULL;
 }
 
 /* A path with no alternative is left to its retries, since the port may come back. */
@@ -133,7 +225,7 @@ static void take_event(struct tt_rail *rail, const struct ibv_async_event *event
         const struct tt_queue *queue = tt_queue_find(rail, event->element.qp->qp_num);
         tt_set_error("the device reports: %s", tt_ibv.event_type_str(type));
         if (queue && queue->path)
-            tt_path_fail(queue->path);
+            tt_path_interrupt(queue->path);
     }
 }
 

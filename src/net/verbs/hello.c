@@ -11,8 +11,9 @@
 struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind)
 {
     const struct tt_rail *rail = path->rail;
-    return (struct tt_hello){rail->secret, rail->verbs->context.boot->rank, path->remote->rank,
-                             (uint8_t)kind, .rail = (uint8_t)rail->index};
+    return (struct tt_hello){
+        rail->secret,  rail->verbs->context.boot->rank, path->remote->rank,
+        (uint8_t)kind, .rail = (uint8_t)rail->index,    .generation = path->generation};
 }
 
 static void send_datagram(struct tt_path *path, struct tt_hello hello)
@@ -72,7 +73,7 @@ struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello
         return NULL;
     struct tt_remote *remote = tt_remote_get(rail->verbs, hello->from);
     struct tt_path *path = remote ? tt_path_find(remote, rail->index, hello->rail) : NULL;
-    return path && !path->is_broken ? path : NULL;
+    return path && tt_path_catch_up(path, hello) ? path : NULL;
 }
 
 /* Once declined, for good: a hello that is still on its way must not revive half a connection. */
@@ -96,8 +97,13 @@ static void hear_connect(struct tt_path *path, const struct tt_hello *hello)
 {
     if (!accepts(path))
         return;
+    /* It is for a connection that has been replaced. The answer has that end follow. */
+    if (hello->generation != path->generation) {
+        tt_hello_send(path, TT_HELLO_CONNECT);
+        return;
+    }
     if (!path->connection->can_receive && tt_connection_complete(path, hello) != TUTTI_OK) {
-        tt_path_fail(path);
+        tt_path_interrupt(path);
         return;
     }
     path->connection->can_send |= hello->can_receive != 0;
@@ -122,7 +128,7 @@ static void hear_broken(const struct tt_remote *remote, uint32_t rails)
         tt_path_find(remote, (int)(rails % TT_MAX_RAILS), (int)(rails / TT_MAX_RAILS));
     tt_set_error("the path has failed at the other end");
     if (broken)
-        tt_path_fail(broken);
+        tt_path_interrupt(broken);
 }
 
 static void hear_lost(struct tt_path *path)
@@ -150,7 +156,7 @@ void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello)
         hear_decline(path);
     else if (hello->kind == TT_HELLO_PROBE)
         tt_hello_send(path, TT_HELLO_ECHO);
-    else if (hello->kind == TT_HELLO_BROKEN)
+    else if (hello->kind == TT_HELLO_BROKEN && hello->generation == path->generation)
         hear_broken(path->remote, hello->qp);
     else if (hello->kind == TT_HELLO_LOST)
         hear_lost(path);

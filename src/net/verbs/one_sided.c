@@ -84,7 +84,7 @@ static size_t start_access(struct tt_transport *self, const struct tt_access *ac
                                                  IBV_WR_ATOMIC_CMP_AND_SWP};
     struct tt_verbs *verbs = tt_verbs_of(self);
     struct tt_remote *remote = tt_remote_get(verbs, access->peer);
-    if (remote && remote->broke_at != 0 && !tt_path_may_exist(remote, 0)) {
+    if (remote && remote->has_broken && !tt_path_may_exist(remote, 0)) {
         *tracker = (struct tt_tracker){tracker->pending, true, tracker->is_abandoned, access->peer};
         return 0;
     }
@@ -135,7 +135,7 @@ static int take_counters(struct tt_transport *self)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
     int set = __builtin_ctz(~verbs->counter_sets) + 1;
-    /* An add that a failed rail has lost could not be repeated on another. */
+    /* An add that a broken path has lost could not be repeated. */
     if (set > TT_COUNTER_SETS || !verbs->counters.region ||
         tt_rail_has(verbs->rails, TT_FEATURE_FAILOVER))
         return 0;

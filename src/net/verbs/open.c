@@ -105,8 +105,6 @@ static tutti_status open_rails(struct opener *opener)
         status = open_rail(opener, i);
     if (verbs->rail_count == 0)
         return status;
-    if (verbs->rail_count == 1)
-        tt_rail_drop(verbs->rails, TT_FEATURE_FAILOVER);
     opener->address.rail_count = (uint8_t)verbs->rail_count;
     opener->address.near_count = (uint8_t)verbs->near_count;
     tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank,

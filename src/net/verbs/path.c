@@ -121,8 +121,7 @@ tutti_status tt_paths_plan(struct tt_remote *remote)
         remote->paths[i].is_open =
             remote->path_count == 1 || tt_rail_uses_cm(remote->paths[i].rail);
     }
-    remote->can_fail_over = remote->path_count > 1 &&
-                            (verbs->context.settings->verbs.features >> TT_FEATURE_FAILOVER & 1);
+    remote->can_fail_over = tt_rail_has(verbs->rails, TT_FEATURE_FAILOVER);
     if (remote->path_count > 0)
         return TUTTI_OK;
     char own[INET6_ADDRSTRLEN];
@@ -148,7 +147,7 @@ static void ask_for_connection(struct tt_path *path)
         return;
     /* It may have failed since it was last heard on. An answer opens it again. */
     if (path->timer.interval >= LONGEST_INTERVAL && !path->has_dc && path->remote->can_fail_over &&
-        !tt_rail_uses_cm(path->rail))
+        path->remote->path_count > 1 && !tt_rail_uses_cm(path->rail))
         path->is_open = false;
     if (is_new && tt_connection_open(path) != TUTTI_OK) {
         tt_connection_close(path);
@@ -158,7 +157,7 @@ static void ask_for_connection(struct tt_path *path)
     } else if (!tt_rail_uses_cm(path->rail)) {
         tt_hello_send(path, TT_HELLO_CONNECT);
     } else if (is_new && tt_cm_call(path) != TUTTI_OK) {
-        tt_path_fail(path);
+        tt_path_interrupt(path);
     }
 }
 
@@ -180,7 +179,7 @@ struct tt_queue *tt_path_queue(struct tt_path *path)
         path->ah = tt_ibv.create_ah(rail->pd, &path->route);
     if (!path->ah) {
         tt_ibv_fail("ibv_create_ah", errno);
-        tt_path_fail(path);
+        tt_path_interrupt(path);
         return NULL;
     }
     /* A peer always gets the same initiator, so its requests stay in order. */
@@ -196,7 +195,7 @@ bool tt_path_may_exist(const struct tt_remote *remote, int their_rail)
 {
     bool may_exist = false;
     for (int i = 0; i < remote->path_count; i++)
-        may_exist |= leads_to(&remote->paths[i], their_rail);
+        may_exist |= leads_to(&remote->paths[i], their_rail) || remote->paths[i].reset_at != 0;
     return may_exist;
 }
 
@@ -219,15 +218,15 @@ struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt
     struct tt_path *best = NULL;
     bool has_hope = false;
     for (struct tt_path *path = remote->paths + remote->path_count; path-- > remote->paths;) {
-        has_hope |= leads_to(path, their_rail);
+        has_hope |= leads_to(path, their_rail) || path->reset_at != 0;
         if (leads_to(path, their_rail) && path->is_open)
             best = path;
     }
     if (!has_hope) {
-        char route[TT_ERROR_MAX] = "";
+        char route[TT_ERROR_MAX / 2] = "";
         tt_path_describe(remote->paths, route, sizeof route);
         tt_set_error("verbs%s: no path to it works: %s", route, tutti_last_error());
-        tt_remote_fail(remote);
+        tt_remote_cut_off(remote);
     } else if (!best) {
         probe_more(remote, their_rail);
     }

@@ -55,6 +55,8 @@ struct tt_hello {
     uint32_t first_psn;
     uint32_t ring_key;
     uint64_t ring_address; /* 0 if it has none */
+    uint32_t generation;   /* of the sender's path */
+    uint32_t unused;
 };
 
 struct tt_connection {
@@ -92,9 +94,12 @@ struct tt_path {
     struct ibv_ah *ah; /* made on first use */
     struct tt_connection *connection;
     struct tt_timer timer;
-    bool is_open;   /* it is known to work, or there is no other to try */
-    bool is_closed; /* it is known not to */
-    bool is_broken; /* it has failed in use, and stays closed */
+    bool is_open;     /* it is known to work, or there is no other to try */
+    bool is_closed;   /* it is known not to */
+    bool is_broken;   /* it has failed in use, and stays closed unless it is reset */
+    int64_t reset_at; /* when that is due, or 0 */
+    /* It counts the resets, so that a new connection is told from the one that it replaces. */
+    uint32_t generation;
     bool has_answered;
     bool has_dc;
 };
@@ -117,9 +122,9 @@ struct tt_remote {
     struct tt_timer next_try;
     int surveys;
 
-    bool can_fail_over;
-    int64_t broke_at; /* the latest of its paths, or 0 */
-    char *warning;    /* of that, to be given once another path has worked */
+    bool can_fail_over; /* to another path, or to the same one once it is connected again */
+    bool has_broken;    /* one of its paths, ever */
+    char *warning;      /* of a break, to be given once a path has worked */
     struct tt_link lost_segments;
 
     struct tt_link early; /* segments that have overtaken others */
@@ -164,6 +169,7 @@ struct tt_verbs {
     struct tt_link owing;
     int unconfirmed; /* signalled requests that the job must see through */
     int lost_segments;
+    int resets_due;
     bool is_leaving;
 
     struct tt_registry registry;
@@ -204,13 +210,21 @@ static inline bool tt_has_too_many_remotes(const struct tt_verbs *verbs)
 /* failover.c */
 /* For that reason too. The link is lost unless another path may work. */
 void tt_path_fail(struct tt_path *path);
+/* The same for a reason that may pass, such as silence. Without another path, all are reset. */
+void tt_path_interrupt(struct tt_path *path);
+/* One or the other, as befits the status of a completion that has failed. */
+void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion);
+/* For a rank to which no path is left. */
+void tt_remote_cut_off(struct tt_remote *remote);
+/* Whether the path is ready for that hello. If not, it soon will be, and the hello comes again. */
+bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello);
+/* Resets the paths that are due. The completion queues must have just been polled to the end. */
+void tt_paths_reset(struct tt_verbs *verbs);
 void tt_path_stop(const struct tt_path *path);
-/* Another path to the rank has carried a request. */
+/* After a break, a path to the rank has carried a request. */
 void tt_failover_confirm(struct tt_remote *remote);
 void tt_failover_read_events(struct tt_transport *self);
-bool tt_failover_will_give_up(struct tt_transport *self, int peer);
-/* Sets this thread's error message to what a failed completion says, and its likely cause. */
-void tt_describe_failure(const struct tt_rail *rail, const struct ibv_wc *completion);
+const char *tt_failover_outage(struct tt_transport *self, int peer);
 
 /* path.c */
 tutti_status tt_paths_plan(struct tt_remote *remote);

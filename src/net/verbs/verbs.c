@@ -47,8 +47,7 @@ static void take_completion(struct tt_rail *rail, const struct ibv_wc *completio
     if (queue && is_send) {
         tt_queue_completed(queue, completion);
     } else if (queue && queue->path) {
-        tt_describe_failure(rail, completion);
-        tt_path_fail(queue->path);
+        tt_path_fail_by(queue->path, completion);
     }
 }
 
@@ -89,6 +88,8 @@ static bool poll_all(struct tt_transport *self)
     bool moved = false;
     for (int i = 0; i < verbs->rail_count; i++)
         moved |= poll_rail(&verbs->rails[i]);
+    if (TT_UNLIKELY(verbs->resets_due > 0) && !moved)
+        tt_paths_reset(verbs);
     if (TT_UNLIKELY(!tt_list_is_empty(&verbs->owing)))
         tt_credits_return(verbs);
     if (TT_UNLIKELY(verbs->lost_segments > 0))
@@ -152,6 +153,8 @@ static void describe(struct tt_transport *self, int peer, char *text, size_t roo
         tt_path_describe(path->is_open ? path : remote->paths, text, room);
         if (remote->is_awaited && !remote->has_failed)
             tt_append(text, room, ", which has not answered yet");
+        if (remote->warning && !remote->has_failed)
+            tt_append(text, room, ", since a path broke");
         return;
     }
     const struct tt_rail *rail = verbs->rails;
@@ -224,7 +227,7 @@ const struct tt_transport_ops tt_verbs_ops = {
     .close = close_verbs,
     .arm = arm,
     .do_chores = do_chores,
-    .will_give_up = tt_failover_will_give_up,
+    .outage = tt_failover_outage,
     .give_up = give_up,
     .leave = leave,
     .forget = forget,

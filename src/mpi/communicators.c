@@ -1,0 +1,277 @@
+/* Gives each communicator its shadow when it is made, and takes that away before it is freed.
+ *
+ * The ranks of a new communicator have just waited for each other in the host, so one more exchange
+ * holds nobody up. The first collective then waits for no more ranks than any later one, and a rank
+ * that is late for it can be named. A shadow maps no memory until that call. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "mpi/interposer.h"
+
+enum {
+    /* Each may take one of the 65,530 mappings that Linux allows a process. */
+    MOST_SHADOWS = 32768,
+    /* Of a limit on addresses, shadows stop growing at this fraction. The program needs it more. */
+    SHARE_OF_LIMIT = 8,
+};
+
+/* The name of a duplicate is a hash with this bit set. Others are a world rank and a serial number.
+ */
+#define HASHED_NAME (UINT64_C(1) << 61)
+
+enum room {
+    AMPLE_ROOM,
+    LIMITED_ROOM,
+    NO_ROOM,
+};
+
+/* What each rank of a new communicator tells the others. */
+struct member {
+    int world_rank;
+    int serial;
+    int room;
+};
+
+static int allgather(const void *mine, void *all, size_t bytes, void *comm)
+{
+    MPI_Datatype byte = tt_host.packed;
+    return tt_host.Allgather(mine, (int)bytes, byte, all, (int)bytes, byte, *(MPI_Comm *)comm);
+}
+
+tutti_group tt_group_of(MPI_Comm *comm)
+{
+    tutti_group group = {sizeof group, .allgather = allgather, .context = comm};
+    tt_host.Comm_rank(*comm, &group.rank);
+    tt_host.Comm_size(*comm, &group.size);
+    return group;
+}
+
+/* Not so for an intercommunicator, or for one that has spawned or connected processes in it. */
+static bool lies_within_world(MPI_Comm comm)
+{
+    int is_inter = 0;
+    tt_host.Comm_test_inter(comm, &is_inter);
+    if (is_inter)
+        return false;
+    MPI_Group members;
+    MPI_Group world;
+    MPI_Group strangers;
+    int count = 0;
+    tt_host.Comm_group(comm, &members);
+    tt_host.Comm_group(tt_host.world, &world);
+    tt_host.Group_difference(members, world, &strangers);
+    tt_host.Group_size(strangers, &count);
+    tt_host.Group_free(&members);
+    tt_host.Group_free(&world);
+    if (count > 0)
+        tt_host.Group_free(&strangers);
+    return count == 0;
+}
+
+static rlim_t limit_on(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit((__rlimit_resource_t)resource, &limit);
+    return limit.rlim_cur;
+}
+
+bool tt_has_limits(void)
+{
+    return limit_on(RLIMIT_AS) != RLIM_INFINITY || limit_on(RLIMIT_FSIZE) != RLIM_INFINITY;
+}
+
+static enum room room_here(void)
+{
+    size_t mapped = 0;
+    if (tt_shadows_count(&mapped) >= MOST_SHADOWS || mapped > limit_on(RLIMIT_AS) / SHARE_OF_LIMIT)
+        return NO_ROOM;
+    return tt_has_limits() ? LIMITED_ROOM : AMPLE_ROOM;
+}
+
+static size_t addresses_in_use(void)
+{
+    char pages[32] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (file) {
+        pages[fread(pages, 1, sizeof pages - 1, file)] = '\0';
+        fclose(file);
+    }
+    return strtoul(pages, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void leave_to_host(const struct tt_shadow *shadow, const char *reason)
+{
+    static atomic_flag has_complained = ATOMIC_FLAG_INIT;
+    if (shadow->rank == 0 && !atomic_flag_test_and_set(&has_complained))
+        tt_say("leaving a communicator to the host MPI: %s", reason);
+}
+
+/* The other ranks have theirs, so a rank without a shadow cannot just use the host. */
+static int enter(const struct tt_shadow *shadow, tutti_status status, MPI_Comm to_blame)
+{
+    if (status == TUTTI_OK && tt_shadow_add(shadow))
+        return MPI_SUCCESS;
+    if (status == TUTTI_OK)
+        tt_tutti.comm_free(shadow->comm);
+    return tt_mpi_fail(to_blame, MPI_ERR_NO_MEM,
+                       status == TUTTI_OK ? "out of memory for a communicator"
+                                          : tt_tutti.last_error());
+}
+
+/* Under a limit, mapping the memory may fail. It is done now, while all can still fall back. */
+static int make_at_once(struct tt_shadow *shadow, const tutti_group *group)
+{
+    size_t before = addresses_in_use();
+    if (tt_tutti.comm_create(tt_interposer.world.comm, group, &shadow->comm) != TUTTI_OK) {
+        leave_to_host(shadow, tt_tutti.last_error());
+        return MPI_SUCCESS;
+    }
+    shadow->is_limited = true;
+    shadow->mapped = tt_max(addresses_in_use(), before) - before;
+    return enter(shadow, TUTTI_OK, shadow->original);
+}
+
+/* `ranks` has room for all members. */
+static int make(const tutti_group *group, const struct member *members, int *ranks)
+{
+    uint64_t name = (uint64_t)members->world_rank << 32 | (uint32_t)members->serial;
+    struct tt_shadow shadow = {*(MPI_Comm *)group->context, NULL, group->rank, group->size,
+                               .name = name};
+    int room = AMPLE_ROOM;
+    for (int rank = 0; rank < group->size; rank++) {
+        ranks[rank] = members[rank].world_rank;
+        room = tt_max_int(room, members[rank].room);
+    }
+    if (room == NO_ROOM) {
+        leave_to_host(&shadow,
+                      "the others take all the addresses that Tutti may use (see ulimit -v)");
+        return MPI_SUCCESS;
+    }
+    if (room == LIMITED_ROOM)
+        return make_at_once(&shadow, group);
+    tutti_status status = tt_tutti.comm_create_named(tt_interposer.world.comm, name, ranks,
+                                                     group->size, &shadow.comm);
+    return enter(&shadow, status, shadow.original);
+}
+
+/* It fails if a rank has died. The program hears of that in its own next call, as it would have. */
+static bool exchange(const tutti_group *group, struct member *members)
+{
+    static atomic_uint serials = 1;
+    MPI_Comm comm = *(MPI_Comm *)group->context;
+    struct member mine = {tt_interposer.world.rank, (int)serials++, (int)room_here()};
+    MPI_Errhandler programs;
+    tt_host.Comm_get_errhandler(comm, &programs);
+    tt_host.Comm_set_errhandler(comm, tt_host.errors_return);
+    int result = allgather(&mine, members, sizeof mine, &comm);
+    tt_host.Comm_set_errhandler(comm, programs);
+    tt_host.Errhandler_free(&programs);
+    return result == MPI_SUCCESS;
+}
+
+int tt_adopt(MPI_Comm comm, MPI_Comm parent)
+{
+    if (!tt_interposer.served || comm == tt_host.null_comm ||
+        !(tt_shadow_of(parent) || lies_within_world(comm)))
+        return MPI_SUCCESS;
+    tutti_group group = tt_group_of(&comm);
+    struct member *members = calloc((size_t)group.size, sizeof *members);
+    int *ranks = calloc((size_t)group.size, sizeof *ranks);
+    int result = MPI_SUCCESS;
+    if (!members || !ranks)
+        result = tt_mpi_fail(comm, MPI_ERR_NO_MEM, "out of memory for a communicator");
+    else if (exchange(&group, members))
+        result = make(&group, members, ranks);
+    free(members);
+    free(ranks);
+    return result;
+}
+
+static MPI_Comm comm_in(tt_word word)
+{
+    return (MPI_Comm)word; // NOLINT(performance-no-int-to-ptr)
+}
+
+static MPI_Comm comm_at(tt_word word)
+{
+    return *(MPI_Comm *)tt_pointer(word);
+}
+
+#define CONSTRUCTOR(prefix, name, count)                                                           \
+    static int construct_by_##name(TT_WORDS(count, tt_word))                                       \
+    {                                                                                              \
+        int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_##prefix##_##name], count);           \
+        return result == MPI_SUCCESS ? tt_adopt(comm_at(w##count), comm_in(w1)) : result;          \
+    }
+
+TT_CONSTRUCTORS(CONSTRUCTOR)
+
+/* Nothing may wait here, so the duplicate's name follows from its parent's. */
+static int adopt_idup(MPI_Comm comm, MPI_Comm of)
+{
+    struct tt_shadow *parent = tt_shadow_of(of);
+    if (!parent || parent->is_limited)
+        return MPI_SUCCESS;
+    uint64_t ancestry[] = {parent->name, parent->idups++};
+    uint64_t name = HASHED_NAME | tt_hash(TT_HASH_SEED, ancestry, sizeof ancestry) % HASHED_NAME;
+    struct tt_shadow shadow = {comm, NULL, parent->rank, parent->size, .name = name};
+    return enter(&shadow, tt_tutti.comm_create_named(parent->comm, name, NULL, 0, &shadow.comm),
+                 of);
+}
+
+static int idup(TT_WORDS(3, tt_word))
+{
+    int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Comm_idup], 3);
+    return result == MPI_SUCCESS ? adopt_idup(comm_at(w2), comm_in(w1)) : result;
+}
+
+static int idup_with_info(TT_WORDS(4, tt_word))
+{
+    int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Comm_idup_with_info], 4);
+    return result == MPI_SUCCESS ? adopt_idup(comm_at(w3), comm_in(w1)) : result;
+}
+
+static int create_from_group(TT_WORDS(5, tt_word))
+{
+    int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Comm_create_from_group], 5);
+    if (result != MPI_SUCCESS || comm_at(w5) == tt_host.null_comm)
+        return result;
+    if (tt_interposer.process != 0)
+        return tt_adopt(comm_at(w5), tt_host.null_comm);
+    static const char reason[] = "the program uses Sessions, and Tutti starts only in MPI_Init";
+    if (tt_say_unserved(tt_is_first_launched(), reason))
+        return tt_mpi_fail(comm_at(w5), MPI_ERR_OTHER, NULL);
+    return MPI_SUCCESS;
+}
+
+/* The shadow goes first, so a collective in a delete callback is the host's on every rank. */
+static int release(enum tt_mpi_function function, MPI_Comm *comm)
+{
+    if (comm && tt_interposer.served)
+        tt_shadow_drop(*comm);
+    return ((int (*)(MPI_Comm *))tt_hosts_function[function])(comm);
+}
+
+static int comm_free(MPI_Comm *comm)
+{
+    return release(TT_MPI_Comm_free, comm);
+}
+
+static int disconnect(MPI_Comm *comm)
+{
+    return release(TT_MPI_Comm_disconnect, comm);
+}
+
+void tt_handle_communicators(void)
+{
+#define HANDLE(prefix, name, count) tt_handle(TT_##prefix##_##name, construct_by_##name);
+    TT_CONSTRUCTORS(HANDLE)
+    tt_handle(TT_MPI_Comm_idup, idup);
+    tt_handle(TT_MPI_Comm_idup_with_info, idup_with_info);
+    tt_handle(TT_MPI_Comm_create_from_group, create_from_group);
+    tt_handle(TT_MPI_Comm_free, comm_free);
+    tt_handle(TT_MPI_Comm_disconnect, disconnect);
+}

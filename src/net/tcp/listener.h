@@ -1,0 +1,26 @@
+/* A TCP port on each rank, which the ranks have shown that they can call. */
+#ifndef TT_NET_TCP_LISTENER_H
+#define TT_NET_TCP_LISTENER_H
+
+#include "net/tcp/address.h"
+
+struct tt_listener {
+    struct tt_address_book *book;
+    int fd;    /* -1 if there is none */
+    int round; /* of the bootstrap, with the ranks' ports */
+};
+
+/* Collective. It fails on all ranks if one cannot listen, or has called another in vain for
+ * `patience` nanoseconds. It needs closing even then. */
+tutti_status tt_listener_open(struct tt_listener *listener, struct tt_address_book *book,
+                              int64_t patience);
+void tt_listener_close(struct tt_listener *listener);
+
+/* Where to call `rank`. The list of routes needs freeing, even after a failure. */
+tutti_status tt_listener_find(const struct tt_listener *listener, int rank, uint16_t *port,
+                              struct tt_routes *routes);
+
+/* reach.c. Calls a few ranks on other nodes, and so proves a route for the address book. */
+tutti_status tt_check_reach(const struct tt_listener *listener, int64_t patience);
+
+#endif
