@@ -1,5 +1,5 @@
 # `make check` runs the quick tests, and `make check-all` those that need more packages too.
-# doc/testing.md says what each proves.
+# LONG_TESTS=1 adds the sweeps and campaigns. doc/testing.md says what each proves.
 TEST_EXTENSIONS = .sh
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh --comments
 SH_LOG_DRIVER = $(LOG_DRIVER)
@@ -9,25 +9,19 @@ UNIT_TESTS = tests/unit/addresses tests/unit/copies tests/unit/kernels tests/uni
 	tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
-SYSTEM_TESTS = tests/applications.sh tests/counts.sh tests/fuzz.sh tests/install.sh tests/launchers.sh \
-	tests/nics.sh tests/portable.sh tests/rdma.sh tests/slurm.sh
-# These start no job and heed no clock, so they can run beside the others.
-COMPUTING_TESTS = tests/proof.sh tests/simulation.sh
+# The longest come first, so that a parallel run does not end with one of them alone.
+SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
+	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
+	tests/nics.sh tests/panic.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS) $(COMPUTING_TESTS)'
-
-# The two halves of check-all.
-check-jobs:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS) $(SYSTEM_TESTS)'
-check-computing:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(COMPUTING_TESTS)' TEST_SUITE_LOG=computing.log
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(SYSTEM_TESTS) $(SCRIPT_TESTS) $(UNIT_TESTS) tests/prove'
 
 # The GPU tests on the real driver, and the times beside a baseline.
 check-gpu:
 	REAL_GPU=1 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/gpu.sh
-.PHONY: check-all check-computing check-jobs check-gpu
+.PHONY: check-all check-gpu
 
 check_PROGRAMS = tests/job
 tests_job_SOURCES = \
@@ -77,13 +71,12 @@ endif
 
 # A folder beside a script of its name is given by its files, or make would take it for a copy of
 # that script which is yet to be made.
-EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) $(COMPUTING_TESTS) \
+EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
 	tests/exported-symbols tests/lab tests/outside tests/qualify tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
-CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs) \
-	$(COMPUTING_TESTS:.sh=.log) $(COMPUTING_TESTS:.sh=.trs) computing.log
+CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 
 # The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
 check_LTLIBRARIES += tests/model/libibverbs.la

@@ -1,11 +1,11 @@
 #!/bin/bash
-# The verbs transport on Soft-RoCE, across three virtual machines that boot once for all checks.
+# The verbs transport on Soft-RoCE, across virtual machines that boot once for all checks.
 # shellcheck source=tests/support/tap.sh
 . "$(dirname "$0")/support/tap.sh"
 
 if [ ! -e /run/lab ]; then
     if [ "$(uname -m)" = x86_64 ]; then
-        "$tests/lab/lab" -n 3 -r 2 -t 1500 "$tests/rdma.sh"
+        "$tests/lab/lab" -n "$(amount 2 3)" -r 2 -t 1500 "$tests/rdma.sh"
         exit
     fi
     skip "Soft-RoCE" "the lab runs this host's programs on x86-64"
@@ -64,29 +64,30 @@ conforms() {
 
 check "the verbs model answers as Soft-RoCE does" conforms
 check "each of two rails carries 40% of a large allreduce" noted shares_the_load
-check "windows and barriers by atomics" says 0 'atomics [1-9]' across 2 2 TUTTI_REPORT=1 job windows lone_barrier
-check "connections by librdmacm" says 0 'features .*rdmacm' \
+long check "windows and barriers by atomics" says 0 'atomics [1-9]' \
+    across 2 2 TUTTI_VERBS_OFF=failover TUTTI_REPORT=1 job windows lone_barrier
+long check "connections by librdmacm" says 0 'features .*rdmacm' \
     across 3 1 TUTTI_RDMACM=1 TUTTI_REPORT=1 job same_bits messages windows
-check "buffers that are mapped anew, with the cache on" says 0 'reused [1-9]' \
+long check "buffers that are mapped anew, with the cache on" says 0 'reused [1-9]' \
     across 2 1 TUTTI_REPORT=1 TUTTI_CHUNK=1M job remapped_buffers
-for machines in 2 3; do
-    for ranks in 1 2; do
+for machines in $(amount 2 "2 3"); do
+    for ranks in $(amount 1 "1 2"); do
         check "0 B to 16 MiB by RDMA on $machines nodes of $ranks ranks" \
             noted sweeps_by_rdma "$machines" "$ranks"
     done
 done
-check "results and errors, against the reference" across 3 1 job same_bits short_count missing_rank
-check "a random program" across 3 1 STEPS=120 LARGEST=300000 job random_program messages
-check "a random program, with a node level and a progress thread" \
+long check "results and errors, against the reference" across 3 1 job same_bits short_count missing_rank
+long check "a random program" across 3 1 STEPS=120 LARGEST=300000 job random_program messages
+long check "a random program, with a node level and a progress thread" \
     across 2 2 STEPS=80 SEED=2 LARGEST=300000 TUTTI_PROGRESS_THREAD=1 job random_program
-check "the routable GID is chosen unaided, and verbs works within a node" \
+long check "the routable GID is chosen unaided, and verbs works within a node" \
     lines 1 'transports verbs on rxe0:1, GID 1 \(10.77.1.1\)' \
     across 1 2 TUTTI_TRANSPORTS=verbs TUTTI_REPORT=1 tutti-bench -m 256k:256k -n 1 -w 0
-check "under a low memlock limit, large messages are copied, with advice" \
+long check "under a low memlock limit, large messages are copied, with advice" \
     says 0 "ulimit -l unlimited" across 2 1 TUTTI_CHUNK=1M prlimit --memlock=262144 \
     setpriv --bounding-set -ipc_lock tutti-bench bcast -m 1M:1M -n 1 -w 0
 
-check "tutti-info --check" lines 4 '^node[01] +rxe[01]:1 .* GB/s' across 2 1 TUTTI_NICS= tutti-info --check
+long check "tutti-info --check" lines 4 '^node[01] +rxe[01]:1 .* GB/s' across 2 1 TUTTI_NICS= tutti-info --check
 
 with_packet_loss() {
     local status=0
@@ -96,7 +97,7 @@ with_packet_loss() {
     on node1 tc qdisc del dev eth1 root
     return $status
 }
-check "1% of all packets are lost" noted with_packet_loss
+long check "1% of all packets are lost" noted with_packet_loss
 
 loses_a_rail() {
     local status=0
@@ -105,12 +106,21 @@ loses_a_rail() {
     on node1 ip link set eth1 up
     return $status
 }
-check "a rail is taken down in mid-allreduce" noted loses_a_rail
+long check "a rail is taken down in mid-allreduce" noted loses_a_rail
+
+# rides_out_outage [NAME=VALUE...]: it lasts for longer than the retries, which these settings shorten.
+rides_out_outage() {
+    on node1 rm -f /run/up
+    lines 1 '^tutti: .* connected again to rank' across 2 1 TUTTI_ACK_TIMEOUT=14 TUTTI_RETRIES=3 "$@" FAULT_IS_OVER=/run/up \
+        FAULT="sleep 1; ip link set eth1 down; sleep 4; ip link set eth1 up; touch /run/up" job carry_on
+}
+check "the only rail is down for 4 s" noted rides_out_outage
+long check "the same by librdmacm" noted rides_out_outage TUTTI_RDMACM=1
 
 # outlives FAULT. mpirun may wait for ever for a node that is gone, so it is ended by hand.
 outlives() {
     OMPI_MCA_orte_enable_recovery=1 timeout -k 5 200 mpirun --host node0,node1,node2 --bind-to none env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" \
-        TUTTI_TRANSPORTS=verbs TUTTI_NICS=rxe1 FAULT="$1" job outlive >"$scratch/output" 2>&1 &
+        TUTTI_TRANSPORTS=verbs TUTTI_NICS=rxe1 TUTTI_LOST_AFTER=10 FAULT="$1" job outlive >"$scratch/output" 2>&1 &
     until [ "$(grep -c 'goes on among 2' "$scratch/output")" = 2 ] || ! kill -0 $! 2>/dev/null; do
         sleep 0.5
     done
@@ -120,6 +130,6 @@ outlives() {
     [ "$(grep -Ec "^rank [01](, after .* lost rank 2 \(node2\):| goes on among 2)" "$scratch/output")" = 4 ]
 }
 # shellcheck disable=SC2016
-check "a rank is killed" noted outlives 'kill -9 $PPID'
-check "a node is powered off" noted outlives 'busybox poweroff -f'
+long check "a rank is killed" noted outlives 'kill -9 $PPID'
+long check "a node is powered off" noted outlives 'busybox poweroff -f'
 finish

@@ -8,9 +8,9 @@ isolate
 job=(STEPS=300 setarch --addr-no-randomize job)
 for transport in shm tcp; do
     only=TUTTI_TRANSPORTS=$transport
-    check "threads on their own communicators, on $transport" launch 3 "$only" "${job[@]}" random_threads
+    check "threads on their own communicators, on $transport" launch 3 "$only" "${job[@]}" random_threads ops_stay_on_their_threads
     check "the progress thread, on $transport" launch 2 "$only" TUTTI_PROGRESS_THREAD=1 \
-        "${job[@]}" progress_in_background messages random_program random_threads
+        "${job[@]}" progress_in_background messages random_program random_threads ops_stay_on_their_threads
 done
 check "both, across nodes" placed "a b a b" TUTTI_PROGRESS_THREAD=1 "${job[@]}" random_threads
 finish

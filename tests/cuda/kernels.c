@@ -40,6 +40,8 @@ static void compare(struct tt_gpu *gpu, char *device, struct tt_kernel_task task
     struct tt_reduction on_host;
     tt_reduction_init(&on_host, &tt_kernels_portable, task.type, task.op);
     tt_reduction_make_reproducible(&on_host, &tt_kernels_portable, task.type, task.op);
+    static struct tt_reduction_scratch scratch;
+    on_host.scratch = &scratch;
     task.rounds_each_pair = on_host.rounds_each_pair &= shift % 2;
     fill(unit, shift, &random);
     struct tt_gpu_reduction on_gpu = {task, ELEMENTS, .targets = {device + shift}};

@@ -9,7 +9,7 @@
 #include <mpi-ext.h>
 #endif
 
-#if MPI_VERSION < 4
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
 #define MPI_Allreduce_init MPIX_Allreduce_init
 #endif
 
@@ -79,14 +79,20 @@ static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type)
         ((int *)inout)[i] += ((int *)in)[i];
 }
 
-static void *call_many_sizes(void *op)
+/* Making these takes some hosts more stack than a collective does. */
+struct handles {
+    MPI_Comm comm;
+    MPI_Op op;
+};
+
+static void *call_many_sizes(void *argument)
 {
-    MPI_Comm comm = make_comm(0);
+    const struct handles *handles = argument;
     for (int count = 1; count < 300000; count *= 8) {
         int *data = allocate((size_t)count * sizeof *data);
         data[count - 1] = 1;
-        MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, MPI_SUM, comm);
-        MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, *(MPI_Op *)op, comm);
+        MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, MPI_SUM, handles->comm);
+        MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, handles->op, handles->comm);
         EXPECT(data[count - 1] == size * size, "got %d", data[count - 1]);
         free(data);
     }
@@ -95,9 +101,9 @@ static void *call_many_sizes(void *op)
 
 static void small_stack(void)
 {
-    MPI_Op op;
-    MPI_Op_create(add_ints, 1, &op);
-    on_small_stack(call_many_sizes, &op);
+    struct handles handles = {.comm = make_comm(0)};
+    MPI_Op_create(add_ints, 1, &handles.op);
+    on_small_stack(call_many_sizes, &handles);
 }
 
 /* The default handler would end the job. */

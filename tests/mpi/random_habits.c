@@ -223,7 +223,8 @@ static void gather_overlapping(const struct step *step, int *data, int count)
     free(own);
 }
 
-/* MPI forbids all these, and Open MPI serves them. MPICH serves only the last. */
+/* MPI forbids all these, and Open MPI serves them, though the collectives that are the reference
+ * here get the reduction wrong. MPICH serves only the last. */
 const char *pass_forbidden_buffers(struct step *step)
 {
     enum offence offence = (enum offence)shared_choice(OFFENCES);
@@ -244,11 +245,14 @@ const char *pass_forbidden_buffers(struct step *step)
     else if (offence == SCATTER_TO_FRONT)
         MPI_Scatter(in, count, MPI_INT, data, count, MPI_INT, step->root, step->comm);
     else if (offence == REDUCE_ONTO_ITSELF)
-        MPI_Allreduce(in, data, 1, MPI_INT, MPI_SUM, step->comm);
+        MPI_Allreduce(is_reference() ? copy : data, data, 1, MPI_INT, MPI_SUM, step->comm);
     else
         gather_overlapping(step, data, count);
     absorb(step, data, bytes);
     free(data);
     free(copy);
-    return "forbidden buffers";
+    static const char *const names[OFFENCES] = {"allgather from the front", "gather from the front",
+                                                "scatter to the front", "reduce onto itself",
+                                                "overlapping blocks"};
+    return names[offence];
 }

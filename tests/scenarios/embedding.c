@@ -50,7 +50,9 @@ void declared_dead(tutti_comm *world)
     EXPECT_OK(tutti_declare_dead(world, !rank, "the runtime saw it die"));
     EXPECT_ERROR(tutti_recv(NULL, 0, TUTTI_U8, !rank, 0, world, NULL), TUTTI_ERR_LOST,
                  "the runtime saw it die");
-    finalize_must_return = TUTTI_ERR_LOST;
+    tutti_comm *alone = NULL;
+    EXPECT_OK(tutti_comm_shrink(world, NULL, &alone));
+    EXPECT(tutti_size(alone) == 1, "%d ranks are left", tutti_size(alone));
 }
 
 static _Thread_local const void *own_comm;

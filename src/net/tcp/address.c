@@ -55,15 +55,17 @@ static int fastest_first(const void *left, const void *right)
     return (int)a->interface - (int)b->interface;
 }
 
-/* Each container adds a link-local address, and those must not crowd out the others. */
+/* Each container adds a link-local address, so those are the first to be left out, the slowest
+ * first. */
 static void keep_the_best(struct tt_address_book *book)
 {
-    int link_local = 0;
+    int link_local_room = TT_MOST_ADDRESSES;
     int kept = 0;
     qsort(book->own, (size_t)book->own_count, sizeof *book->own, fastest_first);
+    for (int i = 0; i < book->own_count; i++)
+        link_local_room -= !IN6_IS_ADDR_LINKLOCAL(&book->own[i].address.ip);
     for (int i = 0; i < book->own_count && kept < TT_MOST_ADDRESSES; i++)
-        if (!IN6_IS_ADDR_LINKLOCAL(&book->own[i].address.ip) ||
-            link_local++ < TT_MOST_ADDRESSES / 2)
+        if (!IN6_IS_ADDR_LINKLOCAL(&book->own[i].address.ip) || link_local_room-- > 0)
             book->own[kept++] = book->own[i];
     book->own_count = kept;
 }
@@ -113,7 +115,7 @@ static tutti_status agree_on_length(struct tt_address_book *book)
     TT_TRY(tt_boot_publish(boot, &count, sizeof count, &round));
     for (int rank = 0; rank < boot->size; rank++) {
         TT_TRY(tt_boot_fetch(boot, round, rank, &count, sizeof count));
-        book->per_rank = tt_max_int(book->per_rank, tt_min_int(count, TT_MOST_ADDRESSES));
+        book->per_rank = tt_max_int(book->per_rank, count);
     }
     tt_boot_forget(boot, round);
     return TUTTI_OK;

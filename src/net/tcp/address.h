@@ -11,7 +11,7 @@
 #include "net/ip.h"
 
 enum {
-    TT_MOST_ADDRESSES = 128, /* of a host; the slowest are left out */
+    TT_MOST_ADDRESSES = 255, /* of a host */
 };
 
 struct tt_address {

@@ -147,6 +147,21 @@ bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello)
     return !path->is_broken;
 }
 
+/* Requests that succeeded unsignalled stay in the queue until a later one completes. On a stopped
+ * queue pair any request does so at once, and sends nothing. Returns whether none is left. */
+static bool drain(struct tt_path *path)
+{
+    struct tt_queue *queue = path->connection ? &path->connection->queue : NULL;
+    if (!queue || queue->completed == queue->posted)
+        return true;
+    struct tt_work last = {
+        path, IBV_WR_SEND, .is_dispensable = true,
+        .data = {(uintptr_t)path->rail->sends.memory, 1, path->rail->sends.region->lkey}};
+    if (queue->signalled != queue->posted && tt_queue_room(queue) > 0)
+        tt_queue_post(queue, &last, 1);
+    return false;
+}
+
 static void reset(struct tt_path *path)
 {
     struct tt_remote *remote = path->remote;
@@ -165,9 +180,7 @@ void tt_paths_reset(struct tt_verbs *verbs)
         struct tt_remote *remote = TT_CONTAINER(at, struct tt_remote, link);
         for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;
              path++) {
-            const struct tt_queue *queue = path->connection ? &path->connection->queue : NULL;
-            bool is_drained = !queue || queue->completed == queue->posted;
-            if (path->reset_at != 0 && now >= path->reset_at && is_drained)
+            if (path->reset_at != 0 && now >= path->reset_at && drain(path))
                 reset(path);
         }
     }

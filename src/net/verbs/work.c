@@ -118,7 +118,7 @@ TT_FOLDED bool must_signal(const struct tt_queue *queue, const struct tt_work *w
 {
     const struct tt_rail *rail = queue->rail;
     return work->buffer || work->write_group || work->tracker || !queue->path ||
-           rail->verbs->is_leaving || work->path->remote->warning ||
+           rail->verbs->is_leaving || work->path->remote->warning || work->path->is_broken ||
            number + 1 - queue->signalled >= queue->depth / 4 ||
            rail->free_completions < rail->size.completions / 2;
 }
