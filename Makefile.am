@@ -20,7 +20,7 @@ noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 UNINSTALL_FILES =
-EXTRA_DIST = autogen.sh README.md scripts $(cmake_DATA:=.in)
+EXTRA_DIST = autogen.sh NEWS README.md scripts $(cmake_DATA:=.in)
 CLEANFILES = $(cmake_DATA)
 
 include src/Makefile.inc
