@@ -253,6 +253,9 @@ bool carry_out(struct local_qp *qp, struct request *request)
     enum ibv_wc_status status = journey.target ? travel(&journey) : IBV_WC_RETRY_EXC_ERR;
     if (is_datagram && status != IBV_WC_LOC_PROT_ERR)
         status = IBV_WC_SUCCESS;
+    /* Soft-RoCE does so for want of a route, and that stops the queue pair. */
+    if (is_datagram && model.fabric->ports[device->port].is_down)
+        status = IBV_WC_LOC_QP_OP_ERR;
     if (status == TRY_AGAIN)
         return false;
     if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR ||

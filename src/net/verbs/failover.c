@@ -24,6 +24,8 @@ static const char *likely_cause(enum ibv_wc_status status)
         return "that rank has ended, a link on the way is down, or the fabric drops packets";
     case IBV_WC_WR_FLUSH_ERR:
         return "the queue pair had failed already, at this end or the other";
+    case IBV_WC_LOC_QP_OP_ERR:
+        return "this host has no route to that one, as when its own link is down";
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
         return "that rank has ended, has given the call up, or has freed its buffer";
@@ -129,7 +131,9 @@ void tt_path_interrupt(struct tt_path *path)
 void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion)
 {
     describe_failure(path->rail, completion);
-    if (completion->status == IBV_WC_RETRY_EXC_ERR || completion->status == IBV_WC_WR_FLUSH_ERR)
+    /* Soft-RoCE fails a send with a local error while its own link is down. */
+    if (completion->status == IBV_WC_RETRY_EXC_ERR || completion->status == IBV_WC_WR_FLUSH_ERR ||
+        completion->status == IBV_WC_LOC_QP_OP_ERR)
         tt_path_interrupt(path);
     else
         tt_path_fail(path);
@@ -173,9 +177,31 @@ static void reset(struct tt_path *path)
     remote->verbs->resets_due--;
 }
 
+void tt_datagrams_fail(struct tt_rail *rail)
+{
+    if (rail->hello_restart_at != 0)
+        return;
+    tt_qp_modify(rail->hello.qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, 0);
+    rail->hello_restart_at = tt_now() + RESET_AFTER;
+    rail->verbs->resets_due++;
+}
+
+static void restart_datagrams(struct tt_rail *rail)
+{
+    rail->hello_restart_at = 0;
+    rail->verbs->resets_due--;
+    if (tt_rail_start_datagrams(rail) != TUTTI_OK)
+        tt_datagrams_fail(rail);
+}
+
 void tt_paths_reset(struct tt_verbs *verbs)
 {
     int64_t now = tt_now();
+    for (struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count; rail++) {
+        if (rail->hello_restart_at != 0 && now >= rail->hello_restart_at &&
+            rail->hello.completed == rail->hello.posted)
+            restart_datagrams(rail);
+    }
     TT_FOR_EACH (at, &verbs->remotes) {
         struct tt_remote *remote = TT_CONTAINER(at, struct tt_remote, link);
         for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;

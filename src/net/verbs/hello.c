@@ -31,7 +31,8 @@ static void send_datagram(struct tt_path *path, struct tt_hello hello)
     struct tt_work work = {path, IBV_WR_SEND, .is_inline = sizeof hello <= rail->hello.max_inline,
                            .is_dispensable = true,
                            .data = {(uintptr_t)&hello, sizeof hello, rail->sends.region->lkey}};
-    if (tt_queue_room(&rail->hello) == 0 || (!work.is_inline && rail->sends.free_count == 0))
+    if (rail->hello_restart_at != 0 || tt_queue_room(&rail->hello) == 0 ||
+        (!work.is_inline && rail->sends.free_count == 0))
         return; /* as good as lost */
     if (!work.is_inline) {
         work.buffer = memcpy(tt_pool_take(&rail->sends), &hello, sizeof hello);

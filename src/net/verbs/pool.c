@@ -18,9 +18,16 @@ tutti_status tt_pool_open(struct tt_pool *pool, struct ibv_pd *pd, int count, si
                          size, .count = count};
     if (!pool->region)
         return tt_ibv_fail("ibv_reg_mr", errno);
-    for (int i = count - 1; i >= 0; i--)
-        tt_pool_give(pool, memory + (size_t)i * size);
+    tt_pool_refill(pool);
     return TUTTI_OK;
+}
+
+void tt_pool_refill(struct tt_pool *pool)
+{
+    pool->free = NULL;
+    pool->free_count = 0;
+    for (int i = pool->count - 1; i >= 0; i--)
+        tt_pool_give(pool, pool->memory + (size_t)i * pool->size);
 }
 
 void tt_pool_close(struct tt_pool *pool)

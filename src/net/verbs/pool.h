@@ -17,6 +17,8 @@ struct tt_pool {
 tutti_status tt_pool_open(struct tt_pool *pool, struct ibv_pd *pd, int count, size_t size,
                           int access);
 void tt_pool_close(struct tt_pool *pool);
+/* Makes all buffers free. */
+void tt_pool_refill(struct tt_pool *pool);
 
 /* One must be free. */
 char *tt_pool_take(struct tt_pool *pool);

@@ -179,11 +179,11 @@ static tutti_status open_buffers(struct tt_rail *rail)
     return tt_rail_post_pool(rail, NULL, &rail->receives);
 }
 
-static tutti_status open_datagrams(struct tt_rail *rail)
+tutti_status tt_rail_start_datagrams(struct tt_rail *rail)
 {
-    TT_TRY(tt_pool_open(&rail->datagrams, rail->pd, rail->size.datagrams, TT_DATAGRAM_BYTES, 0));
-    TT_TRY(tt_queue_open(&rail->hello, rail, IBV_QPT_UD, (uint32_t)rail->size.datagrams));
     struct ibv_qp *qp = rail->hello.qp;
+    if (qp->state != IBV_QPS_RESET)
+        TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, 0));
     struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT,
                                   .qkey = tt_rail_qkey(rail),
                                   .pkey_index = rail->port.pkey_index,
@@ -191,8 +191,16 @@ static tutti_status open_datagrams(struct tt_rail *rail)
     TT_TRY(tt_qp_modify(qp, initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
     TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTR}, 0));
     TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN));
-    rail->address.hello_qp = qp->qp_num;
+    tt_pool_refill(&rail->datagrams);
     return tt_rail_post_pool(rail, qp, &rail->datagrams);
+}
+
+static tutti_status open_datagrams(struct tt_rail *rail)
+{
+    TT_TRY(tt_pool_open(&rail->datagrams, rail->pd, rail->size.datagrams, TT_DATAGRAM_BYTES, 0));
+    TT_TRY(tt_queue_open(&rail->hello, rail, IBV_QPT_UD, (uint32_t)rail->size.datagrams));
+    rail->address.hello_qp = rail->hello.qp->qp_num;
+    return tt_rail_start_datagrams(rail);
 }
 
 static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)

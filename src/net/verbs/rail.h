@@ -69,6 +69,7 @@ struct tt_rail {
     struct tt_pool sends;
     struct tt_pool datagrams;
     struct tt_queue hello;
+    int64_t hello_restart_at; /* 0 unless that queue pair has failed */
     struct ibv_qp *dc_target;
     struct tt_queue initiators[TT_MAX_INITIATORS];
     unsigned streams; /* of each initiator */
@@ -112,6 +113,8 @@ static inline uint32_t tt_rail_qkey(const struct tt_rail *rail)
 /* A spare rail, or one under a low memlock limit, gets little memory. Closed if it fails. */
 tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare);
 void tt_rail_close(struct tt_rail *rail);
+/* Brings the datagram queue pair from any state to work, with all its receives posted. */
+tutti_status tt_rail_start_datagrams(struct tt_rail *rail);
 /* Adds the names of its features. */
 void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room);
 

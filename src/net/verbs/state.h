@@ -214,6 +214,8 @@ void tt_path_fail(struct tt_path *path);
 void tt_path_interrupt(struct tt_path *path);
 /* One or the other, as befits the status of a completion that has failed. */
 void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion);
+/* A request on the rail's datagram queue pair has failed. That is stopped, and soon restarted. */
+void tt_datagrams_fail(struct tt_rail *rail);
 /* For a rank to which no path is left. */
 void tt_remote_cut_off(struct tt_remote *remote);
 /* Whether the path is ready for that hello. If not, it soon will be, and the hello comes again. */

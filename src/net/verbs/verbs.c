@@ -26,8 +26,10 @@ static void fail_all(struct tt_verbs *verbs, tutti_status status)
 static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion, char *buffer)
 {
     struct tt_hello hello;
-    if (completion->status != IBV_WC_SUCCESS)
+    if (completion->status != IBV_WC_SUCCESS) {
+        tt_datagrams_fail(rail);
         return;
+    }
     /* The device puts a routing header, or room for one, before each datagram. */
     memcpy(&hello, buffer + sizeof(struct ibv_grh), sizeof hello);
     if (tt_rail_post_receives(rail, rail->hello.qp, &rail->datagrams, &buffer, 1) != TUTTI_OK)

@@ -223,7 +223,9 @@ void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
     struct tt_work work = take_oldest(queue);
     bool has_succeeded = completion->status == IBV_WC_SUCCESS;
 
-    if (!has_succeeded)
+    if (!has_succeeded && queue == &queue->rail->hello)
+        tt_datagrams_fail(queue->rail);
+    else if (!has_succeeded)
         tt_path_fail_by(work.path, completion);
     finish(queue->rail, &work, has_succeeded);
     if (!has_succeeded && queue->dc)
