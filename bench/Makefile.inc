@@ -4,7 +4,7 @@ libworkload_la_SOURCES = bench/pattern.c bench/pattern.h bench/samples.h bench/w
 	bench/workload.h src/base/names.c src/base/text.c
 
 noinst_LTLIBRARIES += libusecuda.la
-libusecuda_la_SOURCES = bench/cuda.c bench/cuda.h src/gpu/driver.c
+libusecuda_la_SOURCES = bench/cuda.c bench/cuda.h src/gpu/cuda/driver.c
 
 bin_PROGRAMS += tutti-bench
 tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options.c \

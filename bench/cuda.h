@@ -2,7 +2,7 @@
 #ifndef BENCH_CUDA_H
 #define BENCH_CUDA_H
 
-#include "gpu/driver.h"
+#include "gpu/cuda/driver.h"
 
 bool cuda_load(void);
 /* Loads the driver, and makes a context current on the GPU whose `turn` it is. Returns NULL, or why

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cuda.h"
-#include "gpu/launch.h"
+#include "gpu/cuda/launch.h"
 #include "samples.h"
 
 enum {
@@ -95,9 +95,9 @@ static void compare_with_baseline(size_t bytes, tutti_comm *world)
 /* In bytes read and written a second. With one source, it is the driver's copy. */
 static double bandwidth(struct tt_gpu *gpu, char *memory, tutti_type type, tutti_op op, int sources)
 {
-    struct tt_gpu_reduction reduction = {{type, op, sources, .targets = 1, .divisor = 1},
+    struct tt_gpu_reduction reduction = {{type, op, sources, .divisor = 1},
                                          .elements = KERNEL_BYTES / tt_type_size(type)};
-    reduction.targets[0] = memory;
+    reduction.target = memory;
     for (int i = 0; i < sources; i++)
         reduction.sources[i] = memory + (size_t)(1 + i) * KERNEL_BYTES;
     double samples[SAMPLES];

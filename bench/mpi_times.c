@@ -187,11 +187,11 @@ static double time_swaps_on_own_cores(void)
 
 static double distance(void)
 {
-    bool is_crowded = size > CPU_COUNT(&job_cpus);
+    bool is_oversubscribed = size > CPU_COUNT(&job_cpus);
     PMPI_Barrier(MPI_COMM_WORLD);
     if (lines[0] && rank < 2)
-        return is_crowded ? time_swaps_on_own_cores() : time_swaps();
-    if (lines[0] && is_crowded)
+        return is_oversubscribed ? time_swaps_on_own_cores() : time_swaps();
+    if (lines[0] && is_oversubscribed)
         usleep(STAND_ASIDE_MICROSECONDS);
     return 0;
 }

@@ -2,70 +2,74 @@
 noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/fork.c \
-	src/base/fork.h src/base/list.h src/base/rounding.h \
-	src/base/names.c src/base/names.h src/base/place.h src/base/processor.c \
-	src/base/processor.h src/base/settings.c src/base/settings.h src/base/shape.h \
-	src/base/signature.c src/base/signature.h \
-	src/base/text.c src/base/text.h src/base/thread.h src/base/util.h \
+	src/base/fork.h src/base/list.h src/base/names.c src/base/names.h src/base/place.h \
+	src/base/rounding.h src/base/settings.c src/base/settings.h src/base/shape.h \
+	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h src/base/thread.h \
+	src/base/util.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
 	src/topo/places.c src/topo/places.h \
-	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h \
-	src/boot/group.c src/boot/pmi.c src/boot/pmix.c \
+	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h src/boot/group.c \
+	src/boot/pmi.c src/boot/pmix.c \
+	src/mem/arena.c src/mem/arena.h src/mem/copy.c src/mem/copy.h src/mem/handoff.c \
+	src/mem/handoff.h src/mem/heap.c src/mem/heap.h src/mem/processor.c src/mem/processor.h \
+	src/mem/watch.c src/mem/watch.h \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
-	src/mem/arena.c src/mem/arena.h src/mem/claiming.c src/mem/claiming.h \
-	src/mem/handoff.c src/mem/handoff.h src/mem/heap.c \
-	src/mem/heap.h src/mem/streaming.c src/mem/streaming.h src/mem/watch.c src/mem/watch.h \
-	src/gpu/arithmetic.c src/gpu/driver.c src/gpu/driver.h src/gpu/gpu.c src/gpu/gpu.h \
-	src/gpu/kernel.c src/gpu/kernel.h src/gpu/launch.c src/gpu/launch.h src/gpu/mapping.c \
-	src/gpu/mapping.h src/gpu/marks.c src/gpu/marks.h src/gpu/ptx.c src/gpu/ptx.h \
-	src/gpu/scratch.c src/gpu/scratch.h \
-	src/net/index.c src/net/index.h src/net/tcp/listener.c src/net/tcp/listener.h \
-	src/net/tcp/reach.c src/net/tcp/routes.c \
-	src/net/bounce.c src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h \
-	src/net/peer.h src/net/receive.c src/net/send.c src/net/shm/shm.c src/net/shm/shm.h \
-	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/lifeline.c \
-	src/net/tcp/lifeline.h src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
-	src/net/transport.h src/net/verbs/cm.c src/net/verbs/connection.c src/net/verbs/dc.c \
-	src/net/verbs/direct.c src/net/verbs/failover.c src/net/verbs/gid.c src/net/verbs/gid.h \
-	src/net/verbs/gpu_direct.c src/net/verbs/hello.c src/net/verbs/library.c \
-	src/net/verbs/library.h src/net/verbs/one_sided.c src/net/verbs/open.c \
-	src/net/verbs/path.c src/net/verbs/pool.c src/net/verbs/pool.h src/net/verbs/port.c \
-	src/net/verbs/port.h src/net/verbs/queue.c src/net/verbs/queue.h src/net/verbs/rail.c \
-	src/net/verbs/rail.h src/net/verbs/registry.c src/net/verbs/registry.h \
-	src/net/verbs/remote.c src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c \
-	src/net/verbs/verbs.h src/net/verbs/work.c \
-	src/node/allreduce.c src/node/allreduce.h src/node/channel.c src/node/channel.h \
-	src/node/deal.c src/node/exchange.c src/node/family.c src/node/family.h src/node/fetch.c \
-	src/node/in_heap.c src/node/node.c src/node/node.h src/node/pattern.h src/node/reduce.c \
-	src/node/scan.c src/node/share.c src/node/sliced.c src/node/small.h src/node/traded_slices.c \
-	src/node/transfer.c src/node/tree.c \
-	src/algo/algorithm.c src/algo/algorithm.h src/algo/bruck.c src/algo/build.c \
-	src/algo/chain.c src/algo/choose.c src/algo/circulant.c src/algo/circulant.h \
-	src/algo/cost.c src/algo/cost.h src/algo/dissemination.c src/algo/double_tree.c \
-	src/algo/gather.c src/algo/knomial.h src/algo/layout.c src/algo/layout.h src/algo/model.c \
-	src/algo/model.h src/algo/pairwise.c src/algo/plan.h src/algo/predict.c \
-	src/algo/predict.h src/algo/rabenseifner.c src/algo/recursive.c src/algo/ring.c \
-	src/algo/scan.c src/algo/scatter_allgather.c src/algo/schedule.h src/algo/splitting.c \
-	src/algo/team.c src/algo/team.h src/algo/tree.c src/algo/tuning.c \
-	src/engine/access.c src/engine/agreement.c src/engine/agreement.h src/engine/arrivals.c \
-	src/engine/arrivals.h src/engine/awaited.c src/engine/awaited.h src/engine/blame.c \
-	src/engine/blame.h src/engine/cache.c src/engine/cache.h src/engine/call.h \
-	src/engine/census.c src/engine/census.h src/engine/context.c src/engine/context.h \
-	src/engine/device.c src/engine/device.h src/engine/direct.c src/engine/engine.c \
-	src/engine/engine.h src/engine/errands.c src/engine/findings.c src/engine/findings.h \
-	src/engine/helper.c src/engine/history.c src/engine/history.h src/engine/ipc.c \
-	src/engine/ipc.h src/engine/ipc_shares.c src/engine/lane.c src/engine/lane.h \
-	src/engine/learning.c src/engine/message.c src/engine/message.h src/engine/mirror.c \
-	src/engine/mirror.h src/engine/notices.c src/engine/notices.h src/engine/padding.c \
-	src/engine/padding.h src/engine/routine.c src/engine/routine.h src/engine/run.c \
-	src/engine/run.h src/engine/suspects.c src/engine/suspects.h src/engine/wait.c \
-	src/engine/wait.h src/engine/watchdog.c src/engine/watchdog.h src/engine/window.c \
-	src/engine/window.h \
-	src/core/blocks.c src/core/check.h src/core/collectives.c src/core/collectives.h \
-	src/core/comm.c src/core/farewell.c src/core/job.c src/core/job.h src/core/memory.c \
-	src/core/messages.c src/core/ops.c src/core/report.c src/core/request.c \
-	src/core/request.h src/core/shrink.c src/core/small.h src/core/split.c src/core/streams.c \
-	src/core/trace.c src/core/trace.h src/core/transports.c src/core/windows.c
+	src/gpu/cuda/arithmetic.c src/gpu/cuda/contexts.c src/gpu/cuda/driver.c \
+	src/gpu/cuda/driver.h src/gpu/cuda/events.c src/gpu/cuda/events.h src/gpu/cuda/gpu.c \
+	src/gpu/cuda/gpu.h src/gpu/cuda/kernel.c src/gpu/cuda/kernel.h src/gpu/cuda/launch.c \
+	src/gpu/cuda/launch.h src/gpu/cuda/mapping.c src/gpu/cuda/mapping.h src/gpu/cuda/ptx.c \
+	src/gpu/cuda/ptx.h src/gpu/cuda/scratch.c src/gpu/cuda/scratch.h \
+	src/net/bounce.c src/net/index.c src/net/index.h src/net/ip.h src/net/net.c src/net/net.h \
+	src/net/one_sided.h src/net/peer.c src/net/peer.h src/net/receive.c src/net/send.c \
+	src/net/transport.h src/net/unexpected.c \
+	src/net/shm/shm.c src/net/shm/shm.h \
+	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/listener.c \
+	src/net/tcp/listener.h src/net/tcp/liveness.c src/net/tcp/liveness.h src/net/tcp/reach.c \
+	src/net/tcp/routes.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
+	src/net/nic/dc.c src/net/nic/gid.c src/net/nic/gid.h src/net/nic/gpu_direct.c \
+	src/net/nic/library.c src/net/nic/library.h src/net/nic/pool.c src/net/nic/pool.h \
+	src/net/nic/port.c src/net/nic/port.h src/net/nic/queue.c src/net/nic/queue.h \
+	src/net/nic/rail.c src/net/nic/rail.h src/net/nic/registry.c src/net/nic/registry.h \
+	src/net/verbs/cm.c src/net/verbs/completion.c src/net/verbs/connection.c \
+	src/net/verbs/direct.c src/net/verbs/failover.c src/net/verbs/handshake.c \
+	src/net/verbs/hello.c src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c \
+	src/net/verbs/post.c src/net/verbs/remote.c src/net/verbs/retire.c src/net/verbs/route.c \
+	src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
+	src/shm/copy_in_out.c src/shm/distance.c src/shm/distance.h src/shm/layout.c \
+	src/shm/layout.h src/shm/node.c src/shm/node.h src/shm/pattern.h src/shm/reduce.c \
+	src/shm/scan.c src/shm/scatter.c src/shm/sliced.c src/shm/small.h src/shm/tree.c \
+	src/shm/tree_shape.c src/shm/tree_shape.h src/shm/zero_copy.c \
+	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c src/plan/chain.c \
+	src/plan/choose.c src/plan/circulant.c src/plan/circulant.h src/plan/cost.c src/plan/cost.h \
+	src/plan/dissemination.c src/plan/double_tree.c src/plan/gather.c src/plan/knomial.h \
+	src/plan/layout.c src/plan/layout.h src/plan/model.c src/plan/model.h src/plan/pairwise.c \
+	src/plan/plan.h src/plan/predict.c src/plan/predict.h src/plan/rabenseifner.c \
+	src/plan/recursive.c src/plan/ring.c src/plan/scan.c src/plan/scatter_allgather.c \
+	src/plan/schedule.h src/plan/splitting.c src/plan/team.c src/plan/team.h src/plan/tree.c \
+	src/plan/tuning.c \
+	src/exec/awaited.c src/exec/awaited.h src/exec/cache.c src/exec/cache.h src/exec/call.h \
+	src/exec/compile.c src/exec/compile.h src/exec/context.c src/exec/context.h \
+	src/exec/counters.c src/exec/counters.h src/exec/engine.h src/exec/execution.c \
+	src/exec/execution.h src/exec/history.c src/exec/history.h src/exec/moves.c \
+	src/exec/naming.c src/exec/naming.h src/exec/node_level.c src/exec/node_level.h \
+	src/exec/padding.c src/exec/padding.h src/exec/pipeline.c src/exec/pipeline.h \
+	src/gpu/call.c src/gpu/call.h src/gpu/ipc.c src/gpu/ipc.h src/gpu/ipc_work.c \
+	src/gpu/staging.c src/gpu/staging.h \
+	src/fault/agreement.c src/fault/agreement.h src/fault/blame.c src/fault/blame.h \
+	src/fault/control.c src/fault/control.h src/fault/dispatch.c src/fault/failure.c \
+	src/fault/failure.h src/fault/findings.c src/fault/findings.h src/fault/stalls.c \
+	src/fault/stalls.h src/fault/stragglers.c src/fault/stragglers.h src/fault/suspects.c \
+	src/fault/suspects.h src/fault/watchdog.c src/fault/watchdog.h \
+	src/progress/helper.c src/progress/helper.h src/progress/message.c src/progress/message.h \
+	src/progress/progress.c src/progress/progress.h src/progress/request.c \
+	src/progress/request.h src/progress/wait.c src/progress/wait.h \
+	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
+	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h src/api/comm.c \
+	src/api/finalize.c src/api/job.c src/api/job.h src/api/memory.c src/api/messages.c \
+	src/api/ops.c src/api/report.c src/api/request.c src/api/request.h src/api/shrink.c \
+	src/api/small.h src/api/split.c src/api/streams.c src/api/trace.c src/api/trace.h \
+	src/api/trace_file.c src/api/transports.c src/api/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -107,10 +111,10 @@ install-exec-hook:
 INTERPOSER = \
 	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/communicators.c src/mpi/device.c \
 	src/mpi/early.c src/mpi/early.h src/mpi/entries.c src/mpi/errors.c src/mpi/exports.c \
-	src/mpi/functions.h src/mpi/host.c src/mpi/host.h src/mpi/interposer.h src/mpi/lifecycle.c \
-	src/mpi/moves.c src/mpi/packing.c src/mpi/passed_on.c src/mpi/reductions.c src/mpi/shadows.c \
+	src/mpi/functions.h src/mpi/host.c src/mpi/host.h src/mpi/interposer.c src/mpi/interposer.h \
+	src/mpi/lifecycle.c src/mpi/moves.c src/mpi/packing.c src/mpi/passed_on.c src/mpi/reductions.c src/mpi/shadows.c \
 	src/mpi/types.c src/mpi/types.h src/mpi/ulfm.c src/mpi/unserved.c \
-	src/base/names.c src/base/text.c src/gpu/driver.c
+	src/base/names.c src/base/text.c src/gpu/cuda/driver.c
 INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions -Wl,-z,now
 if WITH_OPENMPI
 lib_LTLIBRARIES += libtutti-mpi-openmpi.la

@@ -5,7 +5,7 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh 
 SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
-UNIT_TESTS = tests/unit/addresses tests/unit/copies tests/unit/kernels tests/unit/lines \
+UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/kernels tests/unit/lines \
 	tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
@@ -26,7 +26,7 @@ check-gpu:
 check_PROGRAMS = tests/job
 tests_job_SOURCES = \
 	tests/scenarios/call.c tests/scenarios/call.h tests/scenarios/errors.c \
-	tests/scenarios/fetching.c tests/scenarios/forms.c tests/scenarios/gpu.c \
+	tests/scenarios/cores.c tests/scenarios/forms.c tests/scenarios/gpu.c \
 	tests/scenarios/job.h tests/scenarios/main.c tests/scenarios/memory.c \
 	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
 	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sleeping.c \
@@ -74,7 +74,7 @@ endif
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
 	tests/exported-symbols tests/lab tests/outside tests/qualify tests/stored tests/support/mpis.sh \
-	tests/support/as-node tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
+	tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
 CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 
@@ -107,12 +107,18 @@ tests_counts_LDFLAGS = -no-install -export-dynamic
 tests_conformance_SOURCES = tests/verbs/conformance.c
 tests_conformance_LDADD = -libverbs
 
-check_PROGRAMS += tests/campaign tests/overrun tests/routines tests/scarcity tests/soak
+# Its own folder comes first among the includes, since it names the header in quotes.
+check_PROGRAMS += tests/first-release
+tests_first_release_SOURCES = tests/stored/first-release/program.c
+tests_first_release_LDADD = libtutti.la
+tests_first_release_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/campaign tests/overrun tests/warm_calls tests/scarcity tests/soak
 CREW = tests/faults/crew.c tests/faults/crew.h tests/faults/steps.c tests/faults/steps.h
 tests_campaign_SOURCES = tests/faults/campaign.c $(CREW)
 tests_overrun_SOURCES = tests/faults/overrun.c $(CREW)
-tests_routines_SOURCES = tests/faults/routines.c $(CREW)
-tests_routines_LDFLAGS = -Wl,--wrap=calloc
+tests_warm_calls_SOURCES = tests/faults/warm_calls.c $(CREW)
+tests_warm_calls_LDFLAGS = -Wl,--wrap=calloc
 tests_soak_SOURCES = tests/faults/soak.c
 tests_scarcity_SOURCES = tests/faults/scarcity.c tests/faults/sabotage.c tests/faults/sabotage.h \
 	$(CREW)

@@ -14,7 +14,7 @@ for algorithm in $(tutti-info --algorithms | cut -d : -f 2 | tr ' ' '\n' | sort 
         "${forced[@]}" TUTTI_HIERARCHY=1 TUTTI_CHUNK=5k job every_collective repeated_calls pitfalls random_program
 done
 for radix in $(amount 4 "2 4 7"); do
-    check "15 ranks at radix $radix" launch 15 TUTTI_HIERARCHY=0 TUTTI_RADIX=$radix job pitfalls
+    check "15 ranks at radix $radix" launch 15 TUTTI_HIERARCHY=0 TUTTI_RADIX="$radix" job pitfalls
 done
 check "wrong results of other libraries, on shared memory" launch 4 job pitfalls
 

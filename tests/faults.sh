@@ -22,11 +22,11 @@ half=$((${FAULT_JOBS:-$(amount 28 140)} / 2))
 check "a campaign of $((2 * half)) faulty jobs" noted in_pair "0 $half" "$half $half" campaign
 for transport in $(amount shm "shm tcp verbs"); do
     hosts=ab
-    [ $transport != shm ] || hosts=aa
-    check "each call fails in turn, on $transport" noted in_pair "$hosts 0" "$hosts 1" env TUTTI_TRANSPORTS=$transport scarcity
+    [ "$transport" != shm ] || hosts=aa
+    check "each call fails in turn, on $transport" noted in_pair "$hosts 0" "$hosts 1" env TUTTI_TRANSPORTS="$transport" scarcity
 done
 for transport in tcp verbs; do
-    check "a routine runs, and fails to hand over, on $transport" with_model env TUTTI_TRANSPORTS=$transport routines
+    check "warm calls need no memory, on $transport" with_model env TUTTI_TRANSPORTS=$transport warm_calls
 done
 check "a peer overruns its ring, and writes again once it is cut off" with_model env TUTTI_TRANSPORTS=verbs overrun
 

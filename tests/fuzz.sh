@@ -13,7 +13,7 @@ read -ra libraries <<<"$(pkg-config --libs pmix hwloc) -lm"
 build_library() {
     mkdir "$scratch/objects" && cd "$scratch/objects" || return
     # shellcheck disable=SC2016
-    find "$tests"/../src/{base,boot,core,engine,algo,gpu,mem,net,node,reduce,topo} -name '*.c' ! -name kernels.c -print0 |
+    find "$tests/../src" -name '*.c' ! -name kernels.c ! -path '*/mpi/*' ! -path '*/tools/*' -print0 |
         xargs -0 -P "$(nproc)" -I {} sh -c '"$@" -o "$$.o"' - clang "${flags[@]}" \
             -fsanitize=fuzzer-no-link,address,undefined -c {}
 }

@@ -60,9 +60,9 @@ fi
 
 check "one rank" env "${everywhere[@]}" job every_collective gpu_memory_anew
 for ranks in $(amount 3 "2 4"); do
-    check "IPC on $ranks ranks" launch $ranks "${everywhere[@]}" EXPECTED_ALGORITHM=cuda-ipc \
+    check "IPC on $ranks ranks" launch "$ranks" "${everywhere[@]}" EXPECTED_ALGORITHM=cuda-ipc \
         job "${right[@]}" "${special[@]}" freed_memory_returns
-    check "staging on $ranks ranks" launch $ranks ON_GPU=100 TUTTI_GPU=staging job "${right[@]}" "${special[@]}"
+    check "staging on $ranks ranks" launch "$ranks" ON_GPU=100 TUTTI_GPU=staging job "${right[@]}" "${special[@]}"
 done
 check "every reduction, reproducibly" launch 3 "${everywhere[@]}" TUTTI_REPRODUCIBLE=1 job every_reduction reproducible
 check "device, managed and host memory at random" launch 3 "${mixed[@]}" job "${right[@]}" random_threads

@@ -9,7 +9,27 @@ right=(every_reduction every_collective every_size same_bits barrier_waits bad_a
 wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
     familiar_short_count forgotten_request lone_barrier)
 
+# own_cores RANKS [NAME=VALUE...] PROGRAM...: Tutti finds a core for each rank, and no quota.
+own_cores() {
+    launch "$1" OWN_CORES=1 unshare --mount sh -c 'mount -t tmpfs none /sys/fs/cgroup && exec env "$@"' - "${@:2}"
+}
+
+shared_core() {
+    launch "$1" taskset -c 0 env "${@:2}"
+}
+
 check "a job of one rank with no launcher" job "${right[@]}"
+for cores in own_cores shared_core; do
+    for ranks in $(amount "3" "2 3 5 8"); do
+        check "$ranks ranks, $cores" $cores "$ranks" job cores_are_as_meant "${right[@]}" long_blocks
+    done
+    check "errors among 5 ranks, $cores" $cores 5 job "${wrong[@]}"
+    check "tutti_alloc on 3 ranks, $cores" $cores 3 FROM_TUTTI=80 job random_program
+    long check "3 ranks on tcp, $cores" $cores 3 TUTTI_TRANSPORTS=tcp job "${right[@]}" "${wrong[@]}"
+done
+check "nodes a a b b b, own_cores" placed "a a b b b" OWN_CORES=1 job every_collective random_program
+check "12 ranks in a tree that follows the machine, own_cores" own_cores 12 HWLOC_SYNTHETIC="pack:2 l3:2 core:3 pu:1" \
+    job cores_are_as_meant same_bits every_collective short_count
 for transport in shm tcp; do
     only=TUTTI_TRANSPORTS=$transport
     for ranks in $(amount "2 5" "1 2 3 5 8"); do
@@ -35,8 +55,8 @@ done
 check "a window's owner that does not answer" \
     launch 2 TUTTI_TRANSPORTS=tcp TUTTI_TIMEOUT=0.8 job absent_owner
 for ranks in $(amount "2 3" "2 3 5"); do
-    check "buffers from tutti_alloc on $ranks ranks" launch $ranks FROM_TUTTI=100 job every_collective every_size random_program
-    check "the same, on some of them" launch $ranks FROM_TUTTI=80 job random_program
+    check "buffers from tutti_alloc on $ranks ranks" launch "$ranks" FROM_TUTTI=100 job every_collective every_size random_program
+    check "the same, on some of them" launch "$ranks" FROM_TUTTI=80 job random_program
 done
 for share in 0 50; do
     check "data that goes back and forth, $share% from tutti_alloc" launch 2 FROM_TUTTI=$share job back_and_forth
@@ -45,7 +65,6 @@ check "the same within one of two nodes" placed "a a b" TUTTI_HIERARCHY=1 job ba
 check "after a failure, no rank touches another's buffers" launch 2 job buffers_come_back
 check "a small stack on $(amount 20 130) ranks" launch "$(amount 20 130)" job small_stack
 check "long blocks on 2 ranks" launch 2 job long_blocks
-check "the same on 3 that share a core" launch 3 taskset -c 0 job long_blocks
 # with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.
 with_unequal_caches() {
     echo 256K >"$scratch/size"
@@ -65,13 +84,10 @@ two_and_one() {
     launch 3 HWLOC_SYNTHETIC="pack:1 l3:1(size=32MB) pu:2" sh -c 'exec taskset -c $((PMIX_RANK / 2)) "$@"' - "$@"
 }
 if taskset -c 0 taskset -c 1 true 2>/dev/null; then
-    check "a rank with its own core fetches, until it is refused" two_and_one job fetched_pieces long_blocks
-    # Each rank is process 1, with the same addresses, so one that fetches reads itself.
-    check "the same from namespaces of their own" two_and_one env STRANGERS=1 \
-        unshare --pid --fork setarch --addr-no-randomize job fetched_pieces
+    check "ranks that share cores unevenly" two_and_one job long_blocks
     check "the same with some buffers from tutti_alloc" two_and_one env FROM_TUTTI=70 job long_blocks
 else
-    skip "a rank with its own core fetches" "it needs cores 0 and 1"
+    skip "ranks that share cores unevenly" "it needs cores 0 and 1"
 fi
 check "11 ranks in the node's tree" launch 11 job same_bits barrier_waits every_collective
 # hwloc takes the two cores for two packages, and the ranks take turns on them.

@@ -8,7 +8,7 @@ isolate
 src=$tests/../src
 flags=(-std=c11 -O2 -g -pthread -D_GNU_SOURCE -I"$src" -I"$src/../include" -fopenmp-simd)
 program=("$tests/portable/threads.c" "$tests"/support/{node_program,reference}.c
-    "$src"/{node,reduce}/*.c "$src"/base/{error,fork,names,processor,text}.c "$src"/mem/{arena,claiming,heap,streaming}.c -lm -o "$scratch/threads")
+    "$src"/{shm,reduce}/*.c "$src"/base/{error,fork,names,text}.c "$src"/mem/{arena,copy,heap,processor}.c -lm -o "$scratch/threads")
 
 runs_on_aarch64() {
     aarch64-linux-gnu-gcc "${flags[@]}" -static "${program[@]}" && qemu-aarch64 "$scratch/threads"
@@ -41,7 +41,7 @@ check "node patterns have no data race" has_no_race
 if [ "$(uname -m)" = x86_64 ]; then
     for model in Skylake-Server EPYC-Milan; do
         for ranks in $(amount 2 "2 3"); do
-            check "$ranks ranks on a $model (emulated)" as_processor $model $ranks
+            check "$ranks ranks on a $model (emulated)" as_processor $model "$ranks"
         done
     done
 fi

@@ -34,6 +34,11 @@ exports_as_listed() {
     done
 }
 
+# has_small_circles PREFIX [!]: of the objects whose names have that prefix, or do not.
+has_small_circles() {
+    find "$build/src" -path '*/.libs/*.o' "${@:2}" -name "$1*" -exec "$tests/support/circles.py" 3 {} +
+}
+
 imports_none() {
     local names
     names=$(nm --dynamic --undefined-only "$build/.libs/libtutti.so")
@@ -121,6 +126,11 @@ check "the manual lists each setting" settings_are_documented
 check "libtutti exports only versioned tutti_ names" \
     exports_only '^tutti_.*@@TUTTI_' "$build/.libs/libtutti.so"
 check "the exported symbols are those of the list" exports_as_listed
+check "a program that was built against the first release's header" launch 3 first-release
+check "no more than 3 of the library's files need each other in a circle" has_small_circles libtutti_mpi_ '!'
+for abi in openmpi mpich; do
+    [ ! -e "$build/.libs/libtutti-mpi-$abi.so" ] || check "nor of the interposer for $abi" has_small_circles "libtutti_mpi_$abi"
+done
 check "libtutti never exits, handles signals or prints to stdout" \
     imports_none '_?exit|abort|__assert_fail|signal|sigaction|printf|puts|putchar|stdout'
 finish

@@ -60,7 +60,7 @@ dies_in_start_up() {
     [ "$(grep -c 'lost rank 3 (' "$scratch/output")" = 3 ]
 }
 for round in $(amount "0 6" "0 1 3 6 9 13"); do
-    check "a rank is killed in round $round of the start" dies_in_start_up $round timeout -k 5 60 "$MPIRUN"
+    check "a rank is killed in round $round of the start" dies_in_start_up "$round" timeout -k 5 60 "$MPIRUN"
 done
 ! has_mpi openmpi5 || check "the same under Open MPI 5" \
     dies_in_start_up 3 timeout -k 5 60 "$conda/openmpi5/bin/mpiexec" --runtime-options recoverable

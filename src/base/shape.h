@@ -17,7 +17,7 @@ enum tt_counts {
 };
 
 struct tt_shape {
-    enum tt_collective pattern; /* itself, or its twin with even counts */
+    enum tt_collective pattern; /* itself, or its form with even counts */
     enum tt_holding in;
     enum tt_holding out;
     enum tt_counts counts;

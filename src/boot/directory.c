@@ -15,7 +15,7 @@ static tutti_status read_hosts(struct tt_directory *directory, struct tt_host *h
         directory->has_one_loopback &= hosts[rank].loopback == hosts[0].loopback;
     }
     directory->node_cores = tt_host_count_cores(hosts, boot->size, boot->rank);
-    directory->is_crowded = tt_host_is_crowded(hosts, boot->size, boot->rank);
+    directory->is_oversubscribed = tt_host_is_oversubscribed(hosts, boot->size, boot->rank);
     return TUTTI_OK;
 }
 

@@ -11,7 +11,7 @@ struct tt_directory {
     uint64_t *nodes; /* by rank: equal for those that may share memory */
     int neighbours;  /* ranks on this one's node, itself included */
     int node_cores;  /* that those have between them, at most */
-    bool is_crowded;
+    bool is_oversubscribed;
     bool has_one_loopback; /* that reaches all ranks */
 };
 

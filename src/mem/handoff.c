@@ -23,19 +23,19 @@ static tutti_status open_socket(int *fd)
     return *fd < 0 ? fail_call("socket") : TUTTI_OK;
 }
 
-tutti_status tt_letterbox_open(int *letterbox, struct tt_letterbox_address *address)
+tutti_status tt_handoff_open(int *receiver, struct tt_handoff_address *address)
 {
-    TT_TRY(open_socket(letterbox));
+    TT_TRY(open_socket(receiver));
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     socklen_t length = sizeof name;
-    if (bind(*letterbox, (struct sockaddr *)&name, sizeof name.sun_family) != 0 ||
-        getsockname(*letterbox, (struct sockaddr *)&name, &length) != 0)
+    if (bind(*receiver, (struct sockaddr *)&name, sizeof name.sun_family) != 0 ||
+        getsockname(*receiver, (struct sockaddr *)&name, &length) != 0)
         return fail_call("bind");
     memcpy(address->name, name.sun_path, sizeof address->name);
     return TUTTI_OK;
 }
 
-tutti_status tt_letterbox_post(const struct tt_letterbox_address *to, uint64_t secret, int fd)
+tutti_status tt_handoff_send(const struct tt_handoff_address *to, uint64_t secret, int fd)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     memcpy(name.sun_path, to->name, sizeof to->name);
@@ -44,7 +44,7 @@ tutti_status tt_letterbox_post(const struct tt_letterbox_address *to, uint64_t s
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
     memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof fd);
-    struct msghdr letter = {
+    struct msghdr message = {
         .msg_name = &name,
         .msg_namelen = offsetof(struct sockaddr_un, sun_path) + sizeof to->name,
         .msg_iov = &(struct iovec){&secret, sizeof secret},
@@ -52,27 +52,27 @@ tutti_status tt_letterbox_post(const struct tt_letterbox_address *to, uint64_t s
         .msg_control = &control,
         .msg_controllen = sizeof control,
     };
-    /* A socket of its own for each letter: unread ones count against the sender's buffer. */
+    /* A socket of its own for each message: unread ones count against the sender's buffer. */
     int sender = -1;
     TT_TRY(open_socket(&sender));
     tutti_status status =
-        sendmsg(sender, &letter, MSG_NOSIGNAL) < 0 ? fail_call("sendmsg") : TUTTI_OK;
+        sendmsg(sender, &message, MSG_NOSIGNAL) < 0 ? fail_call("sendmsg") : TUTTI_OK;
     close(sender);
     return status;
 }
 
-tutti_status tt_letterbox_collect(int letterbox, uint64_t secret, int *fd)
+tutti_status tt_handoff_receive(int receiver, uint64_t secret, int *fd)
 {
     for (;;) {
         uint64_t proof = 0;
         union descriptor_room control = {.bytes = {0}};
-        struct msghdr letter = {
+        struct msghdr message = {
             .msg_iov = &(struct iovec){&proof, sizeof proof},
             .msg_iovlen = 1,
             .msg_control = &control,
             .msg_controllen = CMSG_LEN(sizeof *fd),
         };
-        if (recvmsg(letterbox, &letter, MSG_CMSG_CLOEXEC) < 0)
+        if (recvmsg(receiver, &message, MSG_CMSG_CLOEXEC) < 0)
             return fail_call("recvmsg");
         if (control.header.cmsg_type != SCM_RIGHTS)
             continue;

@@ -1,6 +1,6 @@
 /* Hands a descriptor to chosen processes on this node.
  *
- * Each receiver opens a letterbox and publishes its address; the giver posts to those addresses
+ * Each receiver opens a Unix socket and publishes its address; the giver sends to those addresses
  * only. Nobody listens for requests and nobody blocks, so a stranger can ask for nothing, and a
  * rank that fails holds up no other. */
 #ifndef TT_MEM_HANDOFF_H
@@ -9,15 +9,15 @@
 #include "base/error.h"
 
 /* Linux names an abstract socket that it binds by itself with a zero and five hex digits. */
-struct tt_letterbox_address {
+struct tt_handoff_address {
     char name[6];
 };
 
-tutti_status tt_letterbox_open(int *letterbox, struct tt_letterbox_address *address);
+tutti_status tt_handoff_open(int *receiver, struct tt_handoff_address *address);
 
-tutti_status tt_letterbox_post(const struct tt_letterbox_address *to, uint64_t secret, int fd);
+tutti_status tt_handoff_send(const struct tt_handoff_address *to, uint64_t secret, int fd);
 
-/* Takes the descriptor that was posted with `secret`, and discards anything else. */
-tutti_status tt_letterbox_collect(int letterbox, uint64_t secret, int *fd);
+/* Takes the descriptor that was sent with `secret`, and discards anything else. */
+tutti_status tt_handoff_receive(int receiver, uint64_t secret, int *fd);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/driver.h"
+#include "gpu/cuda/driver.h"
 #include "mpi/buffers.h"
 
 /* All bytes from the elements' first to their last. */

@@ -9,17 +9,8 @@
 
 #include "mpi/interposer.h"
 
-void *tt_hosts_function[TT_MPI_FUNCTIONS];
-
-static void *handlers[TT_MPI_FUNCTIONS];
-
 /* By function, for its MPI name and then for its PMPI name. They are NULL until the first call. */
 static void *_Atomic destinations[TT_MPI_FUNCTIONS][2];
-
-void tt_handle(enum tt_mpi_function function, void *handler)
-{
-    handlers[function] = handler;
-}
 
 static int fail(void)
 {
@@ -45,10 +36,10 @@ static void bind_all(void)
 #define PROFILING_NAME(prefix, name, count) "P" #prefix "_" #name,
     static const char *const names[TT_MPI_FUNCTIONS] = {TT_ALL_FUNCTIONS(PROFILING_NAME)};
     for (int i = 0; i < TT_MPI_FUNCTIONS; i++)
-        handlers[i] = tt_hosts_function[i] = tt_host_function(names[i]);
+        tt_handlers[i] = tt_hosts_function[i] = tt_host_function(names[i]);
     choose_handlers();
     for (int i = 0; i < TT_MPI_FUNCTIONS; i++) {
-        void *handler = tt_hosts_function[i] ? handlers[i] : (void *)fail;
+        void *handler = tt_hosts_function[i] ? tt_handlers[i] : (void *)fail;
         void *tool = tt_tool_function(names[i] + 1, tt_hosts_function[i]);
         destinations[i][0] = tool ? tool : handler;
         destinations[i][1] = handler;

@@ -108,7 +108,12 @@ extern void *tt_hosts_function[TT_MPI_FUNCTIONS];
 /* The same with its type, if this mpi.h declares it. */
 #define TT_HOSTS(name) ((__typeof__(PMPI_##name) *)tt_hosts_function[TT_MPI_##name])
 
-/* Has `handler` take the function's calls, if the host has that function at all. */
-void tt_handle(enum tt_mpi_function function, void *handler);
+/* By function: what takes its calls, if the host has that function at all. */
+extern void *tt_handlers[TT_MPI_FUNCTIONS];
+
+static inline void tt_handle(enum tt_mpi_function function, void *handler)
+{
+    tt_handlers[function] = handler;
+}
 
 #endif

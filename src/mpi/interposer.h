@@ -50,7 +50,7 @@ void tt_handle_communicators(void);
 void tt_handle_errors(void);
 void tt_handle_revocation(void);
 
-/* lifecycle.c. Lets the host move its own messages. */
+/* Lets the host move its own messages. */
 void tt_progress_host(void);
 
 /* shadows.c */

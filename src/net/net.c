@@ -1,11 +1,10 @@
-/* Peers, routes and progress. */
+/* Opening and closing the message layer, its progress, and cancellation. */
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "mem/streaming.h"
+#include "mem/copy.h"
 #include "net/peer.h"
 
 #define WRITER_PATIENCE (400 * TT_MILLISECOND)
@@ -33,15 +32,15 @@ tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **n
                             .peers = peers,
                             .peer_cache = peer_cache};
     tt_list_init(&made->all);
-    tt_list_init(&made->letters);
+    tt_list_init(&made->active_messages);
     tt_list_init(&made->busy);
-    tt_list_init(&made->notices);
-    tt_list_init(&made->spare_arrivals);
-    tt_arrivals_stock(made);
+    tt_list_init(&made->control_messages);
+    tt_list_init(&made->spare_unexpected);
+    tt_unexpected_stock(made);
     *net = made;
     TT_TRY(tt_index_init(&made->posted));
-    TT_TRY(tt_index_init(&made->offered));
-    return tt_index_init(&made->arrivals);
+    TT_TRY(tt_index_init(&made->awaiting_cts));
+    return tt_index_init(&made->unexpected);
 }
 
 void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
@@ -52,115 +51,14 @@ void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
     net->remote = remote;
 }
 
-static struct tt_transport *route(struct tt_net *net, int rank)
-{
-    if (rank == net->rank)
-        return &net->self;
-    bool is_local = net->local && tt_is_neighbour(net->directory, rank);
-    return is_local ? net->local : net->remote;
-}
-
 enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer)
 {
-    return route(net, peer)->ops->id;
+    return tt_net_route(net, peer)->ops->id;
 }
 
 struct tt_transport *tt_net_remote(const struct tt_net *net)
 {
     return net->remote;
-}
-
-static bool is_idle(const struct tt_peer *peer)
-{
-    const struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
-                                     &peer->posted, &peer->granted, &peer->arrivals};
-    bool is_empty = !peer->lost && !peer->is_paused && !peer->has_paused_me &&
-                    peer->inbound.header_bytes == 0 && peer->writes_done == peer->writes_started;
-    for (size_t i = 0; i < TT_LENGTH(lists); i++)
-        is_empty &= tt_list_is_empty(lists[i]);
-    return is_empty;
-}
-
-/* An idle peer holds nothing that matters. Only a few are looked at, to keep it quick. */
-static void forget_idle_peers(struct tt_net *net, int looks)
-{
-    for (; looks > 0 && net->peer_count >= net->peer_cache; looks--) {
-        struct tt_peer *oldest = TT_CONTAINER(tt_list_pop(&net->all), struct tt_peer, age);
-        if (!is_idle(oldest)) {
-            tt_list_append(&net->all, &oldest->age);
-            continue;
-        }
-        net->peers[oldest->rank] = NULL;
-        net->peer_count--;
-        free(oldest);
-    }
-}
-
-struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
-{
-    forget_idle_peers(net, 4);
-    struct tt_peer *peer = calloc(1, sizeof *peer);
-    if (!peer)
-        return NULL;
-    peer->rank = rank;
-    peer->net = net;
-    peer->lost = net->starved;
-    peer->transport = route(net, rank);
-    struct tt_link *lists[] = {&peer->link,   &peer->outbox,  &peer->offered, &peer->writing,
-                               &peer->posted, &peer->granted, &peer->arrivals};
-    for (size_t i = 0; i < TT_LENGTH(lists); i++)
-        tt_list_init(lists[i]);
-    tt_list_append(&net->all, &peer->age);
-    net->peer_count++;
-    net->peers[rank] = peer;
-    return peer;
-}
-
-void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)
-{
-    tt_transfer_unlist(transfer);
-    if (transfer->region.handle)
-        peer->transport->ops->conceal(peer->transport, &transfer->region, status != TUTTI_OK);
-    if (transfer->status == TUTTI_OK)
-        transfer->status = status;
-    if (TT_UNLIKELY(transfer->bounce))
-        tt_bounce_close(transfer);
-    transfer->done = true;
-    if (transfer->disposable) {
-        peer->disposables--;
-        free(transfer);
-    }
-}
-
-/* Messages that have arrived whole stay, to be received. */
-static void fail_transfers(struct tt_net *net, struct tt_peer *peer)
-{
-    struct tt_link *lists[] = {&peer->outbox, &peer->offered, &peer->writing, &peer->posted,
-                               &peer->granted};
-    for (size_t i = 0; i < TT_LENGTH(lists); i++)
-        TT_FOR_EACH (at, lists[i])
-            tt_transfer_finish(peer, TT_CONTAINER(at, struct tt_transfer, link), TUTTI_ERR_LOST);
-    if (peer->inbound.transfer)
-        tt_transfer_finish(peer, peer->inbound.transfer, TUTTI_ERR_LOST);
-    if (peer->inbound.arrival)
-        tt_arrival_release(net, peer->inbound.arrival);
-    peer->inbound = (struct tt_inbound){0};
-}
-
-void tt_stream_lost(struct tt_net *net, int rank)
-{
-    struct tt_peer *peer = net ? tt_peer_get(net, rank) : NULL;
-    if (!peer || peer->lost)
-        return;
-    peer->lost = true;
-    peer->loss = strdup(tutti_last_error());
-    fail_transfers(net, peer);
-}
-
-void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why)
-{
-    tt_set_error("%s", why);
-    tt_stream_lost(net, peer->rank);
 }
 
 void tt_net_give_up(struct tt_net *net, int rank, bool has_died)
@@ -179,34 +77,26 @@ bool tt_net_has_died(const struct tt_net *net, int rank)
     return net->peers[rank] && net->peers[rank]->has_died;
 }
 
-bool tt_net_check_pulse(struct tt_net *net, int rank)
+bool tt_net_check_liveness(struct tt_net *net, int rank)
 {
-    struct tt_transport *transport = route(net, rank);
-    if (transport->ops->check_pulse)
-        transport->ops->check_pulse(transport, rank);
-    return transport->ops->check_pulse || rank == net->rank;
+    struct tt_transport *transport = tt_net_route(net, rank);
+    if (transport->ops->check_liveness)
+        transport->ops->check_liveness(transport, rank);
+    return transport->ops->check_liveness || rank == net->rank;
 }
 
 const char *tt_net_outage(struct tt_net *net, int rank)
 {
-    struct tt_transport *transport = route(net, rank);
+    struct tt_transport *transport = tt_net_route(net, rank);
     return transport->ops->outage ? transport->ops->outage(transport, rank) : NULL;
 }
 
-void tt_stream_warn(struct tt_net *net)
-{
-    if (!net)
-        return;
-    snprintf(net->warning, sizeof net->warning, "%s", tutti_last_error());
-    net->has_warning = true;
-}
-
-const char *tt_net_do_chores(struct tt_net *net)
+const char *tt_net_do_housekeeping(struct tt_net *net)
 {
     struct tt_transport *transports[] = {net->local, net->remote};
     for (size_t i = 0; i < TT_LENGTH(transports); i++)
-        if (transports[i] && transports[i]->ops->do_chores)
-            transports[i]->ops->do_chores(transports[i]);
+        if (transports[i] && transports[i]->ops->do_housekeeping)
+            transports[i]->ops->do_housekeeping(transports[i]);
     bool has_warning = net->has_warning;
     net->has_warning = false;
     return has_warning ? net->warning : NULL;
@@ -224,14 +114,14 @@ uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank)
 
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer)
 {
-    return transfer->frame.kind == TT_FRAME_NONE || transfer->frame.kind == TT_FRAME_OFFER;
+    return transfer->frame.kind == TT_FRAME_NONE || transfer->frame.kind == TT_FRAME_RTS;
 }
 
 const char *tt_net_loss(const struct tt_net *net, int rank)
 {
     const struct tt_peer *peer = net->peers[rank];
     if (!peer || !peer->lost)
-        return !peer && net->starved ? "out of memory" : NULL;
+        return !peer && net->is_out_of_memory ? "out of memory" : NULL;
     return peer->loss ? peer->loss : "out of memory";
 }
 
@@ -250,11 +140,12 @@ static void wait_for(struct tt_net *net, int peer)
     sched_yield();
 }
 
-/* A write into memory that has been concealed would break the link, which survivors still need. */
+/* A write into memory that has been deregistered would break the link, which survivors still need.
+ */
 static void let_peer_finish_writing(struct tt_net *net, const struct tt_transfer *transfer)
 {
     int64_t deadline = tt_now() + WRITER_PATIENCE;
-    while (transfer->frame.kind == TT_FRAME_GRANT && transfer->region.handle &&
+    while (transfer->frame.kind == TT_FRAME_CTS && transfer->region.handle &&
            transfer->streamed > 0 && tt_now() < deadline)
         wait_for(net, transfer->peer);
 }
@@ -268,10 +159,10 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
     while (!transfer->done && transfer->last_write > net->peers[transfer->peer]->writes_done)
         wait_for(net, transfer->peer);
     struct tt_peer *peer = net->peers[transfer->peer];
-    bool was_granted =
+    bool had_cts =
         transfer->frame.kind == TT_FRAME_WRITTEN || transfer->frame.kind == TT_FRAME_DATA;
-    if (!transfer->done && was_granted && transfer->streamed == 0)
-        tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, transfer->frame.offer);
+    if (!transfer->done && had_cts && transfer->streamed == 0)
+        tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, transfer->frame.rendezvous);
     if (!transfer->done && peer->outbox.next == &transfer->link && transfer->streamed > 0)
         tt_outbox_hand_over(net, peer, transfer);
     if (transfer->done)
@@ -288,7 +179,7 @@ bool tt_net_progress(struct tt_net *net)
     bool moved = false;
     net->unheeded_bytes = 0;
     if (TT_UNLIKELY(net->peer_count > net->peer_cache))
-        forget_idle_peers(net, 16);
+        tt_peers_forget_idle(net, 16);
     if (net->local)
         moved |= net->local->ops->poll(net->local);
     if (net->remote)
@@ -321,7 +212,7 @@ void tt_net_describe(struct tt_net *net, int peer, char *text, size_t room)
     if (peer == net->rank || (!net->local && !net->remote)) {
         tt_append(text, room, "none");
     } else if (peer >= 0) {
-        describe(route(net, peer), peer, text, room);
+        describe(tt_net_route(net, peer), peer, text, room);
     } else {
         if (net->local)
             describe(net->local, -1, text, room);
@@ -332,10 +223,10 @@ void tt_net_describe(struct tt_net *net, int peer, char *text, size_t room)
     }
 }
 
-static void free_arrivals(struct tt_link *arrivals)
+static void free_unexpected(struct tt_link *unexpected)
 {
-    TT_FOR_EACH (at, arrivals)
-        free(TT_CONTAINER(at, struct tt_arrival, link));
+    TT_FOR_EACH (at, unexpected)
+        free(TT_CONTAINER(at, struct tt_unexpected, link));
 }
 
 void tt_net_destroy(struct tt_net *net)
@@ -346,21 +237,21 @@ void tt_net_destroy(struct tt_net *net)
         struct tt_peer *peer = net->peers[rank];
         if (!peer)
             continue;
-        fail_transfers(net, peer);
-        free_arrivals(&peer->arrivals);
+        tt_peer_fail_transfers(net, peer);
+        free_unexpected(&peer->unexpected);
         free(peer->loss);
         free(peer);
     }
-    free_arrivals(&net->notices);
-    free_arrivals(&net->letters);
-    free_arrivals(&net->spare_arrivals);
+    free_unexpected(&net->control_messages);
+    free_unexpected(&net->active_messages);
+    free_unexpected(&net->spare_unexpected);
     if (net->local)
         net->local->ops->close(net->local);
     if (net->remote)
         net->remote->ops->close(net->remote);
     tt_index_destroy(&net->posted);
-    tt_index_destroy(&net->offered);
-    tt_index_destroy(&net->arrivals);
+    tt_index_destroy(&net->awaiting_cts);
+    tt_index_destroy(&net->unexpected);
     free(net->peers);
     free(net);
 }

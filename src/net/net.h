@@ -1,11 +1,12 @@
 /* Messages between the job's ranks, matched by sender, context and tag, in the order sent.
  *
- * A small message goes at once. A large one is offered first, and moves straight into the buffer
- * that the receiver then grants, so no byte is written before the signatures have been compared.
+ * A small message is sent eagerly. A large one takes a rendezvous: the sender's RTS announces it,
+ * the receiver's CTS names the buffer, and the data then moves straight into that. So no byte is
+ * written before the signatures have been compared.
  *
- * Small messages that come before their receives take the receiver's memory. Once it holds too
- * many, it tells their senders to pause, and they offer even small ones until it tells them to
- * resume.
+ * An eager message that comes before its receive is unexpected, and takes the receiver's memory.
+ * Once a receiver holds too many, it tells their senders to pause. They then send even small
+ * messages by rendezvous, until it tells them to resume.
  *
  * The caller serialises all calls. */
 #ifndef TT_NET_NET_H
@@ -13,7 +14,7 @@
 
 #include "base/list.h"
 #include "base/signature.h"
-#include "gpu/scratch.h"
+#include "gpu/cuda/scratch.h"
 #include "net/index.h"
 #include "net/transport.h"
 
@@ -26,7 +27,7 @@ struct tt_envelope {
 /* The header of everything in a stream. With 8 bytes of data it fills one cache line. */
 struct tt_frame {
     uint32_t kind;
-    uint32_t offer; /* pairs a large message's frames */
+    uint32_t rendezvous; /* pairs a large message's frames */
     uint64_t bytes;
     union {
         struct tt_envelope envelope;
@@ -81,7 +82,7 @@ void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
 
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
-/* It is called while a cancellation waits for that peer, and may give the peer up. */
+/* `on_wait` is called while a cancellation waits for that peer, and may give the peer up. */
 void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter);
 /* Afterwards nothing touches the transfer or its data. */
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
@@ -89,33 +90,32 @@ void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
 /* Whether the peer has yet to make the send or receive that goes with it. */
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
 
-/* A message that needs no receive, of up to TT_LETTER_MAX bytes. Its data is copied. */
-#define TT_LETTER_MAX (16 * TT_KIB)
-struct tt_letter {
+/* An active message needs no receive, and is handed to a handler. Its data is copied. */
+#define TT_ACTIVE_MESSAGE_MAX (16 * TT_KIB)
+struct tt_active_message {
     int peer;
     struct tt_envelope envelope;
     struct iovec data;
 };
 
-typedef void tt_letter_reader(const struct tt_letter *letter, void *reader);
+typedef void tt_active_handler(const struct tt_active_message *message, void *argument);
 
-/* Reliable: if it cannot be sent, the link is lost. */
-void tt_net_post(struct tt_net *net, const struct tt_letter *letter);
-/* A notice is a letter between watchdogs: it may be dropped, and is no sign of progress. */
-void tt_net_notify(struct tt_net *net, const struct tt_letter *notice);
-/* These show `read` those that have come, in order. True if there were any. */
-bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reader);
-bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader);
-/* Whether any has come that is yet to be read. */
-bool tt_net_has_mail(const struct tt_net *net);
+/* This is reliable: if the message cannot be sent, the link is lost. */
+void tt_net_send_active(struct tt_net *net, const struct tt_active_message *message);
+/* A control message is an active message between watchdogs. It may be dropped, and it counts as no
+ * sign of progress. */
+void tt_net_send_control(struct tt_net *net, const struct tt_active_message *message);
+/* These hand all that have come to `handle`, in order, and return whether there were any. */
+bool tt_net_handle_active(struct tt_net *net, tt_active_handler *handle, void *argument);
+bool tt_net_handle_control(struct tt_net *net, tt_active_handler *handle, void *argument);
 /* Whether any frame has yet to be handed to its transport. */
 bool tt_net_has_backlog(const struct tt_net *net);
 
-/* Work that takes system calls, and can wait a tenth of a second. Returns a warning from a
+/* Does the work that takes system calls, and can wait a tenth of a second. Returns a warning from a
  * transport, once, or NULL. */
-const char *tt_net_do_chores(struct tt_net *net);
+const char *tt_net_do_housekeeping(struct tt_net *net);
 /* Counts `rank` as lost if its transport can see that it has died. False if it cannot tell. */
-bool tt_net_check_pulse(struct tt_net *net, int rank);
+bool tt_net_check_liveness(struct tt_net *net, int rank);
 /* Why the link to `rank` is down, while its transport tries to bring it up again; or NULL. */
 const char *tt_net_outage(struct tt_net *net, int rank);
 /* Ends the link for good, for the reason in this thread's error message. */
@@ -134,7 +134,8 @@ int tt_net_arm(struct tt_net *net);
 
 /* For a peer other than this rank. */
 enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer);
-/* Grows as messages to or from `rank` move, however long they are. Notices do not count. */
+/* Grows as messages to or from `rank` move, however long they are. Control messages do not count.
+ */
 uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank);
 /* Why transfers with `rank` fail, or NULL if the link stands. */
 const char *tt_net_loss(const struct tt_net *net, int rank);

@@ -6,7 +6,7 @@
 #include "net/transport.h"
 
 enum {
-    TT_COUNTER_WORDS = 8 /* in one communicator's set of arrival counters */
+    TT_COUNTER_WORDS = 8 /* in one communicator's set of barrier counters */
 };
 
 enum tt_access_kind {

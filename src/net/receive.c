@@ -1,56 +1,12 @@
 /* The inbound half of the message layer: cuts each stream into frames and matches them. */
 #include <stdlib.h>
 
-#include "mem/streaming.h"
+#include "mem/copy.h"
 #include "net/peer.h"
 
-/* Of early messages from all peers together. What is on its way when they pause comes on top. */
-#define MOST_ARRIVED (16 * TT_MIB)
-
-/* Enough that a steady program never allocates, and at most 4 MiB. */
-enum {
-    MAX_SPARE_ARRIVALS = 64,
-    FIRST_SPARE_ARRIVALS = 16,
-};
-
-static struct tt_arrival *take_arrival(struct tt_net *net, size_t bytes)
-{
-    TT_FOR_EACH (at, &net->spare_arrivals) {
-        struct tt_arrival *spare = TT_CONTAINER(at, struct tt_arrival, link);
-        if (spare->capacity >= bytes) {
-            tt_list_remove(at);
-            net->spare_count--;
-            return spare;
-        }
-    }
-    size_t capacity = tt_max(bytes, TT_SMALLEST_ARRIVAL);
-    struct tt_arrival *arrival = malloc(sizeof *arrival + capacity);
-    if (arrival) {
-        tt_list_init(&arrival->link);
-        arrival->capacity = capacity;
-    }
-    return arrival;
-}
-
-void tt_arrivals_stock(struct tt_net *net)
-{
-    struct tt_arrival *stock[FIRST_SPARE_ARRIVALS];
-    for (size_t i = 0; i < TT_LENGTH(stock); i++)
-        stock[i] = take_arrival(net, 0);
-    for (size_t i = 0; i < TT_LENGTH(stock); i++)
-        if (stock[i])
-            tt_arrival_release(net, stock[i]);
-}
-
-void tt_arrival_release(struct tt_net *net, struct tt_arrival *arrival)
-{
-    tt_list_remove(&arrival->link);
-    tt_list_append(&net->spare_arrivals, &arrival->link);
-    if (++net->spare_count > tt_min(MAX_SPARE_ARRIVALS, (size_t)net->peer_cache)) {
-        free(TT_CONTAINER(tt_list_pop(&net->spare_arrivals), struct tt_arrival, link));
-        net->spare_count--;
-    }
-}
+/* This is for the unexpected messages of all peers together. What is already on its way when they
+ * are told to pause comes on top. */
+#define MOST_UNEXPECTED (16 * TT_MIB)
 
 static struct tt_index_key key_of(const struct tt_peer *peer, const struct tt_envelope *envelope)
 {
@@ -64,34 +20,36 @@ TT_FOLDED struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_
     return entry ? TT_CONTAINER(entry, struct tt_transfer, entry) : NULL;
 }
 
-/* Data comes in the order of the grants, so its receive is at the front. */
-static struct tt_transfer *find_granted(struct tt_peer *peer, uint32_t offer)
+/* Data comes in the order in which the CTSs went out, so its receive is at the front. */
+static struct tt_transfer *find_awaiting_data(struct tt_peer *peer, uint32_t rendezvous)
 {
-    TT_FOR_EACH (at, &peer->granted) {
+    TT_FOR_EACH (at, &peer->awaiting_data) {
         struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
-        if (transfer->frame.offer == offer)
+        if (transfer->frame.rendezvous == rendezvous)
             return transfer;
     }
     return NULL;
 }
 
-static void shelve(struct tt_net *net, struct tt_peer *peer, struct tt_arrival *arrival)
+static void keep_unexpected(struct tt_net *net, struct tt_peer *peer,
+                            struct tt_unexpected *unexpected)
 {
-    tt_list_append(&peer->arrivals, &arrival->link);
-    tt_index_add(&net->arrivals, &arrival->entry, key_of(peer, &arrival->frame.envelope));
-    net->arrived_bytes += sizeof *arrival + arrival->capacity;
-    if (TT_UNLIKELY(net->arrived_bytes > MOST_ARRIVED) && !peer->is_paused)
+    tt_list_append(&peer->unexpected, &unexpected->link);
+    tt_index_add(&net->unexpected, &unexpected->entry, key_of(peer, &unexpected->frame.envelope));
+    net->unexpected_bytes += sizeof *unexpected + unexpected->capacity;
+    if (TT_UNLIKELY(net->unexpected_bytes > MOST_UNEXPECTED) && !peer->is_paused)
         peer->is_paused = tt_outbox_tell(net, peer, TT_FRAME_PAUSE, 0);
 }
 
 /* A peer also resumes once all its messages are received, as it is then not the one to blame. */
-static void unshelve(struct tt_net *net, struct tt_peer *peer, struct tt_arrival *arrival)
+static void match_unexpected(struct tt_net *net, struct tt_peer *peer,
+                             struct tt_unexpected *unexpected)
 {
-    tt_list_remove(&arrival->link);
-    tt_index_remove(&arrival->entry);
-    net->arrived_bytes -= sizeof *arrival + arrival->capacity;
+    tt_list_remove(&unexpected->link);
+    tt_index_remove(&unexpected->entry);
+    net->unexpected_bytes -= sizeof *unexpected + unexpected->capacity;
     if (TT_UNLIKELY(peer->is_paused) && !peer->lost &&
-        (net->arrived_bytes < MOST_ARRIVED / 2 || tt_list_is_empty(&peer->arrivals)))
+        (net->unexpected_bytes < MOST_UNEXPECTED / 2 || tt_list_is_empty(&peer->unexpected)))
         peer->is_paused = !tt_outbox_tell(net, peer, TT_FRAME_RESUME, 0);
 }
 
@@ -109,34 +67,34 @@ TT_FOLDED bool accept_message(struct tt_transfer *transfer, const struct tt_fram
     return fits;
 }
 
-static void grant(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
-                  const struct tt_frame *offer)
+static void send_cts(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
+                     const struct tt_frame *rts)
 {
-    size_t bytes = accept_message(transfer, offer) ? offer->bytes : 0;
+    size_t bytes = accept_message(transfer, rts) ? rts->bytes : 0;
     if (peer->lost) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
     }
     struct tt_transport *transport = peer->transport;
-    transfer->frame = (struct tt_frame){TT_FRAME_GRANT, offer->offer, bytes, .envelope = {0}};
-    if (transport->ops->expose_target && bytes > transport->ops->eager_limit)
-        transport->ops->expose_target(transport, peer->rank,
-                                      (struct iovec){tt_transfer_exposed(transfer), bytes},
-                                      &transfer->region, &transfer->frame.target);
+    transfer->frame = (struct tt_frame){TT_FRAME_CTS, rts->rendezvous, bytes, .envelope = {0}};
+    if (transport->ops->register_target && bytes > transport->ops->eager_limit)
+        transport->ops->register_target(transport, peer->rank,
+                                        (struct iovec){tt_transfer_nic_buffer(transfer), bytes},
+                                        &transfer->region, &transfer->frame.target);
     tt_outbox_add(net, peer, transfer);
 }
 
 static void consume(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
-                    struct tt_arrival *arrival)
+                    struct tt_unexpected *unexpected)
 {
-    if (arrival->frame.kind == TT_FRAME_OFFER) {
-        grant(net, peer, transfer, &arrival->frame);
+    if (unexpected->frame.kind == TT_FRAME_RTS) {
+        send_cts(net, peer, transfer, &unexpected->frame);
     } else {
-        if (accept_message(transfer, &arrival->frame) && arrival->frame.bytes > 0)
-            tt_plain_copy(transfer->data, arrival->data, arrival->frame.bytes);
+        if (accept_message(transfer, &unexpected->frame) && unexpected->frame.bytes > 0)
+            tt_plain_copy(transfer->data, unexpected->data, unexpected->frame.bytes);
         tt_transfer_finish(peer, transfer, TUTTI_OK);
     }
-    tt_arrival_release(net, arrival);
+    tt_unexpected_release(net, unexpected);
 }
 
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
@@ -145,11 +103,11 @@ void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
     if (!peer)
         return;
     struct tt_index_key key = key_of(peer, &transfer->envelope);
-    struct tt_index_entry *entry = tt_index_find(&net->arrivals, key);
+    struct tt_index_entry *entry = tt_index_find(&net->unexpected, key);
     if (entry) {
-        struct tt_arrival *arrival = TT_CONTAINER(entry, struct tt_arrival, entry);
-        unshelve(net, peer, arrival);
-        consume(net, peer, transfer, arrival);
+        struct tt_unexpected *unexpected = TT_CONTAINER(entry, struct tt_unexpected, entry);
+        match_unexpected(net, peer, unexpected);
+        consume(net, peer, transfer, unexpected);
         tt_outbox_flush(peer);
     } else if (peer->lost) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
@@ -159,34 +117,30 @@ void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
     }
 }
 
-static bool read_all(struct tt_net *net, struct tt_link *letters, tt_letter_reader *read,
-                     void *reader)
+static bool handle_all(struct tt_net *net, struct tt_link *messages, tt_active_handler *handle,
+                       void *argument)
 {
-    bool has_any = !tt_list_is_empty(letters);
-    while (!tt_list_is_empty(letters)) {
-        struct tt_arrival *arrival = TT_CONTAINER(tt_list_pop(letters), struct tt_arrival, link);
-        read(&(struct tt_letter){arrival->peer,
-                                 arrival->frame.envelope,
-                                 {arrival->data, arrival->frame.bytes}},
-             reader);
-        tt_arrival_release(net, arrival);
+    bool has_any = !tt_list_is_empty(messages);
+    while (!tt_list_is_empty(messages)) {
+        struct tt_unexpected *unexpected =
+            TT_CONTAINER(tt_list_pop(messages), struct tt_unexpected, link);
+        handle(&(struct tt_active_message){unexpected->peer,
+                                           unexpected->frame.envelope,
+                                           {unexpected->data, unexpected->frame.bytes}},
+               argument);
+        tt_unexpected_release(net, unexpected);
     }
     return has_any;
 }
 
-bool tt_net_read_letters(struct tt_net *net, tt_letter_reader *read, void *reader)
+bool tt_net_handle_active(struct tt_net *net, tt_active_handler *handle, void *argument)
 {
-    return read_all(net, &net->letters, read, reader);
+    return handle_all(net, &net->active_messages, handle, argument);
 }
 
-bool tt_net_read_notices(struct tt_net *net, tt_letter_reader *read, void *reader)
+bool tt_net_handle_control(struct tt_net *net, tt_active_handler *handle, void *argument)
 {
-    return read_all(net, &net->notices, read, reader);
-}
-
-bool tt_net_has_mail(const struct tt_net *net)
-{
-    return !tt_list_is_empty(&net->notices) || !tt_list_is_empty(&net->letters);
+    return handle_all(net, &net->control_messages, handle, argument);
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -196,14 +150,14 @@ static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
         tt_peer_drop(net, peer, "it sent too long a message unasked");
         return;
     }
-    inbound->arrival = take_arrival(net, inbound->payload_left);
-    if (!inbound->arrival) {
-        tt_peer_drop(net, peer, "out of memory for a message that came early");
+    inbound->unexpected = tt_unexpected_take(net, inbound->payload_left);
+    if (!inbound->unexpected) {
+        tt_peer_drop(net, peer, "out of memory for an unexpected message");
         return;
     }
-    inbound->arrival->peer = peer->rank;
-    inbound->arrival->frame = inbound->frame;
-    inbound->into = inbound->arrival->data;
+    inbound->unexpected->peer = peer->rank;
+    inbound->unexpected->frame = inbound->frame;
+    inbound->into = inbound->unexpected->data;
 }
 
 static void begin_message(struct tt_net *net, struct tt_peer *peer)
@@ -212,23 +166,23 @@ static void begin_message(struct tt_net *net, struct tt_peer *peer)
     struct tt_transfer *transfer = find_posted(peer, &inbound->frame);
     if (!transfer) {
         keep_for_later(net, peer);
-    } else if (inbound->frame.kind == TT_FRAME_OFFER) {
-        grant(net, peer, transfer, &inbound->frame);
+    } else if (inbound->frame.kind == TT_FRAME_RTS) {
+        send_cts(net, peer, transfer, &inbound->frame);
     } else {
         inbound->transfer = transfer;
         inbound->into = accept_message(transfer, &inbound->frame) ? transfer->data : NULL;
     }
 }
 
-static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
+static void begin_rendezvous_data(struct tt_net *net, struct tt_peer *peer)
 {
     struct tt_inbound *inbound = &peer->inbound;
-    struct tt_transfer *transfer = find_granted(peer, inbound->frame.offer);
+    struct tt_transfer *transfer = find_awaiting_data(peer, inbound->frame.rendezvous);
     if (!transfer)
         return; /* it was cancelled */
     if (inbound->frame.bytes != transfer->frame.bytes ||
         (inbound->frame.kind == TT_FRAME_WRITTEN && !transfer->region.handle)) {
-        tt_peer_drop(net, peer, "it sent what was not granted");
+        tt_peer_drop(net, peer, "it sent what was not asked for");
         return;
     }
     tt_list_remove(&transfer->link);
@@ -237,11 +191,11 @@ static void begin_granted_data(struct tt_net *net, struct tt_peer *peer)
     inbound->into = transfer->data;
 }
 
-static void take_back_grant(struct tt_peer *peer)
+static void take_back_cts(struct tt_peer *peer)
 {
-    struct tt_transfer *transfer = find_granted(peer, peer->inbound.frame.offer);
+    struct tt_transfer *transfer = find_awaiting_data(peer, peer->inbound.frame.rendezvous);
     if (transfer && transfer->region.handle)
-        peer->transport->ops->conceal(peer->transport, &transfer->region, false);
+        peer->transport->ops->deregister(peer->transport, &transfer->region, false);
 }
 
 static void begin_frame(struct tt_net *net, struct tt_peer *peer)
@@ -249,25 +203,25 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
     peer->inbound.payload_left = tt_frame_payload(&peer->inbound.frame);
     switch (peer->inbound.frame.kind) {
     case TT_FRAME_EAGER:
-    case TT_FRAME_OFFER:
+    case TT_FRAME_RTS:
         begin_message(net, peer);
         break;
-    case TT_FRAME_GRANT:
-        tt_outbox_on_grant(net, peer, &peer->inbound.frame);
+    case TT_FRAME_CTS:
+        tt_outbox_on_cts(net, peer, &peer->inbound.frame);
         break;
     case TT_FRAME_DATA:
     case TT_FRAME_WRITTEN:
-        begin_granted_data(net, peer);
+        begin_rendezvous_data(net, peer);
         break;
     case TT_FRAME_WITHDRAWN:
-        take_back_grant(peer);
+        take_back_cts(peer);
         break;
     case TT_FRAME_PAUSE:
     case TT_FRAME_RESUME:
         peer->has_paused_me = peer->inbound.frame.kind == TT_FRAME_PAUSE;
         break;
-    case TT_FRAME_NOTICE:
-    case TT_FRAME_LETTER:
+    case TT_FRAME_CONTROL:
+    case TT_FRAME_ACTIVE:
         keep_for_later(net, peer);
         break;
     default:
@@ -278,33 +232,34 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
 static void end_frame(struct tt_net *net, struct tt_peer *peer)
 {
     struct tt_transfer *transfer = peer->inbound.transfer;
-    struct tt_arrival *arrival = peer->inbound.arrival;
+    struct tt_unexpected *unexpected = peer->inbound.unexpected;
     peer->inbound.header_bytes = 0;
     peer->inbound.into = NULL;
     peer->inbound.transfer = NULL;
-    peer->inbound.arrival = NULL;
+    peer->inbound.unexpected = NULL;
     if (transfer)
         tt_transfer_finish(peer, transfer, TUTTI_OK);
-    if (!arrival)
+    if (!unexpected)
         return;
-    if (arrival->frame.kind >= TT_FRAME_NOTICE) {
-        tt_list_append(arrival->frame.kind == TT_FRAME_NOTICE ? &net->notices : &net->letters,
-                       &arrival->link);
+    if (unexpected->frame.kind >= TT_FRAME_CONTROL) {
+        tt_list_append(unexpected->frame.kind == TT_FRAME_CONTROL ? &net->control_messages
+                                                                  : &net->active_messages,
+                       &unexpected->link);
         return;
     }
     /* Its receive may have been posted while it was on its way in. */
-    transfer = find_posted(peer, &arrival->frame);
+    transfer = find_posted(peer, &unexpected->frame);
     if (transfer)
-        consume(net, peer, transfer, arrival);
+        consume(net, peer, transfer, unexpected);
     else
-        shelve(net, peer, arrival);
+        keep_unexpected(net, peer, unexpected);
 }
 
 static void pass_payload(struct tt_net *net, struct tt_peer *peer, size_t bytes)
 {
     if (peer->inbound.into)
         peer->inbound.into += bytes;
-    if (peer->inbound.frame.kind != TT_FRAME_NOTICE)
+    if (peer->inbound.frame.kind != TT_FRAME_CONTROL)
         peer->bytes_moved += bytes;
     peer->inbound.payload_left -= bytes;
     if (peer->inbound.payload_left == 0)
@@ -356,7 +311,7 @@ void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t by
     struct tt_peer *peer = tt_peer_get(net, rank);
     if (!peer) {
         /* With its first bytes gone, the stream can never be understood. */
-        net->starved = true;
+        net->is_out_of_memory = true;
         return;
     }
     for (size_t used = 0; used < bytes && !peer->lost;) {

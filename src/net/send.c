@@ -3,12 +3,12 @@
 
 #include "net/peer.h"
 
-/* A sender that never has to wait still looks for a pause after this much. */
+/* A sender that never has to wait still polls after sending this much, in case it is to pause. */
 #define MOST_UNHEEDED (256 * TT_KIB)
 
-static struct tt_index_key key_of_offer(const struct tt_peer *peer, uint32_t offer)
+static struct tt_index_key key_of_rendezvous(const struct tt_peer *peer, uint32_t rendezvous)
 {
-    return (struct tt_index_key){.tag = offer, .peer = peer->rank};
+    return (struct tt_index_key){.tag = rendezvous, .peer = peer->rank};
 }
 
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
@@ -24,7 +24,7 @@ void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer 
 
 static bool write_some(struct tt_peer *peer, struct tt_transfer *transfer)
 {
-    struct iovec rest = {tt_transfer_exposed(transfer) + transfer->written,
+    struct iovec rest = {tt_transfer_nic_buffer(transfer) + transfer->written,
                          transfer->bytes - transfer->written};
     struct tt_target target = transfer->target;
     target.address += transfer->written;
@@ -60,10 +60,10 @@ static bool conclude_writes(struct tt_peer *peer, struct tt_transfer *transfer)
 static void frame_is_out(struct tt_peer *peer, struct tt_transfer *transfer)
 {
     struct tt_link *next_list = NULL;
-    if (transfer->frame.kind == TT_FRAME_OFFER)
-        next_list = &peer->offered;
-    else if (transfer->frame.kind == TT_FRAME_GRANT)
-        next_list = &peer->granted;
+    if (transfer->frame.kind == TT_FRAME_RTS)
+        next_list = &peer->awaiting_cts;
+    else if (transfer->frame.kind == TT_FRAME_CTS)
+        next_list = &peer->awaiting_data;
     else if (transfer->last_write > peer->writes_done)
         next_list = &peer->writing;
     if (!next_list || transfer->disposable) {
@@ -72,9 +72,9 @@ static void frame_is_out(struct tt_peer *peer, struct tt_transfer *transfer)
     }
     tt_list_remove(&transfer->link);
     tt_list_append(next_list, &transfer->link);
-    if (next_list == &peer->offered)
-        tt_index_add(&peer->net->offered, &transfer->entry,
-                     key_of_offer(peer, transfer->frame.offer));
+    if (next_list == &peer->awaiting_cts)
+        tt_index_add(&peer->net->awaiting_cts, &transfer->entry,
+                     key_of_rendezvous(peer, transfer->frame.rendezvous));
 }
 
 static bool stream_some(struct tt_peer *peer, struct tt_transfer *transfer)
@@ -139,14 +139,14 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
     if (!peer)
         return;
     bool eager = !peer->has_paused_me && transfer->bytes <= peer->transport->ops->eager_limit;
-    net->unheeded_bytes += eager ? tt_max(transfer->bytes, TT_SMALLEST_ARRIVAL) : 0;
+    net->unheeded_bytes += eager ? tt_max(transfer->bytes, TT_SMALLEST_UNEXPECTED) : 0;
     if (peer->lost || (TT_UNLIKELY(transfer->bounce) && eager && !tt_bounce_fill(net, transfer))) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
         return;
     }
     transfer->frame = (struct tt_frame){
-        .kind = eager ? TT_FRAME_EAGER : TT_FRAME_OFFER,
-        .offer = eager ? 0 : ++net->offers,
+        .kind = eager ? TT_FRAME_EAGER : TT_FRAME_RTS,
+        .rendezvous = eager ? 0 : ++net->rendezvous_count,
         .bytes = transfer->bytes,
         .envelope = transfer->envelope,
     };
@@ -158,30 +158,32 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
     tt_outbox_flush(peer);
 }
 
-void tt_outbox_on_grant(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *grant)
+void tt_outbox_on_cts(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *cts)
 {
-    struct tt_index_entry *entry = tt_index_find(&net->offered, key_of_offer(peer, grant->offer));
+    struct tt_index_entry *entry =
+        tt_index_find(&net->awaiting_cts, key_of_rendezvous(peer, cts->rendezvous));
     if (!entry) {
         /* It was cancelled. */
-        if (grant->target.rails)
-            tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, grant->offer);
+        if (cts->target.rails)
+            tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, cts->rendezvous);
         return;
     }
     struct tt_transfer *transfer = TT_CONTAINER(entry, struct tt_transfer, entry);
-    if (grant->bytes != 0 && grant->bytes != transfer->bytes) {
-        tt_peer_drop(net, peer, "it granted a size that was not offered");
+    if (cts->bytes != 0 && cts->bytes != transfer->bytes) {
+        tt_peer_drop(net, peer, "it asked for a size that was not announced");
         return;
     }
     struct tt_transport *transport = peer->transport;
-    if (grant->bytes > 0 && grant->target.rails && transport->ops->expose_source)
-        transport->ops->expose_source(
-            transport, peer->rank, (struct iovec){tt_transfer_exposed(transfer), transfer->bytes},
-            &transfer->region, &grant->target);
+    if (cts->bytes > 0 && cts->target.rails && transport->ops->register_source)
+        transport->ops->register_source(
+            transport, peer->rank,
+            (struct iovec){tt_transfer_nic_buffer(transfer), transfer->bytes}, &transfer->region,
+            &cts->target);
     if (!(transfer->region.handle && transfer->is_for_nic) && !tt_bounce_fill(net, transfer))
         return;
     transfer->frame.kind = transfer->region.handle ? TT_FRAME_WRITTEN : TT_FRAME_DATA;
-    transfer->frame.bytes = grant->bytes;
-    transfer->target = grant->target;
+    transfer->frame.bytes = cts->bytes;
+    transfer->target = cts->target;
     transfer->written = 0;
     tt_outbox_add(net, peer, transfer);
 }
@@ -234,58 +236,59 @@ static struct tt_transfer *make_disposable(struct tt_peer *peer, const struct tt
 
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
 {
-    struct tt_transfer *heir = make_disposable(peer, &transfer->frame, transfer->data);
-    if (!heir) {
+    struct tt_transfer *copy = make_disposable(peer, &transfer->frame, transfer->data);
+    if (!copy) {
         tt_peer_drop(net, peer, "out of memory for the rest of a cancelled message");
         return;
     }
-    heir->streamed = transfer->streamed;
-    tt_list_append(&transfer->link, &heir->link); /* just before it */
+    copy->streamed = transfer->streamed;
+    tt_list_append(&transfer->link, &copy->link); /* just before it */
 }
 
 bool tt_outbox_tell(struct tt_net *net, struct tt_peer *peer, enum tt_frame_kind kind,
-                    uint32_t offer)
+                    uint32_t rendezvous)
 {
     struct tt_transfer *transfer =
-        make_disposable(peer, &(struct tt_frame){kind, .offer = offer}, "");
+        make_disposable(peer, &(struct tt_frame){kind, .rendezvous = rendezvous}, "");
     if (transfer)
         tt_outbox_add(net, peer, transfer);
     return transfer != NULL;
 }
 
-/* Notices are repeated, so there is no point in piling them up for a peer that takes none. */
+/* Control messages are repeated, so there is no point in piling them up for a peer that takes none.
+ */
 static bool is_clogged(const struct tt_peer *peer)
 {
     enum {
-        MAX_NOTICES = 16
+        MOST_QUEUED = 16
     };
-    return peer->disposables >= MAX_NOTICES;
+    return peer->disposables >= MOST_QUEUED;
 }
 
-static struct tt_transfer *copy_letter(struct tt_peer *peer, const struct tt_letter *letter,
-                                       enum tt_frame_kind kind)
+static struct tt_transfer *
+copy_message(struct tt_peer *peer, const struct tt_active_message *message, enum tt_frame_kind kind)
 {
     struct tt_frame frame = {
-        .kind = kind, .bytes = letter->data.iov_len, .envelope = letter->envelope};
-    return make_disposable(peer, &frame, letter->data.iov_base);
+        .kind = kind, .bytes = message->data.iov_len, .envelope = message->envelope};
+    return make_disposable(peer, &frame, message->data.iov_base);
 }
 
-void tt_net_notify(struct tt_net *net, const struct tt_letter *notice)
+void tt_net_send_control(struct tt_net *net, const struct tt_active_message *message)
 {
-    struct tt_peer *peer = tt_peer_get(net, notice->peer);
+    struct tt_peer *peer = tt_peer_get(net, message->peer);
     if (!peer || peer->lost || is_clogged(peer))
         return;
-    struct tt_transfer *transfer = copy_letter(peer, notice, TT_FRAME_NOTICE);
+    struct tt_transfer *transfer = copy_message(peer, message, TT_FRAME_CONTROL);
     if (transfer)
         tt_outbox_add(net, peer, transfer);
 }
 
-void tt_net_post(struct tt_net *net, const struct tt_letter *letter)
+void tt_net_send_active(struct tt_net *net, const struct tt_active_message *message)
 {
-    struct tt_peer *peer = tt_peer_get(net, letter->peer);
+    struct tt_peer *peer = tt_peer_get(net, message->peer);
     if (!peer || peer->lost)
         return;
-    struct tt_transfer *transfer = copy_letter(peer, letter, TT_FRAME_LETTER);
+    struct tt_transfer *transfer = copy_message(peer, message, TT_FRAME_ACTIVE);
     if (!transfer) {
         tt_peer_drop(net, peer, "out of memory for a message");
         return;

@@ -10,8 +10,8 @@
 
 #include "base/settings.h"
 #include "boot/directory.h"
+#include "mem/copy.h"
 #include "mem/heap.h"
-#include "mem/streaming.h"
 
 struct tt_net;
 struct tt_transport;
@@ -54,8 +54,8 @@ struct tt_transport_ops {
     int (*arm)(struct tt_transport *self);
 
     /* Optional, for the tt_net functions of these names. */
-    void (*do_chores)(struct tt_transport *self);
-    void (*check_pulse)(struct tt_transport *self, int peer);
+    void (*do_housekeeping)(struct tt_transport *self);
+    void (*check_liveness)(struct tt_transport *self, int peer);
     const char *(*outage)(struct tt_transport *self, int peer);
     void (*give_up)(struct tt_transport *self, int peer);
 
@@ -67,12 +67,12 @@ struct tt_transport_ops {
     void (*report)(struct tt_transport *self);
 
     /* Optional, all or none. The first two may decline by leaving the region empty. */
-    void (*expose_target)(struct tt_transport *self, int peer, struct iovec data,
-                          struct tt_region *region, struct tt_target *target);
-    void (*expose_source)(struct tt_transport *self, int peer, struct iovec data,
-                          struct tt_region *region, const struct tt_target *target);
+    void (*register_target)(struct tt_transport *self, int peer, struct iovec data,
+                            struct tt_region *region, struct tt_target *target);
+    void (*register_source)(struct tt_transport *self, int peer, struct iovec data,
+                            struct tt_region *region, const struct tt_target *target);
     /* If the transfer `has_failed`, the peer must lose its access for good. */
-    void (*conceal)(struct tt_transport *self, struct tt_region *region, bool has_failed);
+    void (*deregister)(struct tt_transport *self, struct tt_region *region, bool has_failed);
     /* Returns how much it started, which lands before whatever is sent next is delivered.
      * tt_stream_written follows. */
     size_t (*write)(struct tt_transport *self, const struct tt_region *region, struct iovec data,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/rounding.h"
-#include "mem/streaming.h"
+#include "mem/copy.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "net/verbs/rail.h"
+#include "net/nic/rail.h"
 
 struct verdicts {
     int count;

@@ -5,7 +5,7 @@
 
 enum {
     MOST_RANKS = 1 << 20,
-    LEVELS = 3, /* flat, one column, several */
+    LEVELS = 3, /* flat, one leader a node, several */
 };
 
 /* The best radix of each algorithm at each node level. */
@@ -17,7 +17,7 @@ static void note_plan(const struct tt_plan *plan, void *shortlist)
 {
     struct tt_plan *kept =
         &((struct shortlist *)shortlist)
-             ->plans[(int)plan->algorithm * LEVELS + tt_min_int(plan->columns, LEVELS - 1)];
+             ->plans[(int)plan->algorithm * LEVELS + tt_min_int(plan->rail_leaders, LEVELS - 1)];
     if (kept->algorithm == TT_ANY_ALGORITHM || plan->seconds < kept->seconds)
         *kept = *plan;
 }
@@ -33,7 +33,7 @@ static void show_plan(const char *label, const struct tt_plan *plan, size_t byte
 {
     char name[TT_PLAN_TEXT];
     printf("%-12s %-26s %12.1f %12zu %6d%s\n", label, tt_plan_name(plan, name), plan->seconds * 1e6,
-           tt_min(plan->chunk, bytes), plan->lanes,
+           tt_min(plan->chunk, bytes), plan->fragments,
            plan->scratch > TT_SCRATCH_BUDGET ? "  needs much scratch" : "");
 }
 
@@ -46,11 +46,12 @@ static void show_alternatives(const struct tt_planner *planner, const struct tt_
                  note_plan, &shortlist);
     qsort(shortlist.plans, TT_LENGTH(shortlist.plans), sizeof *shortlist.plans, by_time);
     printf("\n%-12s %-26s %12s %12s %6s\n", "", "algorithm", "predicted us", "chunk bytes",
-           "lanes");
+           "fragments");
     show_plan("choice", choice, problem->bytes);
     for (size_t i = 0; i < TT_LENGTH(shortlist.plans); i++) {
         const struct tt_plan *plan = &shortlist.plans[i];
-        bool is_choice = plan->algorithm == choice->algorithm && plan->columns == choice->columns &&
+        bool is_choice = plan->algorithm == choice->algorithm &&
+                         plan->rail_leaders == choice->rail_leaders &&
                          plan->seconds == choice->seconds;
         if (plan->algorithm != TT_ANY_ALGORITHM && !is_choice)
             show_plan("alternative", plan, problem->bytes);
@@ -138,8 +139,8 @@ static tutti_status answer(const struct tt_question *question, const struct tt_p
         return TUTTI_OK;
     }
     if (tt_shapes[collective].counts == TT_PRIVATE_COUNTS) {
-        problem.is_blind = !tt_plan_needs_survey(planner, collective);
-        if (!problem.is_blind)
+        problem.has_private_counts = !tt_plan_needs_survey(planner, collective);
+        if (!problem.has_private_counts)
             printf("It begins with an allreduce of 8 bytes, to agree on the largest block.\n");
     }
     struct tt_plan choice = tt_plan_choose(planner, &problem);

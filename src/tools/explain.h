@@ -2,7 +2,7 @@
 #ifndef TT_TOOLS_EXPLAIN_H
 #define TT_TOOLS_EXPLAIN_H
 
-#include "algo/plan.h"
+#include "plan/plan.h"
 
 struct tt_question {
     enum tt_collective collective;

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "algo/algorithm.h"
 #include "base/text.h"
+#include "plan/algorithm.h"
 #include "tools/check.h"
 #include "tools/devices.h"
 #include "tools/explain.h"

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "net/verbs/rail.h"
+#include "net/nic/rail.h"
 #include "reduce/reduce.h"
 #include "tools/devices.h"
 

@@ -113,7 +113,7 @@ void tt_host_describe(struct tt_host *host)
     read_cgroup_v2(host);
 }
 
-bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank)
+bool tt_host_is_oversubscribed(const struct tt_host *hosts, int size, int rank)
 {
     const struct tt_host *mine = &hosts[rank];
     int under_my_quota = 0;

@@ -24,7 +24,7 @@ struct tt_host {
 void tt_host_describe(struct tt_host *host);
 
 /* Whether `hosts[rank]` has less than a core to itself, so that spinning would hold up a peer. */
-bool tt_host_is_crowded(const struct tt_host *hosts, int size, int rank);
+bool tt_host_is_oversubscribed(const struct tt_host *hosts, int size, int rank);
 
 /* No more than so many cores run the ranks on the node of `hosts[rank]`. They all find the same. */
 int tt_host_count_cores(const struct tt_host *hosts, int size, int rank);

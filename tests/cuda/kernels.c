@@ -6,7 +6,7 @@
 #include "../../bench/cuda.h"
 #include "../support/expect.h"
 #include "../support/reference.h"
-#include "gpu/launch.h"
+#include "gpu/cuda/launch.h"
 #include "reduce/reduce.h"
 
 enum {
@@ -44,7 +44,7 @@ static void compare(struct tt_gpu *gpu, char *device, struct tt_kernel_task task
     on_host.scratch = &scratch;
     task.rounds_each_pair = on_host.rounds_each_pair &= shift % 2;
     fill(unit, shift, &random);
-    struct tt_gpu_reduction on_gpu = {task, ELEMENTS, .targets = {device + shift}};
+    struct tt_gpu_reduction on_gpu = {task, ELEMENTS, .target = device + shift};
     for (int i = 0; i < task.sources; i++)
         on_gpu.sources[i] = device + (size_t)(1 + i) * PITCH + shift;
     char result[PITCH];
@@ -80,11 +80,7 @@ static void try_kernels(FILE *file, struct tt_gpu *gpu, char *device, tutti_type
     int accesses[] = {TT_KERNEL_VECTOR, 1, tt_min_int(unit, 2 + type % 2 * 2)};
     for (int turn = 0; turn < (int)LENGTH(accesses); turn++) {
         int sources = 2 + (type + op + 2 * turn) % (MOST_SOURCES - 1);
-        struct tt_kernel_task task = {type,
-                                      op,
-                                      sources,
-                                      1,
-                                      op == TUTTI_AVG ? sources : 1,
+        struct tt_kernel_task task = {type, op, sources, op == TUTTI_AVG ? sources : 1,
                                       turn == 1 && unit == 2 && type > TUTTI_U64};
         if (file)
             write_kernel(file, (struct tt_kernel_shape){task, turn == 0 ? TT_KERNEL_VECTOR : unit,

@@ -1,6 +1,6 @@
 /* A peer that writes past the end of its ring is cut off. Its writes that were still on their way
  * are then dropped unseen, and so cannot replace the thread's error message. */
-#include "core/job.h"
+#include "api/job.h"
 #include "crew.h"
 #include "net/verbs/state.h"
 

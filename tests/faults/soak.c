@@ -7,7 +7,7 @@
 
 #include "../scenarios/job.h"
 #include "../support/holdings.h"
-#include "core/job.h"
+#include "api/job.h"
 #include "net/peer.h"
 
 struct holdings {
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
     struct tt_engine *engine = &world->job->engine;
     tt_engine_lock(engine);
     world->context.finished = world->context.history.calls = UINT32_MAX - 1000;
-    engine->net->offers = UINT32_MAX - 3;
+    engine->net->rendezvous_count = UINT32_MAX - 3;
     engine->serials = UINT32_MAX - 300;
     tt_engine_unlock(engine);
 

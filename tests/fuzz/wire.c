@@ -2,8 +2,7 @@
  * open. The job has one rank, so the bytes come from itself. */
 #include <stdlib.h>
 
-#include "core/job.h"
-#include "engine/watchdog.h"
+#include "api/job.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
@@ -27,8 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     tt_engine_lock(engine);
     for (size_t at = 1, piece = bytes > 0 ? data[0] + 1U : 1; at < bytes; at += piece) {
         tt_stream_deliver(engine->net, 0, data + at, tt_min(piece, bytes - at));
-        tt_engine_progress(engine);
-        tt_watchdog_watch(engine, engine->clock_read_at + 100000000, true);
+        tt_progress_poll(&world->job->progress, NULL);
+        tt_watchdog_tick(&world->job->watchdog, world->job->watchdog.clock.read_at + 100000000);
     }
     tt_engine_unlock(engine);
     tutti_finalize(world);

@@ -5,7 +5,7 @@
 #ifndef TESTS_MACHINE_H
 #define TESTS_MACHINE_H
 
-#include "algo/plan.h"
+#include "plan/plan.h"
 #include "terms.h"
 
 struct cell {

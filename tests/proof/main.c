@@ -4,7 +4,7 @@
  * given). From 130 on, it also proves some at up to 4,096 ranks. */
 #include "../support/placement.h"
 #include "../unit/unit.h"
-#include "algo/algorithm.h"
+#include "plan/algorithm.h"
 #include "proof.h"
 
 static int most_ranks = 24;

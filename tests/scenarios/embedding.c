@@ -89,8 +89,61 @@ void ops_stay_on_their_threads(tutti_comm *world)
     pthread_join(other, NULL);
 }
 
+struct rendezvous {
+    tutti_comm *comm;
+    atomic_bool is_in_op;
+    atomic_bool other_has_finished;
+};
+
+static void add_once_other_has_finished(void *out, const void *a, const void *b, size_t count,
+                                        void *context)
+{
+    struct rendezvous *meeting = context;
+    meeting->is_in_op = true;
+    for (int waited = 0; !meeting->other_has_finished; waited++) {
+        EXPECT(waited < 30000, "an op holds up the calls of another communicator");
+        usleep(1000);
+    }
+    for (size_t i = 0; i < count; i++)
+        ((int *)out)[i] = ((const int *)a)[i] + ((const int *)b)[i];
+}
+
+static void *call_during_op(void *argument)
+{
+    struct rendezvous *meeting = argument;
+    tutti_request *request = NULL;
+    int one = 1;
+    int sum = 0;
+    while (!meeting->is_in_op)
+        usleep(100);
+    EXPECT_OK(tutti_iallreduce(&one, &sum, 1, TUTTI_I32, TUTTI_SUM, meeting->comm, &request));
+    EXPECT_OK(tutti_wait(&request));
+    EXPECT(sum == tutti_size(meeting->comm), "the sum is %d", sum);
+    meeting->other_has_finished = true;
+    return NULL;
+}
+
+/* For 2 ranks, which both run the op. It returns only once another thread has finished a call. */
+void op_holds_no_lock(tutti_comm *world)
+{
+    struct rendezvous meeting = {0};
+    tutti_request *request = NULL;
+    pthread_t other;
+    tutti_op op = 0;
+    int one = 1;
+    int sum = 0;
+    EXPECT_OK(tutti_comm_dup(world, &meeting.comm));
+    EXPECT_OK(tutti_op_create(add_once_other_has_finished, &meeting, true, &op));
+    EXPECT(pthread_create(&other, NULL, call_during_op, &meeting) == 0, "no thread");
+    EXPECT_OK(tutti_iallreduce(&one, &sum, 1, TUTTI_I32, op, world, &request));
+    EXPECT_OK(tutti_wait(&request));
+    EXPECT(sum == 2, "the sum is %d", sum);
+    pthread_join(other, NULL);
+    EXPECT_OK(tutti_op_free(op));
+}
+
 /* For 2 ranks on one node. Rank 0 starts a call on memory from tutti_alloc, gives it up and reuses
- * its buffers. Only then does rank 1 make the call, which finds rank 0's offer still there. */
+ * its buffers. Only then does rank 1 make the call, which finds rank 0's buffers still lent. */
 static void give_up_early(tutti_comm *world, bool is_allreduce)
 {
     enum {

@@ -42,8 +42,8 @@ scenario_fn windows, absent_owner;
 scenario_fn remapped_buffers;
 /* memory.c */
 scenario_fn memory_from_tutti;
-/* fetching.c */
-scenario_fn fetched_pieces;
+/* cores.c */
+scenario_fn cores_are_as_meant;
 /* gpu.c */
 scenario_fn gpu_memory_anew, driver_comes_late, device_is_reset, freed_memory_returns,
     calls_follow_streams, stream_stands_still, gpu_misuse, driver_fails;
@@ -63,7 +63,8 @@ scenario_fn unpaced_within_a_host;
 /* process.c */
 scenario_fn forked_child, closed_duplicates, other_rounding, small_stack, held_up_while_waiting;
 /* embedding.c */
-scenario_fn named_communicators, declared_dead, ops_stay_on_their_threads, buffers_come_back, flood;
+scenario_fn named_communicators, declared_dead, ops_stay_on_their_threads, op_holds_no_lock,
+    buffers_come_back, flood;
 /* pitfalls.c */
 scenario_fn pitfalls;
 

@@ -56,7 +56,7 @@ static const struct {
     SCENARIO(strangers),
     SCENARIO(unpaced_within_a_host),
     SCENARIO(memory_from_tutti),
-    SCENARIO(fetched_pieces),
+    SCENARIO(cores_are_as_meant),
     SCENARIO(other_version),
     SCENARIO(gpu_memory_anew),
     SCENARIO(driver_comes_late),
@@ -74,6 +74,7 @@ static const struct {
     SCENARIO(named_communicators),
     SCENARIO(declared_dead),
     SCENARIO(ops_stay_on_their_threads),
+    SCENARIO(op_holds_no_lock),
     SCENARIO(buffers_come_back),
     SCENARIO(flood),
 };

@@ -2,7 +2,7 @@
 #ifndef TESTS_PROGRAM_H
 #define TESTS_PROGRAM_H
 
-#include "algo/plan.h"
+#include "plan/plan.h"
 
 struct instruction {
     uint8_t kind;  /* an enum tt_step_kind */

@@ -6,12 +6,12 @@
 #include "agenda.h"
 
 enum event_kind {
-    LANE_GOES_ON,
+    FRAGMENT_GOES_ON,
     NODE_STEP_ENDS,
     /* A small message is data at once. A large one is an offer, a grant, and then data. */
-    OFFER_ARRIVES,
-    OFFER_IS_READ,
-    GRANT_ARRIVES,
+    RTS_ARRIVES,
+    RTS_IS_READ,
+    CTS_ARRIVES,
     DATA_LEAVES,
     BURST_ENDS,
     DATA_LANDS,
@@ -26,7 +26,7 @@ enum {
     HAS_COME = 128,
 };
 
-struct lane {
+struct fragment {
     int chunk;
     int at;
     int end;
@@ -78,8 +78,8 @@ struct simulator {
     struct program program;
     struct agenda agenda;
     double now;
-    int lanes_each;
-    struct lane *lanes;
+    int fragments_each;
+    struct fragment *fragments;
     struct rank *ranks;
     struct node *nodes;
     struct meeting *meetings; /* by node, chunk and node step */
@@ -105,10 +105,10 @@ static double use_core(struct simulator *simulator, int rank, double seconds)
     return *free_at;
 }
 
-static struct lane *lane_of(const struct simulator *simulator, int rank, int chunk)
+static struct fragment *fragment_of(const struct simulator *simulator, int rank, int chunk)
 {
-    return &simulator->lanes[(size_t)rank * (size_t)simulator->lanes_each +
-                             (size_t)(chunk % simulator->lanes_each)];
+    return &simulator->fragments[(size_t)rank * (size_t)simulator->fragments_each +
+                                 (size_t)(chunk % simulator->fragments_each)];
 }
 
 static void start_chunk(const struct simulator *simulator, int rank, int chunk)
@@ -116,7 +116,7 @@ static void start_chunk(const struct simulator *simulator, int rank, int chunk)
     const int *start =
         &simulator->program
              .starts[rank * simulator->program.strands + chunk % simulator->program.strands];
-    *lane_of(simulator, rank, chunk) = (struct lane){chunk, start[0], start[1]};
+    *fragment_of(simulator, rank, chunk) = (struct fragment){chunk, start[0], start[1]};
 }
 
 static void advance(struct simulator *simulator, int rank, int chunk);
@@ -155,8 +155,8 @@ static struct node *node_of(const struct simulator *simulator, int rank)
 
 static void end_transfer(struct simulator *simulator, struct event event)
 {
-    struct lane *lane = lane_of(simulator, event.rank, event.chunk);
-    if (--lane->pending == 0 && lane->state == AWAITS_TRANSFERS)
+    struct fragment *fragment = fragment_of(simulator, event.rank, event.chunk);
+    if (--fragment->pending == 0 && fragment->state == AWAITS_TRANSFERS)
         advance(simulator, event.rank, event.chunk);
 }
 
@@ -170,12 +170,12 @@ static void match(struct simulator *simulator, struct event event, int news)
     if (!(*state & IS_POSTED) || !(*state & HAS_COME))
         return;
     struct message message = message_of(simulator, event);
-    struct lane *lane = lane_of(simulator, event.rank, event.chunk);
-    lane->rounds = tt_max_int(lane->rounds, *state & MOST_ROUNDS);
+    struct fragment *fragment = fragment_of(simulator, event.rank, event.chunk);
+    fragment->rounds = tt_max_int(fragment->rounds, *state & MOST_ROUNDS);
     if (message.is_eager)
         end_transfer(simulator, event);
     else
-        plan_event(simulator, message.other_end, GRANT_ARRIVES,
+        plan_event(simulator, message.other_end, CTS_ARRIVES,
                    use_core(simulator, event.rank, message.link->overhead) + message.link->latency);
 }
 
@@ -238,30 +238,30 @@ static void send_data(struct simulator *simulator, struct event event, struct me
         end_transfer(simulator, event);
 }
 
-static void start_send(struct simulator *simulator, struct event event, struct lane *lane)
+static void start_send(struct simulator *simulator, struct event event, struct fragment *fragment)
 {
     struct message message = message_of(simulator, event);
     event.rounds = message.other_end.rounds =
         tt_min_int(event.rounds + !message.is_local, MOST_ROUNDS);
-    lane->busy_until = use_core(simulator, event.rank,
-                                message.is_eager ? message.handling : message.link->overhead);
-    lane->pending += !message.is_eager;
+    fragment->busy_until = use_core(simulator, event.rank,
+                                    message.is_eager ? message.handling : message.link->overhead);
+    fragment->pending += !message.is_eager;
     if (message.is_eager)
-        plan_event(simulator, event, DATA_LEAVES, lane->busy_until);
+        plan_event(simulator, event, DATA_LEAVES, fragment->busy_until);
     else
-        plan_event(simulator, message.other_end, OFFER_ARRIVES,
-                   lane->busy_until + message.link->latency);
+        plan_event(simulator, message.other_end, RTS_ARRIVES,
+                   fragment->busy_until + message.link->latency);
 }
 
 static void move_message(struct simulator *simulator, struct event event)
 {
     struct message message = message_of(simulator, event);
     switch (event.kind) {
-    case OFFER_ARRIVES:
-        plan_event(simulator, event, OFFER_IS_READ,
+    case RTS_ARRIVES:
+        plan_event(simulator, event, RTS_IS_READ,
                    use_core(simulator, event.rank, message.link->overhead));
         break;
-    case GRANT_ARRIVES:
+    case CTS_ARRIVES:
         plan_event(simulator, event, DATA_LEAVES,
                    use_core(simulator, event.rank, message.link->overhead + message.handling));
         break;
@@ -276,7 +276,7 @@ static void move_message(struct simulator *simulator, struct event event)
                    use_core(simulator, event.rank, message.handling));
         break;
     default:
-        if (event.kind == OFFER_IS_READ || message.is_eager)
+        if (event.kind == RTS_IS_READ || message.is_eager)
             match(simulator, event, HAS_COME | event.rounds);
         else
             end_transfer(simulator, event);
@@ -286,51 +286,52 @@ static void move_message(struct simulator *simulator, struct event event)
 /* ---- Node steps. They stream, so a rank can begin once those that it reads have begun. ---- */
 
 static struct meeting *meeting_of(const struct simulator *simulator, int rank,
-                                  const struct lane *lane)
+                                  const struct fragment *fragment)
 {
     int node = simulator->planner->layout->node_of[rank];
     return &simulator->meetings[((size_t)node * (size_t)simulator->program.chunks +
-                                 (size_t)lane->chunk) *
+                                 (size_t)fragment->chunk) *
                                     2 +
-                                (size_t)lane->node_steps];
+                                (size_t)fragment->node_steps];
 }
 
 static bool has_turn(const struct simulator *simulator, const struct rank *rank,
-                     const struct lane *lane)
+                     const struct fragment *fragment)
 {
-    if (rank->in_node >= 0 || rank->node_steps_done[lane->node_steps] != lane->chunk)
+    if (rank->in_node >= 0 || rank->node_steps_done[fragment->node_steps] != fragment->chunk)
         return false;
-    return lane->node_steps == 0 ||
+    return fragment->node_steps == 0 ||
            rank->node_steps_done[0] ==
-               tt_min_int(lane->chunk + simulator->lanes_each, simulator->program.chunks);
+               tt_min_int(fragment->chunk + simulator->fragments_each, simulator->program.chunks);
 }
 
 static void wake_consumer(struct simulator *simulator, int rank)
 {
     int chunk = simulator->ranks[rank].in_node;
-    struct lane *lane = chunk < 0 ? NULL : lane_of(simulator, rank, chunk);
-    if (!lane || lane->state != AWAITS_PROVIDERS ||
-        meeting_of(simulator, rank, lane)->providers <
-            simulator->program.instructions[lane->at].peer)
+    struct fragment *fragment = chunk < 0 ? NULL : fragment_of(simulator, rank, chunk);
+    if (!fragment || fragment->state != AWAITS_PROVIDERS ||
+        meeting_of(simulator, rank, fragment)->providers <
+            simulator->program.instructions[fragment->at].peer)
         return;
-    lane->state = RUNS;
-    plan_event(simulator, (struct event){.rank = rank, .chunk = chunk, .at = lane->at},
+    fragment->state = RUNS;
+    plan_event(simulator, (struct event){.rank = rank, .chunk = chunk, .at = fragment->at},
                PROVIDERS_ARE_SEEN, simulator->now + simulator->planner->model->node_step);
 }
 
-static void start_node_step(struct simulator *simulator, struct event event, struct lane *lane)
+static void start_node_step(struct simulator *simulator, struct event event,
+                            struct fragment *fragment)
 {
     const struct tt_layout *layout = simulator->planner->layout;
     const struct instruction *instruction = &simulator->program.instructions[event.at];
-    struct meeting *meeting = meeting_of(simulator, event.rank, lane);
+    struct meeting *meeting = meeting_of(simulator, event.rank, fragment);
     simulator->ranks[event.rank].in_node = event.chunk;
-    lane->state = instruction->consumes ? AWAITS_PROVIDERS : RUNS;
+    fragment->state = instruction->consumes ? AWAITS_PROVIDERS : RUNS;
     if (!instruction->consumes) {
         double provided = use_core(simulator, event.rank, instruction->amount);
         meeting->all_provided = fmax(meeting->all_provided, provided);
         plan_event(simulator, event, NODE_STEP_ENDS, provided);
     }
-    meeting->rounds = tt_max_int(meeting->rounds, lane->rounds);
+    meeting->rounds = tt_max_int(meeting->rounds, fragment->rounds);
     meeting->providers += instruction->provides;
     int node = layout->node_of[event.rank];
     if (!instruction->provides)
@@ -342,95 +343,97 @@ static void start_node_step(struct simulator *simulator, struct event event, str
 
 static void consume(struct simulator *simulator, struct event event)
 {
-    struct lane *lane = lane_of(simulator, event.rank, event.chunk);
-    const struct meeting *meeting = meeting_of(simulator, event.rank, lane);
+    struct fragment *fragment = fragment_of(simulator, event.rank, event.chunk);
+    const struct meeting *meeting = meeting_of(simulator, event.rank, fragment);
     double done = use_core(simulator, event.rank, simulator->program.instructions[event.at].amount);
-    lane->rounds = tt_max_int(lane->rounds, meeting->rounds);
+    fragment->rounds = tt_max_int(fragment->rounds, meeting->rounds);
     plan_event(simulator, event, NODE_STEP_ENDS, fmax(done, meeting->all_provided));
 }
 
 static void end_node_step(struct simulator *simulator, struct event event)
 {
     struct rank *rank = &simulator->ranks[event.rank];
-    struct lane *lane = lane_of(simulator, event.rank, event.chunk);
+    struct fragment *fragment = fragment_of(simulator, event.rank, event.chunk);
     rank->in_node = -1;
-    rank->node_steps_done[lane->node_steps++]++;
-    lane->at++;
+    rank->node_steps_done[fragment->node_steps++]++;
+    fragment->at++;
     advance(simulator, event.rank, event.chunk);
     for (int step = 1; step >= 0; step--) {
-        const struct lane *next = lane_of(simulator, event.rank, rank->node_steps_done[step]);
+        const struct fragment *next =
+            fragment_of(simulator, event.rank, rank->node_steps_done[step]);
         if (next->state == AWAITS_TURN)
             advance(simulator, event.rank, next->chunk);
     }
 }
 
-/* ---- Lanes ---- */
+/* ---- Fragments ---- */
 
-/* False if the lane must now wait for an event. */
-static bool take_step(struct simulator *simulator, int rank, struct lane *lane)
+/* False if the fragment must now wait for an event. */
+static bool take_step(struct simulator *simulator, int rank, struct fragment *fragment)
 {
-    const struct instruction *instruction = &simulator->program.instructions[lane->at];
+    const struct instruction *instruction = &simulator->program.instructions[fragment->at];
     struct event event = {
-        .rank = rank, .chunk = lane->chunk, .at = lane->at, .rounds = lane->rounds};
+        .rank = rank, .chunk = fragment->chunk, .at = fragment->at, .rounds = fragment->rounds};
     if (instruction->kind >= TT_STEP_NODE_REDUCE) {
-        lane->state = AWAITS_TURN;
-        if (has_turn(simulator, &simulator->ranks[rank], lane))
-            start_node_step(simulator, event, lane);
+        fragment->state = AWAITS_TURN;
+        if (has_turn(simulator, &simulator->ranks[rank], fragment))
+            start_node_step(simulator, event, fragment);
         return false;
     }
-    if (instruction->kind == TT_STEP_WAIT && lane->pending > 0) {
-        lane->state = AWAITS_TRANSFERS;
+    if (instruction->kind == TT_STEP_WAIT && fragment->pending > 0) {
+        fragment->state = AWAITS_TRANSFERS;
         return false;
     }
-    lane->at++;
+    fragment->at++;
     if (instruction->kind == TT_STEP_RECEIVE) {
-        lane->pending++;
+        fragment->pending++;
         match(simulator, event, IS_POSTED);
     } else if (instruction->kind == TT_STEP_SEND) {
-        start_send(simulator, event, lane);
+        start_send(simulator, event, fragment);
     } else if (instruction->kind != TT_STEP_WAIT) {
-        lane->busy_until = use_core(simulator, rank, instruction->amount);
+        fragment->busy_until = use_core(simulator, rank, instruction->amount);
     }
     return true;
 }
 
-/* A lane keeps the core until it comes to a step that can wait. */
-static bool must_catch_up(const struct simulator *simulator, const struct lane *lane)
+/* A fragment keeps the core until it comes to a step that can wait. */
+static bool must_catch_up(const struct simulator *simulator, const struct fragment *fragment)
 {
-    enum tt_step_kind next =
-        lane->at < lane->end ? simulator->program.instructions[lane->at].kind : TT_STEP_WAIT;
+    enum tt_step_kind next = fragment->at < fragment->end
+                                 ? simulator->program.instructions[fragment->at].kind
+                                 : TT_STEP_WAIT;
     return (next == TT_STEP_WAIT || next >= TT_STEP_NODE_REDUCE) &&
-           lane->busy_until > simulator->now + 1e-12;
+           fragment->busy_until > simulator->now + 1e-12;
 }
 
 static void advance(struct simulator *simulator, int rank, int chunk)
 {
-    struct lane *lane = lane_of(simulator, rank, chunk);
-    lane->state = RUNS;
-    while (!must_catch_up(simulator, lane) && lane->at < lane->end)
-        if (!take_step(simulator, rank, lane))
+    struct fragment *fragment = fragment_of(simulator, rank, chunk);
+    fragment->state = RUNS;
+    while (!must_catch_up(simulator, fragment) && fragment->at < fragment->end)
+        if (!take_step(simulator, rank, fragment))
             return;
-    if (must_catch_up(simulator, lane)) {
-        plan_event(simulator, (struct event){.rank = rank, .chunk = chunk}, LANE_GOES_ON,
-                   lane->busy_until);
+    if (must_catch_up(simulator, fragment)) {
+        plan_event(simulator, (struct event){.rank = rank, .chunk = chunk}, FRAGMENT_GOES_ON,
+                   fragment->busy_until);
         return;
     }
-    lane->state = AWAITS_OLDER_CHUNKS;
+    fragment->state = AWAITS_OLDER_CHUNKS;
     int *done = &simulator->ranks[rank].chunks_done;
-    while ((lane = lane_of(simulator, rank, *done))->state == AWAITS_OLDER_CHUNKS) {
-        int next = (*done)++ + simulator->lanes_each;
-        simulator->rounds = tt_max_int(simulator->rounds, lane->rounds);
+    while ((fragment = fragment_of(simulator, rank, *done))->state == AWAITS_OLDER_CHUNKS) {
+        int next = (*done)++ + simulator->fragments_each;
+        simulator->rounds = tt_max_int(simulator->rounds, fragment->rounds);
         simulator->chunks_left--;
         start_chunk(simulator, rank, next);
         if (next < simulator->program.chunks)
-            plan_event(simulator, (struct event){.rank = rank, .chunk = next}, LANE_GOES_ON,
+            plan_event(simulator, (struct event){.rank = rank, .chunk = next}, FRAGMENT_GOES_ON,
                        simulator->now);
     }
 }
 
 static void handle(struct simulator *simulator, struct event event)
 {
-    if (event.kind == LANE_GOES_ON)
+    if (event.kind == FRAGMENT_GOES_ON)
         advance(simulator, event.rank, event.chunk);
     else if (event.kind == PROVIDERS_ARE_SEEN)
         consume(simulator, event);
@@ -444,10 +447,10 @@ struct outcome simulate(const struct experiment *experiment, double deadline)
 {
     const struct tt_layout *layout = experiment->planner->layout;
     struct simulator simulator = {experiment->planner, program_compile(experiment),
-                                  .lanes_each = experiment->plan.lanes};
+                                  .fragments_each = experiment->plan.fragments};
     size_t chunks = (size_t)simulator.program.chunks;
-    simulator.lanes =
-        allocate((size_t)layout->size * (size_t)simulator.lanes_each * sizeof *simulator.lanes);
+    simulator.fragments = allocate((size_t)layout->size * (size_t)simulator.fragments_each *
+                                   sizeof *simulator.fragments);
     simulator.ranks = allocate((size_t)layout->size * sizeof *simulator.ranks);
     simulator.nodes = allocate((size_t)layout->nodes * sizeof *simulator.nodes);
     simulator.meetings = allocate((size_t)layout->nodes * chunks * 2 * sizeof *simulator.meetings);
@@ -456,14 +459,15 @@ struct outcome simulate(const struct experiment *experiment, double deadline)
     simulator.chunks_left = layout->size * (long)chunks;
     for (int rank = 0; rank < layout->size; rank++) {
         simulator.ranks[rank].in_node = -1;
-        for (int chunk = 0; chunk < simulator.lanes_each; chunk++) {
+        for (int chunk = 0; chunk < simulator.fragments_each; chunk++) {
             start_chunk(&simulator, rank, chunk);
-            plan_event(&simulator, (struct event){.rank = rank, .chunk = chunk}, LANE_GOES_ON, 0);
+            plan_event(&simulator, (struct event){.rank = rank, .chunk = chunk}, FRAGMENT_GOES_ON,
+                       0);
         }
     }
     while (simulator.agenda.count > 0 && simulator.now <= deadline)
         handle(&simulator, agenda_take(&simulator.agenda, &simulator.now));
-    EXPECT(simulator.chunks_left == 0 || simulator.now > deadline, "the lanes are in deadlock");
+    EXPECT(simulator.chunks_left == 0 || simulator.now > deadline, "the fragments are in deadlock");
 
     for (struct flow *flow = simulator.flows; flow < simulator.flows + simulator.program.length;
          flow++) {
@@ -475,7 +479,7 @@ struct outcome simulate(const struct experiment *experiment, double deadline)
     free(simulator.flows);
     program_destroy(&simulator.program);
     agenda_destroy(&simulator.agenda);
-    free(simulator.lanes);
+    free(simulator.fragments);
     free(simulator.ranks);
     free(simulator.nodes);
     free(simulator.meetings);

@@ -1,4 +1,5 @@
-/* A discrete-event simulation of a plan, chunk by chunk and lane by lane as the engine runs it.
+/* A discrete-event simulation of a plan, chunk by chunk and fragment by fragment as the engine runs
+ * it.
  *
  * It shares the model's figures and none of its formulas. Each rank has one core. Each node has one
  * link, which takes turns among the peers that it sends to. The switches never congest. */

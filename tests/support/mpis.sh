@@ -25,7 +25,7 @@ compile_for() {
 # compile_differential MPI FILE
 compile_differential() {
     compile_for "$1" -I"$tests/../src" "$tests"/mpi/{differential,random_{habits,moves,reductions,types}}.c \
-        "$tests"/../{bench/cuda.c,src/gpu/driver.c} -o "$2"
+        "$tests"/../{bench/cuda.c,src/gpu/cuda/driver.c} -o "$2"
 }
 
 # under openmpi|mpich|openmpi5|intel RANKS [NAME=VALUE...] PROGRAM...

@@ -6,7 +6,7 @@ enum pattern {
     ALLREDUCE,
     ROOTED_REDUCE,
     REDUCE,
-    SHARE,
+    ALLGATHER,
     ALLTOALL,
     PATTERNS
 };
@@ -15,9 +15,10 @@ struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t larg
 {
     struct tt_arena arena = {.fd = -1};
     struct tt_channel channel;
+    struct tt_node_traits node = {.cores = size, 32 * TT_MIB, tt_processors};
     EXPECT(tt_arena_create(&arena) == TUTTI_OK, "%s", tutti_last_error());
     uint64_t offset = tt_arena_reserve(&arena, tt_channel_bytes(size));
-    EXPECT(tt_channel_open(&channel, &arena, offset, 0, size) == TUTTI_OK, "%s",
+    EXPECT(tt_channel_open(&channel, &arena, offset, node, 0, size) == TUTTI_OK, "%s",
            tutti_last_error());
     tt_copy_on_fork_deregister(&channel.extent.in_children); /* as each rank gets a copy of it */
     tt_arena_close(&arena);
@@ -28,7 +29,7 @@ struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t larg
             places[i / TT_PLACE_LEVELS] << TT_PLACE_BITS | (uint32_t)random_below(&random, 2);
     for (; channel.rank < size; channel.rank++) {
         ranks[channel.rank] = (struct node_rank){channel, seed, largest, .calls_left = calls};
-        EXPECT(tt_channel_plant_trees(&ranks[channel.rank].channel, places) == TUTTI_OK,
+        EXPECT(tt_channel_build_trees(&ranks[channel.rank].channel, places) == TUTTI_OK,
                "no trees");
     }
     free(places);
@@ -38,7 +39,7 @@ struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t larg
 void node_ranks_free(struct node_rank *ranks)
 {
     for (int rank = 1; rank < ranks->channel.size; rank++)
-        free(ranks[rank].channel.families);
+        free(ranks[rank].channel.trees);
     tt_channel_close(&ranks->channel);
     free(ranks);
 }
@@ -75,13 +76,17 @@ static void choose_call(struct node_rank *rank, enum pattern pattern)
         .keeps_order = random_below(&rank->random, 2),
     };
     rank->op.root = pattern == ROOTED_REDUCE ? rank->op.first_owner : -1;
-    rank->channel.cores = random_below(&rank->random, 2) ? size : 2;
-    /* Both ways into a payload, and both sizes of piece, whatever this machine would choose. */
-    rank->channel.bell->is_spread = (uint32_t)random_below(&rank->random, 2);
-    rank->channel.processor = (enum tt_processor)random_below(&rank->random, TT_PROCESSORS);
-    rank->channel.is_any_crowded = random_below(&rank->random, 2);
+    rank->channel.node.cores = random_below(&rank->random, 2) ? size : 2;
+    /* Every way into a payload, and every size of piece, whatever this machine would choose. */
+    struct tt_channel *channel = &rank->channel;
+    uint8_t distance = (uint8_t)(3 * random_below(&rank->random, 2));
+    for (int other = channel->rank; other < size; other++)
+        channel->distances[channel->rank * size + other] = distance;
+    channel->node.processor = &tt_processors[random_below(&rank->random, TT_PROCESSORS)];
+    channel->node.is_any_oversubscribed = random_below(&rank->random, 2);
     static const size_t caches[] = {TT_MIB / 4, 16 * TT_MIB, 256 * TT_MIB};
-    tt_channel_fit_to_cache(&rank->channel, caches[random_below(&rank->random, 3)]);
+    channel->node.cache_bytes = caches[random_below(&rank->random, 3)];
+    channel->lap = (size_t)TT_BULK_PAYLOAD << random_below(&rank->random, 3);
 }
 
 static void start_call(struct node_rank *rank)
@@ -99,7 +104,7 @@ static void start_call(struct node_rank *rank)
         int owner = op->first_owner + (int)(i / op->blocks.each);
         size_t in_block = i % op->blocks.each;
         reference_input(&rank->inputs, rank->channel.rank, i, rank->in + i * unit);
-        if (pattern == SHARE)
+        if (pattern == ALLGATHER)
             reference_input(&rank->inputs, owner, in_block, rank->expected + i * unit);
         else if (pattern == ALLTOALL)
             reference_input(&rank->inputs, owner,
@@ -111,7 +116,7 @@ static void start_call(struct node_rank *rank)
     }
     static void (*const starts[PATTERNS])(struct tt_node_op *) = {
         tt_node_start_allreduce, tt_node_start_rooted_reduce, tt_node_start_reduce,
-        tt_node_start_share, tt_node_start_alltoall};
+        tt_node_start_allgather, tt_node_start_alltoall};
     starts[pattern](op);
     op->outgrows_cache = random_below(&rank->random, 2);
 }

@@ -2,8 +2,8 @@
 #ifndef TESTS_NODE_PROGRAM_H
 #define TESTS_NODE_PROGRAM_H
 
-#include "node/node.h"
 #include "reference.h"
+#include "shm/node.h"
 
 struct node_rank {
     struct tt_channel channel;

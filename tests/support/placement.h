@@ -2,8 +2,8 @@
 #ifndef TESTS_PLACEMENT_H
 #define TESTS_PLACEMENT_H
 
-#include "algo/layout.h"
 #include "expect.h"
+#include "plan/layout.h"
 #include "reference.h"
 
 enum placement {
@@ -31,7 +31,7 @@ static inline struct tt_layout place_ranks(int size, int per_node, enum placemen
     struct tt_layout layout;
     EXPECT(tt_layout_init(&layout, nodes, size) == TUTTI_OK, "%s", tutti_last_error());
     for (int node = 0; placement >= IN_UNEVEN_BLOCKS && node < layout.nodes; node++)
-        layout.speaker_of[node] = random_below(&random, tt_layout_node_size(&layout, node));
+        layout.leader_of[node] = random_below(&random, tt_layout_node_size(&layout, node));
     free(nodes);
     return layout;
 }

@@ -1,8 +1,8 @@
 /* The choice of GIDs for RoCE, and of IP addresses for TCP. */
 #include <infiniband/verbs.h>
 
+#include "net/nic/gid.h"
 #include "net/tcp/address.h"
-#include "net/verbs/gid.h"
 #include "unit.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Each way to copy takes its own paths by length, alignment, and where the target lies in its page
  * beside the source. */
-#include "mem/streaming.h"
+#include "mem/copy.h"
 #include "unit.h"
 
 enum {
@@ -28,18 +28,9 @@ static void check_one(copy_fn *copy, size_t to_at, size_t from_at, size_t bytes)
     }
 }
 
-static void copy_halves_side_by_side(char *to, const char *from, size_t bytes)
-{
-    size_t half = bytes / 2;
-    tt_copy_side_by_side((struct tt_copy){to, from}, (struct tt_copy){to + half, from + half},
-                         half);
-    memcpy(to + 2 * half, from + 2 * half, bytes % 2);
-}
-
 TEST(copies_move_their_bytes_and_no_others)
 {
-    copy_fn *const copies[] = {tt_stream_copy,   tt_far_copy,    tt_long_copy,
-                               tt_claiming_copy, tt_taking_copy, copy_halves_side_by_side};
+    copy_fn *const copies[] = {tt_stream_copy, tt_far_copy, tt_long_copy, tt_swap_copy};
     static const size_t offsets[] = {0, 1, 16, 64, 65, 2048, 4064, 4095};
     static const size_t lengths[] = {0, 1, 63, 64, 65, 1000, 2048, 2049, 4096, 3 * PAGE + 7};
     for (size_t way = 0; way < LENGTH(copies); way++)

@@ -2,7 +2,7 @@
  * L3 and NUMA borders, and its dependent steps. TOPOLOGIES may name a folder with more nodes. */
 #include <glob.h>
 
-#include "node/allreduce.h"
+#include "shm/pattern.h"
 #include "topo/nics.h"
 #include "topo/places.h"
 #include "unit.h"
@@ -26,7 +26,9 @@ struct count {
 
 static struct tt_sources sources_of(struct node *node, int rank, size_t step)
 {
-    struct tt_node_op op = {.channel = &node->channels[rank], .blocks = tt_one_block(1, 8)};
+    struct tt_node_op op = {&node->channels[rank],
+                            &(struct tt_signature){.collective = TT_ALLREDUCE},
+                            .blocks = tt_one_block(1, 8)};
     tt_node_start_allreduce(&op);
     assert_int_equal(op.steps, 2);
     op.step = step;
@@ -91,11 +93,11 @@ static struct count count_for(hwloc_topology_t topology, int spacing)
         places[rank] = tt_place_of(topology, node.cpus[rank], node.cpus[rank]);
     for (int rank = 0; rank < node.size; rank++) {
         node.channels[rank] = (struct tt_channel){.rank = rank, .size = node.size};
-        assert_ok(tt_channel_plant_trees(&node.channels[rank], places));
+        assert_ok(tt_channel_build_trees(&node.channels[rank], places));
     }
     struct count count = count_lines(&node);
     for (int rank = 0; rank < node.size; rank++)
-        free(node.channels[rank].families);
+        free(node.channels[rank].trees);
     return count;
 }
 
@@ -142,17 +144,10 @@ TEST(lines_and_steps_follow_the_machine_and_not_the_ranks)
     globfree(&saved);
 }
 
-TEST(shared_memory_for_each_rank_stays_the_same)
-{
-    assert_int_equal(tt_channel_bytes(256) - tt_channel_bytes(255),
-                     tt_channel_bytes(3) - tt_channel_bytes(2));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_and_steps_follow_the_machine_and_not_the_ranks),
-        cmocka_unit_test(shared_memory_for_each_rank_stays_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

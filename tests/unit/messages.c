@@ -167,23 +167,23 @@ TEST(a_senseless_frame_ends_the_link)
     assert_string_equal(tt_net_loss(net_of(1), 0), "it sent too long a message unasked");
 }
 
-static void count_notice(const struct tt_letter *notice, void *count)
+static void count_control_message(const struct tt_active_message *notice, void *count)
 {
     (void)notice;
     ++*(int *)count;
 }
 
-static int notices_that_arrive(void)
+static int control_messages_that_arrive(void)
 {
     int count = 0;
     while (!tt_list_is_empty(&net_of(0)->busy) || ends[1].queued > 0)
         progress(1);
-    tt_net_read_notices(net_of(1), count_notice, &count);
+    tt_net_handle_control(net_of(1), count_control_message, &count);
     return count;
 }
 
 /* Thousands of waiting communicators each send one, so none may cost a walk through the queue. */
-TEST(notices_pile_up_to_a_limit_without_a_look_at_queued_sends)
+TEST(control_messages_pile_up_to_a_limit_without_a_look_at_queued_sends)
 {
     enum {
         SENDS = 1000
@@ -199,9 +199,9 @@ TEST(notices_pile_up_to_a_limit_without_a_look_at_queued_sends)
         }
         assert_int_equal(mprotect(sends, SENDS / 2 * sizeof *sends, PROT_NONE), 0);
         for (int i = 0; i < 100; i++)
-            tt_net_notify(net_of(0), &(struct tt_letter){.peer = 1});
+            tt_net_send_control(net_of(0), &(struct tt_active_message){.peer = 1});
         assert_int_equal(mprotect(sends, SENDS * sizeof *sends, PROT_READ | PROT_WRITE), 0);
-        assert_int_equal(notices_that_arrive(), 16);
+        assert_int_equal(control_messages_that_arrive(), 16);
     }
     munmap(sends, SENDS * sizeof *sends);
 }
@@ -243,12 +243,12 @@ TEST(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each)
                             tag % 2 ? LONG : sizeof *sent);
             (sends ? tt_net_send : tt_net_receive)(net_of(!sends), transfer);
         }
-        while (turn == 2 && net_of(1)->arrivals.entries < MESSAGES)
+        while (turn == 2 && net_of(1)->unexpected.entries < MESSAGES)
             progress(1);
         if (turn % 2 == 0) {
-            assert_in_range(longest_bucket(turn ? &net_of(1)->arrivals : &net_of(1)->posted), 1,
+            assert_in_range(longest_bucket(turn ? &net_of(1)->unexpected : &net_of(1)->posted), 1,
                             12);
-            assert_in_range(longest_bucket(&net_of(0)->offered), turn / 2, 12);
+            assert_in_range(longest_bucket(&net_of(0)->awaiting_cts), turn / 2, 12);
             continue;
         }
         for (int tag = 0; tag < MESSAGES; tag++) {
@@ -299,7 +299,7 @@ int main(void)
         CONNECTED(a_mismatched_message_writes_nothing),
         CONNECTED(cancelling_at_any_moment_leaves_the_stream_whole),
         CONNECTED(a_senseless_frame_ends_the_link),
-        CONNECTED(notices_pile_up_to_a_limit_without_a_look_at_queued_sends),
+        CONNECTED(control_messages_pile_up_to_a_limit_without_a_look_at_queued_sends),
         CONNECTED(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each),
         CONNECTED(a_sender_is_held_back_until_its_receiver_has_caught_up),
     };

@@ -1,6 +1,6 @@
 /* The node's patterns, with one thread playing all ranks in a seeded, unfair order. */
 #include "../support/node_program.h"
-#include "node/pattern.h"
+#include "shm/pattern.h"
 #include "unit.h"
 
 static void play(int size, int calls, size_t largest)
@@ -46,7 +46,7 @@ static void start_bcast(struct tt_node_op *op, struct node_rank *rank, const voi
     *op = (struct tt_node_op){
         &rank->channel,      &signature, .in = in, .out = out, .blocks = {1, bytes, .total = bytes},
         .first_owner = root, .owners = 1};
-    tt_node_start_share(op);
+    tt_node_start_allgather(op);
 }
 
 /* How many ranks finish a broadcast from rank 0, if each in its order gets one turn. */
@@ -71,19 +71,17 @@ static int finish_in_one_turn(struct node_rank *ranks, size_t bytes)
     return finished;
 }
 
-static struct node_rank *crowded_ranks(int size)
+static struct node_rank *oversubscribed_ranks(int size)
 {
     struct node_rank *ranks = node_ranks_new(size, 0, 0, 0);
-    for (int rank = 0; rank < size; rank++) {
-        ranks[rank].channel.is_any_crowded = true;
-        tt_channel_fit_to_cache(&ranks[rank].channel, 32 * TT_MIB);
-    }
+    for (int rank = 0; rank < size; rank++)
+        ranks[rank].channel.node.is_any_oversubscribed = true;
     return ranks;
 }
 
 TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
 {
-    struct node_rank *ranks = crowded_ranks(4);
+    struct node_rank *ranks = oversubscribed_ranks(4);
     /* Of 1 to 7 pieces, so that the calls begin in every slot. */
     for (size_t bytes = 8; bytes <= 1344 * TT_KIB; bytes += tt_min(bytes, 37 * TT_KIB))
         assert_int_equal(finish_in_one_turn(ranks, bytes), 4);
@@ -91,93 +89,34 @@ TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
     node_ranks_free(ranks);
 }
 
-/* A root that is still in a barrier may need the rank that a spinning reader keeps off its core. */
-TEST(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun)
+/* Has `reader` time a line that `writer` has stamped and that has then left all caches. */
+static void find_far(const struct node_rank *ranks, int writer, int reader)
 {
-    static char buffers[3][64 * TT_KIB];
-    struct node_rank *ranks = crowded_ranks(3);
-    for (int root = 0; root < 3; root++) {
-        struct tt_node_op ops[3];
-        for (int rank = 0; rank < 3; rank++)
-            start_bcast(&ops[rank], &ranks[rank], buffers[rank], buffers[rank], 64 * TT_KIB, root);
-        struct tt_node_op *reader = &ops[(root + 1) % 3];
-        assert_int_equal(tt_node_advance(reader), TT_NODE_WAITING);
-        assert_false(tt_node_would_yield_in_vain(reader));
-
-        struct tt_node_op *writer = &ops[root];
-        writer->pattern->write(writer, tt_node_payload(writer, root, 0));
-        assert_int_equal(tt_node_advance(reader), TT_NODE_WAITING);
-        assert_true(tt_node_would_yield_in_vain(reader));
-
-        for (int turn = 0; turn < 3; turn++)
-            assert_int_equal(tt_node_advance(&ops[(root + turn) % 3]), TT_NODE_DONE);
+    const struct tt_channel *channel = &ranks[writer].channel;
+    for (int tries = 0; !tt_is_far(channel, reader); tries++) {
+        assert_true(tries < 10000);
+        tt_distance_stamp(channel);
+#ifdef __x86_64__
+        __builtin_ia32_clflush((const void *)&tt_channel_slot(channel, writer, 1)->stamped_at);
+        __builtin_ia32_mfence();
+#else
+        skip();
+#endif
+        tt_distance_measure(&ranks[reader].channel, writer);
     }
-    node_ranks_free(ranks);
 }
 
-static void start_allgather(struct tt_node_op *op, struct node_rank *rank, const void *in,
-                            void *out, size_t bytes)
+TEST(a_far_pair_sends_no_neighbours_data_through_memory)
 {
-    static const struct tt_signature signature = {.collective = TT_ALLGATHER};
-    int size = rank->channel.size;
-    *op = (struct tt_node_op){&rank->channel,
-                              &signature,
-                              .in = in,
-                              .out = out,
-                              .blocks = {1, bytes, .total = (size_t)size * bytes},
-                              .owners = size};
-    tt_node_start_share(op);
-}
-
-/* Rank 0 has a core to itself, and ranks 1 and 2 share another. */
-static void place_one_apart(const struct node_rank *ranks)
-{
-    for (int rank = 0; rank < 3; rank++)
-        ranks->channel.cpus[rank] = rank > 0;
-}
-
-TEST(on_shared_cores_a_rank_makes_way_for_one_that_its_step_needs)
-{
-    static char in[64 * TT_KIB];
-    static char out[3 * sizeof in];
-    struct node_rank *ranks = crowded_ranks(3);
-    struct tt_node_op ops[3];
-    for (int rank = 1; rank < 3; rank++) {
-        start_allgather(&ops[rank], &ranks[rank], in, out, sizeof in);
-        assert_int_equal(tt_node_advance(&ops[rank]), TT_NODE_WAITING);
-        assert_int_equal(ops[rank].awaited, 0);
-        place_one_apart(ranks);
-        assert_int_equal(tt_node_is_worth_keeping_core(&ops[1]), rank == 2);
-    }
-    node_ranks_free(ranks);
-
-    ranks = crowded_ranks(3);
-    start_bcast(&ops[1], &ranks[1], in, in, sizeof in, 0);
-    assert_int_equal(tt_node_advance(&ops[1]), TT_NODE_WAITING);
-    place_one_apart(ranks);
-    assert_true(tt_node_is_worth_keeping_core(&ops[1]));
-    node_ranks_free(ranks);
-}
-
-/* A root that stays is the only rank whose distance anyone can time. */
-TEST(on_shared_cores_each_rank_is_timed_by_one_on_another_core)
-{
-    enum {
-        SIZE = 5
-    };
-    struct node_rank *ranks = crowded_ranks(SIZE);
-    for (int on_second_core = 1; on_second_core < (1 << SIZE) - 1; on_second_core++) {
-        _Atomic int *cpus = ranks->channel.cpus;
-        for (int rank = 0; rank < SIZE; rank++)
-            cpus[rank] = on_second_core >> rank & 1;
-        for (int peer = 0; peer < SIZE; peer++) {
-            int listeners[2] = {0, 0};
-            for (int rank = 0; rank < SIZE; rank++)
-                listeners[cpus[rank]] += tt_channel_listens_to(&ranks[rank].channel, peer);
-            assert_int_equal(listeners[cpus[peer]], 0);
-            assert_int_equal(listeners[!cpus[peer]], 1);
-        }
-    }
+    struct node_rank *ranks = node_ranks_new(3, 0, 0, 0);
+    find_far(ranks, 0, 2);
+    assert_true(tt_is_far(&ranks[2].channel, 0));
+    assert_false(tt_is_far(&ranks[0].channel, 1));
+    assert_false(tt_is_far(&ranks[1].channel, 2));
+    assert_false(tt_is_far(&ranks[0].channel, TT_ALL_OTHERS));
+    find_far(ranks, 1, 2);
+    assert_true(tt_is_far(&ranks[2].channel, TT_ALL_OTHERS));
+    assert_false(tt_is_far(&ranks[0].channel, TT_ALL_OTHERS));
     node_ranks_free(ranks);
 }
 
@@ -188,9 +127,7 @@ int main(void)
         cmocka_unit_test(large_calls_on_few_ranks),
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
-        cmocka_unit_test(on_shared_cores_a_reader_keeps_its_core_only_for_a_root_that_has_begun),
-        cmocka_unit_test(on_shared_cores_a_rank_makes_way_for_one_that_its_step_needs),
-        cmocka_unit_test(on_shared_cores_each_rank_is_timed_by_one_on_another_core),
+        cmocka_unit_test(a_far_pair_sends_no_neighbours_data_through_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,18 +75,18 @@ TEST(with_no_usable_port_each_gives_its_reason)
     assert_message("mlx5_0:1 is not active, mlx5_1:2 is without a GID");
 }
 
-TEST(a_rank_is_crowded_by_affinity_or_quota)
+TEST(a_rank_is_oversubscribed_by_affinity_or_quota)
 {
     struct tt_host hosts[3];
     for (int i = 0; i < 3; i++)
         hosts[i] = (struct tt_host){.affinity = 1, .cores = 2, .quota = 8};
-    assert_true(tt_host_is_crowded(hosts, 3, 0));
+    assert_true(tt_host_is_oversubscribed(hosts, 3, 0));
     hosts[2].affinity = 2;
-    assert_false(tt_host_is_crowded(hosts, 3, 0));
+    assert_false(tt_host_is_oversubscribed(hosts, 3, 0));
     hosts[0].quota = 2;
-    assert_true(tt_host_is_crowded(hosts, 3, 0));
+    assert_true(tt_host_is_oversubscribed(hosts, 3, 0));
     hosts[1].cgroup = 1; /* another container on the same machine */
-    assert_false(tt_host_is_crowded(hosts, 3, 0));
+    assert_false(tt_host_is_oversubscribed(hosts, 3, 0));
 }
 
 TEST(a_node_has_the_cores_of_all_its_ranks)
@@ -122,7 +122,7 @@ int main(void)
         cmocka_unit_test(each_socket_gets_its_own_nic_and_an_unlisted_one_comes_last),
         cmocka_unit_test(speed_decides_among_the_nearest_and_ethernet_yields_to_infiniband),
         cmocka_unit_test(with_no_usable_port_each_gives_its_reason),
-        cmocka_unit_test(a_rank_is_crowded_by_affinity_or_quota),
+        cmocka_unit_test(a_rank_is_oversubscribed_by_affinity_or_quota),
         cmocka_unit_test(a_node_has_the_cores_of_all_its_ranks),
         cmocka_unit_test(the_cache_is_the_one_that_hwloc_finds_above_the_core),
     };

@@ -1,5 +1,5 @@
 /* Tuning files, as people and their editors write them. */
-#include "algo/model.h"
+#include "plan/model.h"
 #include "unit.h"
 
 static struct tt_model model;

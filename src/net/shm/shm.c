@@ -43,7 +43,7 @@ struct shm {
     struct inbox *inboxes;
     struct inbox *own;
     int arena;
-    void *pulse_page;
+    void *lock_page;
     int rank;
     int count;
     struct neighbour neighbours[]; /* by rank */
@@ -122,7 +122,7 @@ static bool poll_inbox(struct tt_transport *self)
 
 /* Each rank holds a lock on one byte of the arena, which the kernel drops when the process ends. A
  * stopped process keeps it. */
-static struct flock pulse_of(ptrdiff_t neighbour)
+static struct flock lock_of(ptrdiff_t neighbour)
 {
     return (struct flock){
         .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = neighbour, .l_len = 1};
@@ -130,23 +130,23 @@ static struct flock pulse_of(ptrdiff_t neighbour)
 
 static bool has_died(const struct shm *shm, ptrdiff_t neighbour)
 {
-    struct flock pulse = pulse_of(neighbour);
-    return fcntl(shm->arena, F_OFD_GETLK, &pulse) == 0 && pulse.l_type == F_UNLCK;
+    struct flock lock = lock_of(neighbour);
+    return fcntl(shm->arena, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
 /* A process's own lock would go as soon as it closed any descriptor of the arena. So the lock
  * belongs to a second opening of the file, which only one mapping keeps alive. The program has no
  * descriptor of that to close, and a forked child does not inherit it. */
-static tutti_status start_pulse(struct shm *shm)
+static tutti_status take_liveness_lock(struct shm *shm)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", shm->arena);
-    struct flock pulse = pulse_of(shm->own - shm->inboxes);
+    struct flock lock = lock_of(shm->own - shm->inboxes);
     int fd = open(path, O_RDWR | O_CLOEXEC);
     void *page = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
-    shm->pulse_page = page == MAP_FAILED ? NULL : page;
-    bool is_locked = shm->pulse_page && madvise(page, 1, MADV_DONTFORK) == 0 &&
-                     fcntl(fd, F_OFD_SETLK, &pulse) == 0;
+    shm->lock_page = page == MAP_FAILED ? NULL : page;
+    bool is_locked = shm->lock_page && madvise(page, 1, MADV_DONTFORK) == 0 &&
+                     fcntl(fd, F_OFD_SETLK, &lock) == 0;
     int cause = errno;
     if (fd >= 0)
         close(fd);
@@ -172,7 +172,7 @@ static void skip_orphan(struct tt_transport *self)
         atomic_store(&inbox->emptied, ticket + 1);
 }
 
-static void check_pulse(struct tt_transport *self, int peer)
+static void check_liveness(struct tt_transport *self, int peer)
 {
     struct shm *shm = from_base(self);
     if (!has_died(shm, find_neighbour(shm, peer) - shm->neighbours))
@@ -191,8 +191,8 @@ static void close_shm(struct tt_transport *self)
 {
     struct shm *shm = from_base(self);
     tt_extent_unmap(&shm->extent, shm->count);
-    if (shm->pulse_page)
-        munmap(shm->pulse_page, 1);
+    if (shm->lock_page)
+        munmap(shm->lock_page, 1);
     free(shm);
 }
 
@@ -210,8 +210,8 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
         .send = send_bytes,
         .poll = poll_inbox,
         .close = close_shm,
-        .do_chores = skip_orphan,
-        .check_pulse = check_pulse,
+        .do_housekeeping = skip_orphan,
+        .check_liveness = check_liveness,
     };
     const struct tt_boot *boot = context->boot;
     int count = context->directory->neighbours;
@@ -233,5 +233,5 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
     shm->own = &shm->inboxes[find_neighbour(shm, boot->rank) - shm->neighbours];
     shm->arena = arena->fd;
     *transport = &shm->base;
-    return start_pulse(shm);
+    return take_liveness_lock(shm);
 }

@@ -34,9 +34,9 @@ static unsigned near_rails(const struct tt_verbs *verbs)
     return (1U << verbs->near_count) - 1;
 }
 
-static struct tt_registration *expose(struct tt_verbs *verbs, struct tt_remote *remote,
-                                      struct iovec data, bool is_target, unsigned rails,
-                                      struct tt_region *region)
+static struct tt_registration *register_memory(struct tt_verbs *verbs, struct tt_remote *remote,
+                                               struct iovec data, bool is_target, unsigned rails,
+                                               struct tt_region *region)
 {
     struct tt_registration *registration =
         tt_registry_get(&verbs->registry, data, is_target, verbs->rails, rails);
@@ -45,14 +45,14 @@ static struct tt_registration *expose(struct tt_verbs *verbs, struct tt_remote *
     return registration;
 }
 
-void tt_direct_expose_target(struct tt_transport *self, int peer, struct iovec data,
-                             struct tt_region *region, struct tt_target *target)
+void tt_direct_register_target(struct tt_transport *self, int peer, struct iovec data,
+                               struct tt_region *region, struct tt_target *target)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
     struct tt_remote *remote = tt_remote_get(verbs, peer);
     unsigned rails = near_rails(verbs) | 1U << verbs->contacts[peer].heard_on;
     const struct tt_registration *registration =
-        remote ? expose(verbs, remote, data, true, rails, region) : NULL;
+        remote ? register_memory(verbs, remote, data, true, rails, region) : NULL;
     if (!registration)
         return;
     *target = (struct tt_target){(uintptr_t)data.iov_base, .rails = rails};
@@ -60,8 +60,8 @@ void tt_direct_expose_target(struct tt_transport *self, int peer, struct iovec d
         target->keys[i] = rails >> i & 1 ? registration->regions[i]->rkey : 0;
 }
 
-void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec data,
-                             struct tt_region *region, const struct tt_target *target)
+void tt_direct_register_source(struct tt_transport *self, int peer, struct iovec data,
+                               struct tt_region *region, const struct tt_target *target)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
     struct tt_remote *remote = tt_remote_get(verbs, peer);
@@ -72,7 +72,8 @@ void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec d
     if (stripes.count == 0)
         return;
     const struct tt_path *first = stripes.paths[0];
-    expose(verbs, remote, data, false, near_rails(verbs) | 1U << first->rail->index, region);
+    register_memory(verbs, remote, data, false, near_rails(verbs) | 1U << first->rail->index,
+                    region);
     region->may_lose_writes = remote->can_fail_over;
     for (const struct tt_path *path = remote->paths; path < remote->paths + remote->path_count;
          path++)
@@ -80,7 +81,7 @@ void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec d
                                    !(path->connection && path->connection->can_send);
 }
 
-void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed)
+void tt_direct_deregister(struct tt_transport *self, struct tt_region *region, bool has_failed)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
     tt_registry_put(&verbs->registry, region->handle, !has_failed);
@@ -158,15 +159,4 @@ size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region
         return remote->has_failed ? 0 : TT_CANNOT_WRITE;
     }
     return remote->has_failed ? 0 : started;
-}
-
-void tt_direct_completed(struct tt_remote *remote, int group, bool has_succeeded)
-{
-    remote->lost_groups |= has_succeeded ? 0 : 1U << group;
-    remote->open_stripes[group]--;
-    while (!remote->has_failed && remote->writes_done != remote->writes_started &&
-           remote->open_stripes[remote->writes_done % TT_WRITE_GROUPS] == 0) {
-        bool is_lost = remote->lost_groups >> remote->writes_done++ % TT_WRITE_GROUPS & 1;
-        tt_stream_written(remote->verbs->base.net, remote->rank, !is_lost);
-    }
 }

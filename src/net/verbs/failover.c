@@ -47,13 +47,6 @@ static void describe_failure(const struct tt_rail *rail, const struct ibv_wc *co
                  rail->trouble ? rail->trouble : likely_cause(completion->status));
 }
 
-void tt_path_stop(const struct tt_path *path)
-{
-    if (path->connection && path->connection->queue.qp)
-        tt_ibv.modify_qp(path->connection->queue.qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR},
-                         IBV_QP_STATE);
-}
-
 static bool has_alternative(const struct tt_path *path, bool on_other_rail)
 {
     const struct tt_remote *remote = path->remote;
@@ -210,20 +203,6 @@ void tt_paths_reset(struct tt_verbs *verbs)
                 reset(path);
         }
     }
-}
-
-void tt_failover_confirm(struct tt_remote *remote)
-{
-    const struct tt_verbs *verbs = remote->verbs;
-    bool has_left_rail = false;
-    for (int i = 0; i < remote->path_count; i++)
-        has_left_rail |= remote->paths[i].is_broken;
-    tt_set_error("%s to rank %d (%s), after %s",
-                 has_left_rail ? "going on over other rails" : "connected again", remote->rank,
-                 tt_directory_host(verbs->context.directory, remote->rank).name, remote->warning);
-    tt_stream_warn(verbs->base.net);
-    free(remote->warning);
-    remote->warning = NULL;
 }
 
 const char *tt_failover_outage(struct tt_transport *self, int peer)

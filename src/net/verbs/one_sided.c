@@ -1,4 +1,4 @@
-/* Windows and arrival counters. All requests for one reach it through its owner's first rail, since
+/* Windows and barrier counters. All requests for one reach it through its owner's first rail, since
  * atomics are atomic only within one NIC. Their data goes by way of the pool. */
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,63 +16,64 @@ enum {
 
 static const char zeros[SET_BYTES];
 
-static void conceal(struct tt_exposed *exposed)
+static void deregister(struct tt_target_memory *target)
 {
-    if (exposed->region)
-        tt_ibv.dereg_mr(exposed->region);
-    if (exposed->device_memory)
-        ibv_free_dm(exposed->device_memory);
-    *exposed = (struct tt_exposed){NULL, NULL};
+    if (target->region)
+        tt_ibv.dereg_mr(target->region);
+    if (target->device_memory)
+        ibv_free_dm(target->device_memory);
+    *target = (struct tt_target_memory){NULL, NULL};
 }
 
 /* There is little of it, and all processes on the NIC share it. */
-static void try_device_memory(const struct tt_rail *rail, size_t bytes, struct tt_exposed *exposed)
+static void try_device_memory(const struct tt_rail *rail, size_t bytes,
+                              struct tt_target_memory *target)
 {
     struct ibv_alloc_dm_attr wanted = {.length = tt_round_up(bytes, sizeof zeros),
                                        .log_align_req = 3};
     if (!tt_rail_has(rail, TT_FEATURE_DEVICE_MEMORY) || wanted.length > rail->limits.max_dm_size)
         return;
-    exposed->device_memory = ibv_alloc_dm(rail->device, &wanted);
-    bool is_zeroed = exposed->device_memory != NULL;
+    target->device_memory = ibv_alloc_dm(rail->device, &wanted);
+    bool is_zeroed = target->device_memory != NULL;
     for (size_t at = 0; at < wanted.length && is_zeroed; at += sizeof zeros)
-        is_zeroed = ibv_memcpy_to_dm(exposed->device_memory, at, zeros, sizeof zeros) == 0;
+        is_zeroed = ibv_memcpy_to_dm(target->device_memory, at, zeros, sizeof zeros) == 0;
     if (is_zeroed)
-        exposed->region = ibv_reg_dm_mr(rail->pd, exposed->device_memory, 0, wanted.length,
-                                        ALL_RIGHTS | IBV_ACCESS_ZERO_BASED);
-    if (!exposed->region)
-        conceal(exposed);
+        target->region = ibv_reg_dm_mr(rail->pd, target->device_memory, 0, wanted.length,
+                                       ALL_RIGHTS | IBV_ACCESS_ZERO_BASED);
+    if (!target->region)
+        deregister(target);
 }
 
-static bool expose(struct tt_verbs *verbs, struct iovec host, bool prefers_device,
-                   struct tt_exposed *exposed, struct tt_window_key *key)
+static bool register_memory(struct tt_verbs *verbs, struct iovec host, bool prefers_device,
+                            struct tt_target_memory *target, struct tt_window_key *key)
 {
     if (prefers_device)
-        try_device_memory(verbs->rails, host.iov_len, exposed);
-    for (int attempt = 0; attempt < 2 && !exposed->region; attempt++) {
+        try_device_memory(verbs->rails, host.iov_len, target);
+    for (int attempt = 0; attempt < 2 && !target->region; attempt++) {
         if (attempt > 0)
             tt_registry_shrink(&verbs->registry);
-        exposed->region = tt_ibv.reg_mr(verbs->rails->pd, host.iov_base, host.iov_len, ALL_RIGHTS);
+        target->region = tt_ibv.reg_mr(verbs->rails->pd, host.iov_base, host.iov_len, ALL_RIGHTS);
     }
-    if (exposed->region)
-        *key = (struct tt_window_key){exposed->device_memory ? 0 : (uintptr_t)host.iov_base,
-                                      exposed->region->rkey, true, exposed->device_memory != NULL};
-    return exposed->region != NULL;
+    if (target->region)
+        *key = (struct tt_window_key){target->device_memory ? 0 : (uintptr_t)host.iov_base,
+                                      target->region->rkey, true, target->device_memory != NULL};
+    return target->region != NULL;
 }
 
 static void *open_window(struct tt_transport *self, struct iovec host, bool prefers_device,
                          struct tt_window_key *key)
 {
-    struct tt_exposed *exposed = calloc(1, sizeof *exposed);
-    if (exposed && expose(tt_verbs_of(self), host, prefers_device, exposed, key))
-        return exposed;
-    free(exposed);
+    struct tt_target_memory *target = calloc(1, sizeof *target);
+    if (target && register_memory(tt_verbs_of(self), host, prefers_device, target, key))
+        return target;
+    free(target);
     return NULL;
 }
 
 static void close_window(struct tt_transport *self, void *window)
 {
     (void)self;
-    conceal(window);
+    deregister(window);
     free(window);
 }
 
@@ -196,12 +197,12 @@ void tt_one_sided_open(struct tt_verbs *verbs, struct tt_window_key *counters)
         return;
     madvise(host, COUNTER_BYTES, MADV_DONTFORK);
     verbs->host_counters = host;
-    expose(verbs, (struct iovec){host, COUNTER_BYTES}, true, &verbs->counters, counters);
+    register_memory(verbs, (struct iovec){host, COUNTER_BYTES}, true, &verbs->counters, counters);
 }
 
 void tt_one_sided_close(struct tt_verbs *verbs)
 {
-    conceal(&verbs->counters);
+    deregister(&verbs->counters);
     if (verbs->host_counters)
         munmap(verbs->host_counters, COUNTER_BYTES);
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "gpu/gpu.h"
+#include "gpu/cuda/gpu.h"
 #include "net/verbs/state.h"
 #include "net/verbs/verbs.h"
 

@@ -73,14 +73,3 @@ struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank)
     tt_remote_fail(remote);
     return NULL;
 }
-
-void tt_remote_fail(struct tt_remote *remote)
-{
-    if (remote->has_failed)
-        return;
-    remote->has_failed = true;
-    /* Stops the NIC before the transfers give their buffers back. */
-    for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
-        tt_path_stop(path);
-    tt_stream_lost(remote->verbs->base.net, remote->rank);
-}

@@ -6,9 +6,10 @@
 #ifndef TT_NET_VERBS_STATE_H
 #define TT_NET_VERBS_STATE_H
 
+#include "base/clock.h"
 #include "base/list.h"
-#include "net/verbs/rail.h"
-#include "net/verbs/registry.h"
+#include "net/nic/rail.h"
+#include "net/nic/registry.h"
 
 enum {
     /* A ring is slots in the receiver's memory. A write fills as many as it needs. */
@@ -85,6 +86,20 @@ struct tt_timer {
     int64_t interval;
 };
 
+#define TT_FIRST_INTERVAL (10 * TT_MILLISECOND)
+#define TT_LONGEST_INTERVAL (500 * TT_MILLISECOND)
+
+static inline bool tt_timer_is_due(struct tt_timer *timer)
+{
+    int64_t now = tt_now();
+    if (now < timer->due)
+        return false;
+    if (timer->interval < TT_LONGEST_INTERVAL)
+        timer->interval = 2 * timer->interval + TT_FIRST_INTERVAL;
+    timer->due = now + timer->interval;
+    return true;
+}
+
 struct tt_path {
     struct tt_remote *remote;
     struct tt_rail *rail;
@@ -135,6 +150,21 @@ struct tt_remote {
     struct tt_tracker counter_adds;
 };
 
+/* It starts each segment that goes as a send. */
+struct tt_segment_header {
+    int32_t rank;
+    uint32_t word;
+};
+
+/* A segment that has overtaken others, or that must be sent again. */
+struct tt_kept_segment {
+    struct tt_link link;
+    uint32_t number;
+    size_t bytes;
+    size_t resent;
+    char data[];
+};
+
 /* All that is kept for every rank of the job. */
 struct tt_contact {
     struct tt_remote *remote;
@@ -146,7 +176,7 @@ struct tt_contact {
 };
 
 /* Memory that peers reach by one-sided requests, through the first rail. */
-struct tt_exposed {
+struct tt_target_memory {
     struct ibv_mr *region;
     struct ibv_dm *device_memory; /* or NULL */
 };
@@ -173,7 +203,7 @@ struct tt_verbs {
     bool is_leaving;
 
     struct tt_registry registry;
-    struct tt_exposed counters;
+    struct tt_target_memory counters;
     uint64_t *host_counters;
     unsigned counter_sets; /* those in use, as bits */
     struct {
@@ -194,53 +224,93 @@ static inline int tt_queue_room(const struct tt_queue *queue)
                       queue->rail->free_completions);
 }
 
+static inline struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind)
+{
+    const struct tt_rail *rail = path->rail;
+    return (struct tt_hello){
+        rail->secret,  rail->verbs->context.boot->rank, path->remote->rank,
+        (uint8_t)kind, .rail = (uint8_t)rail->index,    .generation = path->generation};
+}
+
+/* Only post.c, hello.c and failover.c call each other in a
+ * circle, since a request that cannot be posted fails its path, and that sends a hello. */
+
+/* route.c */
+tutti_status tt_paths_plan(struct tt_remote *remote);
+struct tt_path *tt_path_find(const struct tt_remote *remote, int own_rail, int their_rail);
+void tt_path_describe(const struct tt_path *path, char *text, size_t room);
+
+/* retire.c */
+void tt_work_retire(struct tt_rail *rail, const struct tt_work *work, bool has_succeeded);
+void tt_path_stop(const struct tt_path *path);
+/* Reports the link as lost, for the reason in this thread's error message. */
+void tt_remote_fail(struct tt_remote *remote);
+/* Copies a segment. If there is no memory, it fails the link and returns NULL. */
+struct tt_kept_segment *tt_segment_keep(struct tt_remote *remote, uint32_t number,
+                                        struct iovec data);
+/* These drop the oldest of the segments that are to be sent again, and all of them. */
+void tt_segment_forget_oldest(struct tt_remote *remote);
+void tt_segments_forget(struct tt_remote *remote);
+
+/* connection.c */
+tutti_status tt_connection_open(struct tt_path *path);
+/* Puts the queue pair in its first state, and posts its receives. */
+tutti_status tt_connection_prepare(struct tt_path *path, struct ibv_qp_attr initial, int mask);
+/* For a connection that datagrams have arranged. */
+tutti_status tt_connection_complete(struct tt_path *path, const struct tt_hello *theirs);
+void tt_connection_adopt_ring(struct tt_connection *connection, const struct tt_hello *theirs);
+void tt_connection_close(struct tt_path *path);
+
 /* remote.c */
-/* NULL if the link has failed. Unless it is held, it may be forgotten at the next poll. */
+/* Returns NULL if the link has failed. A remote that is not held may be forgotten at the next poll.
+ */
 struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank);
 void tt_remotes_forget(struct tt_verbs *verbs, int looks);
 void tt_remotes_destroy(struct tt_verbs *verbs);
-/* Reports the link as lost, for the reason in this thread's error message. */
-void tt_remote_fail(struct tt_remote *remote);
 
 static inline bool tt_has_too_many_remotes(const struct tt_verbs *verbs)
 {
     return verbs->remote_count > verbs->context.settings->peer_cache;
 }
 
+/* post.c */
+/* Posts the requests with one doorbell. If that fails, so do they and their path. */
+void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count);
+/* The same for one write into a ring, on an RC queue pair. */
+void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
+                            uint32_t key, uint32_t immediate);
+
+/* completion.c */
+void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion);
+
 /* failover.c */
-/* For that reason too. The link is lost unless another path may work. */
+/* Fails the path, for the reason in this thread's error message. The link is lost unless another
+ * path may work. */
 void tt_path_fail(struct tt_path *path);
 /* The same for a reason that may pass, such as silence. Without another path, all are reset. */
 void tt_path_interrupt(struct tt_path *path);
-/* One or the other, as befits the status of a completion that has failed. */
+/* Does one or the other, as befits the status of a completion that has failed. */
 void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion);
 /* A request on the rail's datagram queue pair has failed. That is stopped, and soon restarted. */
 void tt_datagrams_fail(struct tt_rail *rail);
-/* For a rank to which no path is left. */
+/* Resets all paths, for a rank to which none is left. */
 void tt_remote_cut_off(struct tt_remote *remote);
 /* Whether the path is ready for that hello. If not, it soon will be, and the hello comes again. */
 bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello);
 /* Resets the paths that are due. The completion queues must have just been polled to the end. */
 void tt_paths_reset(struct tt_verbs *verbs);
-void tt_path_stop(const struct tt_path *path);
-/* After a break, a path to the rank has carried a request. */
-void tt_failover_confirm(struct tt_remote *remote);
 void tt_failover_read_events(struct tt_transport *self);
 const char *tt_failover_outage(struct tt_transport *self, int peer);
 
 /* path.c */
-tutti_status tt_paths_plan(struct tt_remote *remote);
-struct tt_path *tt_path_find(const struct tt_remote *remote, int own_rail, int their_rail);
-/* A queue that can send on the path now. If there is none, it works toward one. */
+/* Returns a queue that can send on the path now, or else NULL, and then works toward one. */
 struct tt_queue *tt_path_queue(struct tt_path *path);
-/* The best path that can send now, to `their_rail` or for -1 to any, with its queue. */
+/* Returns the best path that can send now, to `their_rail` or for -1 to any, with its queue. */
 struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt_queue **queue);
 bool tt_path_may_exist(const struct tt_remote *remote, int their_rail);
 /* Probes the paths that are not known to work, a few times. */
 void tt_paths_survey(struct tt_remote *remote);
 bool tt_paths_are_surveyed(const struct tt_remote *remote);
-void tt_path_describe(const struct tt_path *path, char *text, size_t room);
-bool tt_timer_is_due(struct tt_timer *timer);
 
 static inline bool tt_path_is_connected(const struct tt_path *path)
 {
@@ -255,22 +325,15 @@ static inline bool tt_first_path_is_ready(const struct tt_remote *remote)
            tt_path_is_connected(path);
 }
 
-/* connection.c */
-tutti_status tt_connection_open(struct tt_path *path);
-/* Puts the queue pair in its first state, and posts its receives. */
-tutti_status tt_connection_prepare(struct tt_path *path, struct ibv_qp_attr initial, int mask);
-/* For a connection that datagrams have arranged. */
-tutti_status tt_connection_complete(struct tt_path *path, const struct tt_hello *theirs);
-void tt_connection_adopt_ring(struct tt_connection *connection, const struct tt_hello *theirs);
-void tt_connection_close(struct tt_path *path);
-
 /* hello.c */
-struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_hello_kind kind);
 void tt_hello_send(struct tt_path *path, enum tt_hello_kind kind);
 /* A DC target takes segments even from a rank that it has given up, which must learn of that. */
 void tt_hello_tell_lost(struct tt_remote *remote);
 void tt_hello_tell_broken(struct tt_path *path, const struct tt_path *broken);
-/* The path that a hello came by. NULL if it is not this job's, or the link has failed. */
+
+/* handshake.c */
+/* Returns the path that a hello came by, or NULL if it is not this job's, or the link has failed.
+ */
 struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello);
 void tt_hello_hear(struct tt_rail *rail, const struct tt_hello *hello);
 
@@ -283,25 +346,21 @@ bool tt_cm_poll(struct tt_verbs *verbs);
 size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2]);
 /* Whether the path's queue could take `before` requests and then a marker. */
 bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, int before);
-/* An empty segment. Later ones are not delivered until it, and so all before it on its queue, is.
- */
+/* A marker is an empty segment that follows a write on its queue pair. The receiver delivers no
+ * later segment before the marker, and so none before the write has landed. */
 struct tt_work tt_marker(struct tt_path *path, const struct tt_queue *queue, char *room);
 void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion);
-/* Keeps what a failed request carried, for tt_segments_resend. */
-void tt_segment_salvage(const struct tt_work *work);
 void tt_segments_resend(struct tt_verbs *verbs);
-void tt_segments_forget(struct tt_remote *remote);
 void tt_credits_return(struct tt_verbs *verbs);
 
 /* direct.c */
-void tt_direct_expose_target(struct tt_transport *self, int peer, struct iovec data,
-                             struct tt_region *region, struct tt_target *target);
-void tt_direct_expose_source(struct tt_transport *self, int peer, struct iovec data,
-                             struct tt_region *region, const struct tt_target *target);
-void tt_direct_conceal(struct tt_transport *self, struct tt_region *region, bool has_failed);
+void tt_direct_register_target(struct tt_transport *self, int peer, struct iovec data,
+                               struct tt_region *region, struct tt_target *target);
+void tt_direct_register_source(struct tt_transport *self, int peer, struct iovec data,
+                               struct tt_region *region, const struct tt_target *target);
+void tt_direct_deregister(struct tt_transport *self, struct tt_region *region, bool has_failed);
 size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region, struct iovec data,
                        struct tt_target target);
-void tt_direct_completed(struct tt_remote *remote, int group, bool has_succeeded);
 
 /* one_sided.c */
 void tt_one_sided_open(struct tt_verbs *verbs, struct tt_window_key *counters);

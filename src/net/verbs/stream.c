@@ -10,26 +10,12 @@
 
 #include "net/verbs/state.h"
 
-struct header {
-    int32_t rank;
-    uint32_t word;
-};
-
 #define ONLY_CREDIT (1U << 31)
 #define CREDIT_MASK 0x7ffU
 
 enum {
     /* Of a connection's own receives, so that credit can always get through. */
     KEPT_FOR_CREDIT = 2
-};
-
-/* One that has overtaken others, or one that must be sent again. */
-struct kept_segment {
-    struct tt_link link;
-    uint32_t number;
-    size_t bytes;
-    size_t resent;
-    char data[];
 };
 
 /* ---- Sending ---- */
@@ -76,7 +62,7 @@ static int room_for_sends(const struct tt_path *path, const struct tt_queue *que
 /* What may have to be sent again is kept until it is done. */
 static bool needs_buffer(const struct tt_queue *queue, size_t bytes)
 {
-    return queue->dc || sizeof(struct header) + bytes > queue->max_inline ||
+    return queue->dc || sizeof(struct tt_segment_header) + bytes > queue->max_inline ||
            (bytes > 0 && queue->path->remote->can_fail_over);
 }
 
@@ -85,7 +71,7 @@ static struct tt_work begin_send(struct tt_path *path, const struct tt_queue *qu
                                  size_t bytes, char *room)
 {
     struct tt_rail *rail = path->rail;
-    struct header header = {rail->verbs->context.boot->rank, word};
+    struct tt_segment_header header = {rail->verbs->context.boot->rank, word};
     struct tt_work work = {path, IBV_WR_SEND,
                            .is_inline = sizeof header + bytes <= queue->max_inline,
                            .is_segment = !(word & ONLY_CREDIT), .immediate = word};
@@ -131,8 +117,8 @@ static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
     char small[TT_MAX_INLINE]; /* only the last can be small */
     struct iovec rest[2] = {parts[0], parts[1]};
     size_t total = parts[0].iov_len + parts[1].iov_len;
-    size_t most =
-        tt_min(path->rail->size.segment_bytes, path->theirs->segment_bytes) - sizeof(struct header);
+    size_t most = tt_min(path->rail->size.segment_bytes, path->theirs->segment_bytes) -
+                  sizeof(struct tt_segment_header);
     int room = tt_min_int(room_for_sends(path, queue, KEPT_FOR_CREDIT), TT_MAX_BATCH);
     size_t sent = 0;
     int count = 0;
@@ -140,8 +126,8 @@ static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
          count++) {
         size_t bytes = tt_min(most, total - sent);
         works[count] = begin_send(path, queue, next_word(path, queue, bytes), bytes, small);
-        tt_copy_parts((char *)tt_pointer(works[count].data.addr) + sizeof(struct header), bytes,
-                      rest);
+        tt_copy_parts((char *)tt_pointer(works[count].data.addr) + sizeof(struct tt_segment_header),
+                      bytes, rest);
         skip_bytes(rest, bytes);
         sent += bytes;
     }
@@ -213,7 +199,7 @@ static void return_credit(struct tt_path *path)
         tt_list_append(&path->rail->verbs->owing, &connection->owing);
         return;
     }
-    char room[sizeof(struct header)];
+    char room[sizeof(struct tt_segment_header)];
     struct tt_work work = begin_send(path, queue, ONLY_CREDIT | take_credit(connection), 0, room);
     work.is_dispensable = true;
     tt_queue_post(queue, &work, 1);
@@ -230,54 +216,12 @@ void tt_credits_return(struct tt_verbs *verbs)
 
 /* ---- Sending again ---- */
 
-/* NULL, with the link failed, if there is no memory. */
-static struct kept_segment *keep(struct tt_remote *remote, uint32_t number, struct iovec data)
-{
-    struct kept_segment *segment = malloc(sizeof *segment + data.iov_len);
-    if (!segment) {
-        tt_set_error("out of memory for a message that came early, or was lost");
-        tt_remote_fail(remote);
-        return NULL;
-    }
-    *segment = (struct kept_segment){.number = number, .bytes = data.iov_len};
-    if (data.iov_len > 0)
-        memcpy(segment->data, data.iov_base, data.iov_len);
-    remote->holds++;
-    return segment;
-}
-
-void tt_segment_salvage(const struct tt_work *work)
-{
-    struct tt_remote *remote = work->path->remote;
-    size_t skipped = work->opcode == IBV_WR_SEND ? sizeof(struct header) : 0;
-    struct kept_segment *segment =
-        keep(remote, work->immediate & TT_SEQUENCE_MASK,
-             (struct iovec){tt_pointer(work->data.addr + skipped), work->data.length - skipped});
-    if (!segment)
-        return;
-    tt_list_append(&remote->lost_segments, &segment->link);
-    remote->verbs->lost_segments++;
-}
-
-static void forget_oldest(struct tt_remote *remote)
-{
-    free(tt_list_pop(&remote->lost_segments));
-    remote->verbs->lost_segments--;
-    remote->holds--;
-}
-
-void tt_segments_forget(struct tt_remote *remote)
-{
-    while (!tt_list_is_empty(&remote->lost_segments))
-        forget_oldest(remote);
-}
-
 static bool resend_piece(struct tt_remote *remote)
 {
     struct tt_queue *queue = NULL;
     struct tt_path *path = tt_path_best(remote, -1, &queue);
-    struct kept_segment *segment =
-        TT_CONTAINER(remote->lost_segments.next, struct kept_segment, link);
+    struct tt_kept_segment *segment =
+        TT_CONTAINER(remote->lost_segments.next, struct tt_kept_segment, link);
     size_t bytes = tt_min(segment->bytes - segment->resent, TT_SEQUENCE_UNIT);
     if (!path || room_for_sends(path, queue, KEPT_FOR_CREDIT) <= 0 || !has_buffer_for(queue, bytes))
         return false;
@@ -286,11 +230,11 @@ static bool resend_piece(struct tt_remote *remote)
         (segment->number + (uint32_t)(segment->resent / TT_SEQUENCE_UNIT)) & TT_SEQUENCE_MASK;
     struct tt_work work =
         begin_send(path, queue, take_credit(connection_of(queue)) | number, bytes, room);
-    memcpy((char *)tt_pointer(work.data.addr) + sizeof(struct header),
+    memcpy((char *)tt_pointer(work.data.addr) + sizeof(struct tt_segment_header),
            segment->data + segment->resent, bytes);
     segment->resent += bytes;
     if (segment->resent == segment->bytes)
-        forget_oldest(remote);
+        tt_segment_forget_oldest(remote);
     tt_queue_post(queue, &work, 1);
     return true;
 }
@@ -312,13 +256,13 @@ void tt_segments_resend(struct tt_verbs *verbs)
 static void keep_early(struct tt_verbs *verbs, int rank, uint32_t number, struct iovec data)
 {
     struct tt_remote *remote = tt_remote_get(verbs, rank);
-    struct kept_segment *segment = remote ? keep(remote, number, data) : NULL;
+    struct tt_kept_segment *segment = remote ? tt_segment_keep(remote, number, data) : NULL;
     if (!segment)
         return;
     /* They mostly come in order, so its place is near the end. */
     struct tt_link *after = &remote->early;
     while (after->previous != &remote->early &&
-           ((TT_CONTAINER(after->previous, struct kept_segment, link)->number - number) &
+           ((TT_CONTAINER(after->previous, struct tt_kept_segment, link)->number - number) &
             TT_SEQUENCE_MASK) < TT_SEQUENCE_MASK / 2)
         after = after->previous;
     tt_list_append(after, &segment->link);
@@ -343,7 +287,7 @@ static __attribute__((noinline)) void deliver_early(struct tt_remote *remote)
 {
     const struct tt_contact *contact = &remote->verbs->contacts[remote->rank];
     TT_FOR_EACH (at, &remote->early) {
-        struct kept_segment *segment = TT_CONTAINER(at, struct kept_segment, link);
+        struct tt_kept_segment *segment = TT_CONTAINER(at, struct tt_kept_segment, link);
         if (lead_of(contact, segment->number) > 0)
             break;
         if (lead_of(contact, segment->number) == 0)
@@ -388,7 +332,7 @@ TT_FOLDED bool account_for(struct tt_path *path, uint32_t word, uint32_t used)
     return true;
 }
 
-TT_FOLDED void hear(const struct tt_rail *rail, struct header header, struct iovec data)
+TT_FOLDED void hear(const struct tt_rail *rail, struct tt_segment_header header, struct iovec data)
 {
     rail->verbs->contacts[header.rank].heard_on = (unsigned)rail->index % TT_MAX_RAILS;
     if (!(header.word & ONLY_CREDIT))
@@ -400,7 +344,7 @@ TT_FOLDED void hear(const struct tt_rail *rail, struct header header, struct iov
 static bool take_write(struct tt_path *path, const struct ibv_wc *completion)
 {
     const struct tt_connection *connection = path->connection;
-    struct header header = {path->remote->rank, be32toh(completion->imm_data)};
+    struct tt_segment_header header = {path->remote->rank, be32toh(completion->imm_data)};
     size_t offset = ring_offset(connection->read);
     size_t bytes = completion->byte_len;
     if (TT_UNLIKELY(!connection->ring_address || offset + bytes > TT_RING_BYTES))
@@ -416,7 +360,7 @@ static __attribute__((noinline)) bool take_send(struct tt_rail *rail, struct tt_
                                                 const struct ibv_wc *completion)
 {
     char *buffer = tt_pointer(completion->wr_id & ~(uint64_t)TT_WORK_KIND_MASK);
-    struct header header;
+    struct tt_segment_header header;
     memcpy(&header, buffer, sizeof header);
     if (completion->byte_len < sizeof header || header.rank < 0 ||
         header.rank >= rail->verbs->context.boot->size)

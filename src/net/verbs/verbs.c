@@ -188,7 +188,7 @@ static void report(struct tt_transport *self)
         tt_say("verbs gpu-registered %" PRIu64, registry->on_gpu);
 }
 
-static void do_chores(struct tt_transport *self)
+static void do_housekeeping(struct tt_transport *self)
 {
     tt_failover_read_events(self);
     tt_registry_sweep(&tt_verbs_of(self)->registry);
@@ -228,14 +228,14 @@ const struct tt_transport_ops tt_verbs_ops = {
     .describe = describe,
     .close = close_verbs,
     .arm = arm,
-    .do_chores = do_chores,
+    .do_housekeeping = do_housekeeping,
     .outage = tt_failover_outage,
     .give_up = give_up,
     .leave = leave,
     .forget = forget,
     .report = report,
-    .expose_target = tt_direct_expose_target,
-    .expose_source = tt_direct_expose_source,
-    .conceal = tt_direct_conceal,
+    .register_target = tt_direct_register_target,
+    .register_source = tt_direct_register_source,
+    .deregister = tt_direct_deregister,
     .write = tt_direct_write,
 };

@@ -1,0 +1,55 @@
+/* From a collective's arguments to a call that the executor can run. */
+#ifndef TT_API_COLLECTIVES_H
+#define TT_API_COLLECTIVES_H
+
+#include "api/check.h"
+
+/* Those that a collective does not have are zero. */
+struct tt_arguments {
+    enum tt_collective collective;
+    const void *in;
+    void *out;
+    size_t count;
+    tutti_type type;
+    tutti_op op;
+    int root;
+    const size_t *counts;
+    const size_t *offsets;
+    const size_t *in_counts; /* of an alltoallv */
+    const size_t *in_offsets;
+};
+
+/* In place, a reduce-scatter works in the rank's own block, which then moves to the front. */
+struct tt_epilogue {
+    char *result; /* NULL if there is nothing to do */
+    size_t bytes;
+};
+
+/* Goes on with a call that has a block for each rank. It keeps its counts in `table`. */
+tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutti_comm *comm,
+                                struct tt_table *table, struct tt_call *call,
+                                struct tt_epilogue *epilogue);
+
+/* A blocking call for the library's own needs, which TUTTI_REPORT leaves out. */
+tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm);
+/* Collective. It succeeds on all ranks or on none. `wanted` names what they were making, if
+ * anything. */
+tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted);
+
+static inline void tt_count_served(tutti_comm *comm, const struct tt_call *call)
+{
+    struct tt_tally *tally = &comm->served[call->problem.collective];
+    tally->calls++;
+    tally->bytes += call->blocks.total * call->blocks.unit;
+}
+
+static inline tutti_status tt_epilogue_run(const struct tt_epilogue *epilogue,
+                                           struct tt_request *request, const tutti_comm *comm)
+{
+    if (!epilogue->result)
+        return TUTTI_OK;
+    return tt_gpu_memmove(&comm->job->gpus, &comm->job->engine, epilogue->result,
+                          tt_call_of(request)->out, epilogue->bytes);
+}
+
+#endif

@@ -1,0 +1,307 @@
+/* Starting and ending. */
+#include "api/job.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "api/request.h"
+#include "api/trace.h"
+#include "base/rounding.h"
+#include "exec/pipeline.h"
+#include "progress/helper.h"
+#include "progress/wait.h"
+#include "rma/window.h"
+
+#define DEFAULT_LOST_AFTER 120.0 /* seconds */
+
+/* The first record of every release has just this size, so that any two can refuse each other. */
+struct version {
+    char text[32];
+};
+
+/* What every rank learns of every other at the start. */
+struct introduction {
+    uint64_t settings;
+    uint64_t tuning;
+    uint64_t secret; /* rank 0's is the job's */
+    uint64_t cache_bytes;
+    uint32_t may_have_gpu;
+    uint16_t is_oversubscribed;
+    uint16_t processor; /* its row; under an emulator, the ranks of a node can differ in that */
+};
+
+const char *tutti_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+/* A caller's struct may be from an older header, which lacks fields, or from a newer one. */
+static tutti_status read_options(const tutti_options *given, tutti_options *options)
+{
+    *options = (tutti_options){0};
+    if (!given)
+        return TUTTI_OK;
+    if (given->struct_size < sizeof given->struct_size || given->struct_size > 4 * TT_KIB)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                       "tutti_init: options->struct_size is %zu, not sizeof(tutti_options)",
+                       given->struct_size);
+    for (size_t i = sizeof *options; i < given->struct_size; i++)
+        if (((const char *)given)[i] != 0)
+            return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                           "tutti_init: Tutti %s does not know all these options", PACKAGE_VERSION);
+    memcpy(options, given, tt_min(given->struct_size, sizeof *options));
+    if (options->flags & ~(unsigned long long)(TUTTI_WITH_PROGRESS_THREAD | TUTTI_OUTWAITS_SILENCE))
+        return TT_REFUSE("tutti_init: Tutti %s does not know all these flags", PACKAGE_VERSION);
+    return TUTTI_OK;
+}
+
+static tutti_status compare_versions(struct tt_boot *boot)
+{
+    struct version mine = {PACKAGE_VERSION};
+    int round = 0;
+    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
+    for (int rank = 0; rank < boot->size; rank++) {
+        struct version theirs;
+        TT_TRY(tt_boot_fetch(boot, round, rank, &theirs, sizeof theirs));
+        if (memcmp(&theirs, &mine, sizeof mine) != 0)
+            return TT_FAIL(
+                TUTTI_ERR_LAUNCHER,
+                "rank %d runs Tutti %.32s and rank %d runs %s; all must load the same libtutti",
+                rank, theirs.text, boot->rank, mine.text);
+    }
+    tt_boot_forget(boot, round);
+    return TUTTI_OK;
+}
+
+static tutti_status prepare(struct tt_job *job, struct introduction *mine)
+{
+    int size = job->boot->size;
+    if (job->boot->rank == 0)
+        tt_settings_warn_of_unknown();
+    TT_TRY(tt_settings_load(&job->settings));
+    TT_TRY(tt_plan_check_forced(&job->settings.forced));
+    job->engine.model = tt_model_default();
+    if (*job->settings.tuning_file)
+        TT_TRY(tt_model_load(&job->engine.model, job->settings.tuning_file));
+    job->simd = tt_simd_available(job->settings.widest_simd);
+    job->kernels = tt_kernels_for(job->simd);
+
+    job->watchdog.has_left = calloc((size_t)size, sizeof *job->watchdog.has_left);
+    if (!job->watchdog.has_left)
+        return TT_NO_MEMORY("the table of ranks");
+    TT_TRY(tt_net_create(job->boot->rank, size, job->settings.peer_cache, &job->engine.net));
+    TT_TRY(tt_trace_open(job));
+    mine->settings = tt_settings_fingerprint(&job->settings);
+    mine->tuning = tt_model_fingerprint(&job->engine.model);
+    mine->cache_bytes = tt_host_cache_bytes();
+    mine->is_oversubscribed = job->directory.is_oversubscribed;
+    mine->processor = (uint16_t)(tt_this_processor() - tt_processors);
+    mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
+    if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
+    return TUTTI_OK;
+}
+
+static tutti_status compare(const struct tt_job *job, int rank, const struct introduction *theirs,
+                            const struct introduction *first)
+{
+    const char *difference = NULL;
+    if (theirs->settings != first->settings)
+        difference = "differ in one of " TT_SHARED_SETTINGS
+                     "; mpirun passes a variable to other nodes only with -x";
+    else if (theirs->tuning != first->tuning)
+        difference =
+            "read different figures from the file in TUTTI_TUNING, or only one has that variable";
+    else
+        return TUTTI_OK;
+    return TT_FAIL(TUTTI_ERR_SETTING, "rank %d (%s) and rank 0 (%s) %s", rank,
+                   tt_directory_host(&job->directory, rank).name,
+                   tt_directory_host(&job->directory, 0).name, difference);
+}
+
+/* Every rank reads the same records, and so comes to the same verdict. */
+static tutti_status meet(struct tt_job *job, const struct introduction *mine)
+{
+    struct introduction first;
+    int round = 0;
+    TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
+    TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
+    job->transport_context = (struct tt_transport_context){
+        job->engine.net, job->boot,         &job->settings, &job->directory,
+        first.secret,    &job->engine.heap, &job->addresses};
+    job->addresses = (struct tt_address_book){&job->directory, .settings = &job->settings.tcp};
+    job->engine.node.cache_bytes = mine->cache_bytes;
+    job->engine.node.processor = tt_processors;
+    for (int rank = 0; rank < job->boot->size; rank++) {
+        struct introduction theirs;
+        TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
+        TT_TRY(compare(job, rank, &theirs, &first));
+        job->gpus.may_exist |= theirs.may_have_gpu != 0;
+        if (!tt_is_neighbour(&job->directory, rank))
+            continue;
+        job->engine.node.is_any_oversubscribed |= theirs.is_oversubscribed != 0;
+        if (theirs.processor<TT_PROCESSORS && & tt_processors[theirs.processor]> job->engine.node
+                .processor)
+            job->engine.node.processor = &tt_processors[theirs.processor];
+        job->engine.node.cache_bytes = tt_min(job->engine.node.cache_bytes, theirs.cache_bytes);
+    }
+    tt_boot_forget(job->boot, round);
+    return TUTTI_OK;
+}
+
+static tutti_status start(struct tt_job *job, const tutti_options *options)
+{
+    struct tt_boot *boot = job->boot;
+    struct introduction mine = {0};
+    /* A bad setting is reported later, to all ranks. These two are wanted before that can be done.
+     */
+    tt_settings_load(&job->settings);
+    boot->timeout = job->settings.timeout;
+    boot->late_after = job->settings.late_after;
+    TT_TRY(compare_versions(boot));
+    tutti_status status = tt_directory_open(&job->directory, boot);
+    /* Ranks must come to the same figures of the cost model, however they round. */
+    femode_t programs = tt_rounding_reset();
+    if (status == TUTTI_OK)
+        status = prepare(job, &mine);
+    tt_rounding_restore(programs);
+    TT_TRY(tt_boot_agree(boot, status));
+    TT_TRY(meet(job, &mine));
+    if (!job->settings.has_lost_after && !(options->flags & TUTTI_OUTWAITS_SILENCE))
+        job->settings.lost_after = DEFAULT_LOST_AFTER;
+
+    struct tt_engine *engine = &job->engine;
+    engine->rank = boot->rank;
+    engine->node.is_oversubscribed = job->directory.is_oversubscribed;
+    engine->node.cores = job->directory.node_cores;
+    engine->directory = &job->directory;
+    engine->settings = &job->settings;
+    job->progress.idle = options->idle;
+    job->progress.idle_context = options->idle_context;
+    tt_net_on_wait(engine->net, tt_watchdog_await_cancellation, &job->watchdog);
+    TT_TRY(tt_job_connect(job));
+    TT_TRY(tt_comm_open(job, boot, &job->world));
+    TT_TRY(tt_comm_open(job, boot, &job->last_meeting));
+    tt_context_make_shadow(&job->last_meeting->context, &job->world->context);
+    job->world->context.name = "world";
+    job->last_meeting->context.name = "the way out";
+    bool moves_requests =
+        job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
+    bool wants_helper = boot->size > 1 || moves_requests;
+    return tt_boot_agree(boot,
+                         wants_helper ? tt_helper_start(&job->progress, moves_requests) : TUTTI_OK);
+}
+
+static void close_comms(struct tt_job *job)
+{
+    tt_windows_close(&job->windows);
+    TT_FOR_EACH (at, &job->watchdog.watches)
+        tt_comm_close(TT_CONTAINER(at, tutti_comm, watch.link));
+}
+
+/* Readies each layer so far that `destroy` can undo it, however the start then goes. */
+static void init(struct tt_job *job)
+{
+    job->arena.fd = -1;
+    pthread_mutex_init(&job->engine.lock, NULL);
+    tt_list_init(&job->engine.spare_pipelines);
+    tt_heap_init(&job->engine.heap, &job->arena);
+    tt_gpus_init(&job->gpus);
+    tt_watchdog_init(&job->watchdog, &job->engine);
+    job->progress = (struct tt_progress){&job->engine, &job->watchdog, .gpus = &job->gpus};
+    tt_list_init(&job->progress.active);
+    pthread_mutex_init(&job->statistics.lock, NULL);
+    tt_list_init(&job->windows);
+    tt_list_init(&job->requests);
+    tt_list_init(&job->spare_requests);
+}
+
+static void destroy(struct tt_job *job)
+{
+    tt_helper_stop(&job->progress);
+    close_comms(job);
+    tt_pipelines_free_spares(&job->engine);
+    tt_net_destroy(job->engine.net);
+    tt_gpus_destroy(&job->gpus);
+    tt_windows_free(&job->windows);
+    tt_watchdog_destroy(&job->watchdog);
+    tt_heap_destroy(&job->engine.heap);
+    pthread_mutex_destroy(&job->engine.lock);
+    tt_arena_close(&job->arena);
+    tt_boot_close(job->boot);
+    tt_address_book_close(&job->addresses);
+    tt_directory_close(&job->directory);
+    pthread_mutex_destroy(&job->statistics.lock);
+    free(job->statistics.passed_on);
+    free(job->trace);
+    free(job);
+}
+
+tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
+{
+    if (!world)
+        return TT_NULL_ARGUMENT("tutti_init", "world");
+    *world = NULL;
+    tutti_options complete;
+    TT_TRY(read_options(options, &complete));
+    tt_forks_watch();
+    struct tt_job *job = calloc(1, sizeof *job);
+    if (!job)
+        return TT_NO_MEMORY("the job");
+    init(job);
+    tutti_status status = tt_boot_open(complete.group, &job->boot);
+    if (status == TUTTI_OK)
+        status = start(job, &complete);
+    if (status == TUTTI_OK) {
+        *world = job->world;
+        return TUTTI_OK;
+    }
+    struct tt_failure failure;
+    tt_failure_keep(&failure, status);
+    /* Whatever else failed after the bootstrap did, failed because of that. */
+    if (job->boot && job->boot->failure.status != TUTTI_OK)
+        failure = job->boot->failure;
+    destroy(job);
+    return tt_failure_raise(&failure);
+}
+
+/* From now on, ranks that wait for this one in a call it never made are told that it has left. */
+static void begin_leaving(struct tt_job *job)
+{
+    struct tt_transport *remote = tt_net_remote(job->engine.net);
+    tt_engine_lock(&job->engine);
+    job->watchdog.own.is_leaving = true;
+    if (remote && remote->ops->leave)
+        remote->ops->leave(remote);
+    tt_engine_unlock(&job->engine);
+}
+
+tutti_status tutti_finalize(tutti_comm *world)
+{
+    if (!world)
+        return TT_NULL_ARGUMENT("tutti_finalize", "world");
+    TT_TRY(tt_check_process(world, "tutti_finalize"));
+    struct tt_job *job = world->job;
+    if (world != job->world)
+        return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_finalize: this communicator is not the world");
+
+    tt_helper_stop(&job->progress);
+    begin_leaving(job);
+    struct tt_failure outcome;
+    tt_failure_keep(&outcome, tt_job_meet_for_last_time(job));
+    tutti_status traced = tt_trace_write(job);
+    if (outcome.status == TUTTI_OK)
+        tt_failure_keep(&outcome, traced);
+    if (tt_requests_close(job) != TUTTI_OK && outcome.status == TUTTI_OK)
+        tt_failure_keep(&outcome, TUTTI_ERR_ARGUMENT);
+    tt_wait_until_drained(&job->progress);
+    close_comms(job);
+    if (job->settings.report && job->boot->rank == 0)
+        tt_statistics_print(job);
+    destroy(job);
+    if (outcome.status == TUTTI_OK)
+        return TUTTI_OK;
+    return TT_FAIL(outcome.status, "tutti_finalize: %.480s", outcome.text);
+}

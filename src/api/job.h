@@ -1,0 +1,122 @@
+/* What a process holds from tutti_init to tutti_finalize. */
+#ifndef TT_API_JOB_H
+#define TT_API_JOB_H
+
+#include "base/fork.h"
+#include "fault/failure.h"
+#include "progress/request.h"
+
+struct tt_tally {
+    uint64_t calls;
+    uint64_t bytes;
+};
+
+/* Room for the counts and offsets of a call with uneven blocks, kept from call to call. */
+struct tt_table {
+    size_t *values;
+    size_t capacity;
+};
+
+/* Each layer keeps its own part of a communicator. */
+struct tutti_comm {
+    struct tt_job *job;
+    unsigned generation; /* of the process that made it */
+    uint16_t small_limits[TT_COLLECTIVES];
+    struct tt_tally served[TT_COLLECTIVES];
+    struct tt_context context;
+    struct tt_gpu_comm gpu;
+    struct tt_watch watch;
+    struct tt_call_queue queue;
+    struct tt_table table; /* for its blocking calls */
+    atomic_int holds;      /* the program's handle, and each request and window */
+    bool is_shrunk;
+    char algorithm[TT_PLAN_TEXT];
+};
+
+/* What TUTTI_REPORT prints. */
+struct tt_statistics {
+    pthread_mutex_t lock;
+    struct tt_tally served[TT_COLLECTIVES]; /* by communicators now freed */
+    struct tt_passed_on *passed_on;         /* by name, in the order of first use */
+    size_t passed_on_count;
+};
+
+/* And each keeps its own part of the job. */
+struct tt_job {
+    const struct tt_kernels *kernels;
+    enum tt_simd simd;
+    struct tt_settings settings;
+    struct tt_boot *boot;
+    struct tt_directory directory;
+    struct tt_address_book addresses;
+    struct tt_arena arena;
+    struct tt_transport_context transport_context;
+    struct tt_engine engine;
+    struct tt_gpus gpus;
+    struct tt_watchdog watchdog;
+    struct tt_progress progress;
+
+    tutti_comm *world;
+    /* A shadow of the world for tutti_finalize, whose meeting must work after the world has failed.
+     */
+    tutti_comm *last_meeting;
+    bool has_met;
+    atomic_bool has_shrunk;
+    struct tt_trace *trace; /* NULL unless one is wanted */
+    struct tt_statistics statistics;
+
+    /* The engine's lock guards these. */
+    struct tt_link windows;
+    struct tt_link requests;
+    struct tt_link spare_requests;
+};
+
+static inline bool tt_is_inherited(const tutti_comm *comm)
+{
+    return TT_UNLIKELY(comm->generation != tt_fork_generation);
+}
+
+/* Refuses the call of a forked child, before it has touched anything. `comm` may be NULL. */
+static inline tutti_status tt_check_process(const tutti_comm *comm, const char *function)
+{
+    if (comm && tt_is_inherited(comm))
+        return TT_FAIL(TUTTI_ERR_ARGUMENT,
+                       "%s: this process is a forked child of rank %d, and cannot act for it",
+                       function, comm->context.rank);
+    return TUTTI_OK;
+}
+
+/* transports.c. Collective; it fails on all ranks or on none. */
+tutti_status tt_job_connect(struct tt_job *job);
+
+/* comm.c */
+/* Collective over `boot`'s ranks; it fails on all or on none. */
+tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm);
+/* Local. `members` has the record of each rank. */
+tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
+                         tutti_comm **comm);
+/* For the first call on a communicator that is made by name. If it fails, so does the communicator.
+ */
+tutti_status tt_comm_equip_late(tutti_comm *comm);
+
+/* What every call that needs a communicator's layout begins with. `comm` may be NULL. */
+static inline tutti_status tt_comm_enter(tutti_comm *comm, const char *function)
+{
+    TT_TRY(tt_check_process(comm, function));
+    return comm && TT_UNLIKELY(!comm->context.scratch) ? tt_comm_equip_late(comm) : TUTTI_OK;
+}
+
+/* Closes it, if this was the last hold. */
+void tt_comm_release(tutti_comm *comm);
+void tt_comm_close(tutti_comm *comm);
+
+/* finalize.c. Waits for all ranks that are alive. */
+tutti_status tt_job_meet_for_last_time(struct tt_job *job);
+
+/* report.c */
+void tt_statistics_print(struct tt_job *job);
+
+#define TT_NULL_ARGUMENT(function, name)                                                           \
+    TT_FAIL(TUTTI_ERR_ARGUMENT, "%s: %s is null", function, name)
+
+#endif

@@ -1,0 +1,86 @@
+/* Sends and receives, in their three forms. */
+#include "api/request.h"
+#include "api/trace.h"
+
+struct arguments {
+    bool is_send;
+    const void *buffer;
+    size_t count;
+    tutti_type type;
+    int peer;
+    int tag;
+    size_t *received;
+};
+
+static tutti_status describe(const struct arguments *arguments, const tutti_comm *comm,
+                             struct tt_request *request)
+{
+    struct tt_message *message = &request->message;
+    request->is_message = true;
+    TT_TRY(tt_check_count(arguments->count, arguments->type, &message->bytes));
+    if (arguments->tag < 0)
+        return TT_REFUSE("the tag %d is negative", arguments->tag);
+    if (arguments->peer != TUTTI_NOBODY) {
+        TT_TRY(tt_check_rank(arguments->peer, "peer", comm));
+        TT_TRY(tt_check_buffer(arguments->buffer, message->bytes, "data"));
+    }
+    message->is_send = arguments->is_send;
+    message->peer = arguments->peer;
+    message->tag = arguments->tag;
+    message->data = (char *)arguments->buffer;
+    message->unit = tt_type_size(arguments->type);
+    message->received = arguments->received;
+    return TUTTI_OK;
+}
+
+static const char *name_of(const struct arguments *arguments)
+{
+    return arguments->is_send ? "send" : "recv";
+}
+
+static tutti_status refuse(const struct arguments *arguments, tutti_status status)
+{
+    return TT_FAIL(status, "%s: %s", name_of(arguments), tutti_last_error());
+}
+
+static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
+{
+    struct tt_request request;
+    TT_TRY(tt_check_process(comm, name_of(arguments)));
+    tutti_status status =
+        comm ? describe(arguments, comm, &request) : TT_REFUSE("the communicator is null");
+    if (status != TUTTI_OK)
+        return refuse(arguments, status);
+    request.queue = &comm->queue;
+    int64_t began = tt_trace_begin(comm->job);
+    tt_request_start(&request);
+    status = tt_request_wait(&request);
+    tt_trace_end(comm->job, &request, began, false);
+    return status;
+}
+
+static tutti_status make(const struct arguments *arguments, tutti_comm *comm, enum tt_form form,
+                         tutti_request **request)
+{
+    if (request)
+        *request = NULL;
+    TT_TRY(tt_check_process(comm, name_of(arguments)));
+    tutti_status status = tt_request_new(comm, form, request);
+    if (status == TUTTI_OK)
+        status = tt_request_submit(request, describe(arguments, comm, &(*request)->base));
+    return status == TUTTI_OK ? TUTTI_OK : refuse(arguments, status);
+}
+
+#define THREE_FORMS(name, arguments, ...)                                                          \
+    tutti_status tutti_##name(__VA_ARGS__)                                                         \
+    {                                                                                              \
+        return run(arguments, comm);                                                               \
+    }                                                                                              \
+    TT_REQUEST_FORMS(name, arguments, __VA_ARGS__)
+
+THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, tag, NULL}),
+            const void *buffer, size_t count, tutti_type type, int to, int tag, tutti_comm *comm)
+
+THREE_FORMS(recv, (&(struct arguments){false, buffer, count, type, from, tag, received}),
+            void *buffer, size_t count, tutti_type type, int from, int tag, tutti_comm *comm,
+            size_t *received)

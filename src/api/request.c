@@ -1,0 +1,178 @@
+#include "api/request.h"
+
+#include <stdlib.h>
+
+#include "api/trace.h"
+
+static tutti_request *take_spare(struct tt_job *job)
+{
+    if (tt_list_is_empty(&job->spare_requests))
+        return calloc(1, sizeof(tutti_request));
+    struct tt_link *latest = job->spare_requests.previous;
+    tt_list_remove(latest);
+    return TT_CONTAINER(latest, tutti_request, link);
+}
+
+tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request **request)
+{
+    if (!request)
+        return TT_REFUSE("the place for the request is null");
+    if (!comm)
+        return TT_REFUSE("the communicator is null");
+    struct tt_job *job = comm->job;
+    tt_engine_lock(&job->engine);
+    tutti_request *made = *request = take_spare(job);
+    if (made)
+        tt_list_append(&job->requests, &made->link);
+    tt_engine_unlock(&job->engine);
+    if (!made)
+        return TT_NO_MEMORY("a request");
+    comm->holds++;
+    made->base.queue = &comm->queue;
+    made->comm = comm;
+    made->is_persistent = form == TT_PERSISTENT;
+    made->is_active = false;
+    made->epilogue.result = NULL;
+    return TUTTI_OK;
+}
+
+static void release(tutti_request **request)
+{
+    tutti_comm *comm = (*request)->comm;
+    tt_engine_lock(&comm->job->engine);
+    tt_list_remove(&(*request)->link);
+    tt_list_append(&comm->job->spare_requests, &(*request)->link);
+    tt_engine_unlock(&comm->job->engine);
+    *request = NULL;
+    tt_comm_release(comm);
+}
+
+static void start(tutti_request *request)
+{
+    if (!request->base.is_message)
+        tt_count_served(request->comm, tt_call_of(&request->base));
+    request->is_active = true;
+    tt_request_start(&request->base);
+}
+
+tutti_status tt_request_submit(tutti_request **request, tutti_status checked)
+{
+    if (checked != TUTTI_OK)
+        release(request);
+    else if (!(*request)->is_persistent)
+        start(*request);
+    return checked;
+}
+
+tutti_status tutti_start(tutti_request *request)
+{
+    if (!request)
+        return TT_NULL_ARGUMENT("tutti_start", "the request");
+    TT_TRY(tt_check_process(request->comm, "tutti_start"));
+    if (request->is_active)
+        return TT_REFUSE("tutti_start: the request has been started and not yet ended");
+    start(request);
+    return TUTTI_OK;
+}
+
+static tutti_status conclude(tutti_request **request, tutti_status status)
+{
+    (*request)->is_active = false;
+    if (status == TUTTI_OK)
+        status = tt_epilogue_run(&(*request)->epilogue, &(*request)->base, (*request)->comm);
+    if (!(*request)->is_persistent)
+        release(request);
+    return status;
+}
+
+tutti_status tutti_wait(tutti_request **request)
+{
+    if (!request)
+        return TT_NULL_ARGUMENT("tutti_wait", "the place of the request");
+    if (!*request || !(*request)->is_active)
+        return TUTTI_OK;
+    TT_TRY(tt_check_process((*request)->comm, "tutti_wait"));
+    struct tt_job *job = (*request)->comm->job;
+    int64_t began = tt_trace_begin(job);
+    tutti_status status = tt_request_wait(&(*request)->base);
+    tt_trace_end(job, &(*request)->base, began, true);
+    return conclude(request, status);
+}
+
+tutti_status tutti_test(tutti_request **request, int *finished)
+{
+    if (!request || !finished)
+        return TT_NULL_ARGUMENT("tutti_test", request ? "finished" : "the place of the request");
+    *finished = 1;
+    if (!*request || !(*request)->is_active)
+        return TUTTI_OK;
+    TT_TRY(tt_check_process((*request)->comm, "tutti_test"));
+    bool has_ended = false;
+    tutti_status status = tt_request_test(&(*request)->base, &has_ended);
+    *finished = has_ended;
+    return has_ended ? conclude(request, status) : TUTTI_OK;
+}
+
+/* Waiting for one drives them all, so their order does not matter. */
+tutti_status tutti_waitall(size_t count, tutti_request **requests)
+{
+    if (!requests && count > 0)
+        return TT_NULL_ARGUMENT("tutti_waitall", "the array of requests");
+    struct tt_failure first;
+    first.status = TUTTI_OK;
+    for (size_t i = 0; i < count; i++) {
+        tutti_status status = tutti_wait(&requests[i]);
+        if (status != TUTTI_OK && first.status == TUTTI_OK)
+            tt_failure_keep(&first, status);
+    }
+    return first.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&first);
+}
+
+tutti_status tutti_request_free(tutti_request **request)
+{
+    if (!request)
+        return TT_NULL_ARGUMENT("tutti_request_free", "the place of the request");
+    TT_TRY(tt_check_process(*request ? (*request)->comm : NULL, "tutti_request_free"));
+    if (*request && (*request)->is_active)
+        return TT_REFUSE("tutti_request_free: the request has been started and not yet ended");
+    if (*request)
+        release(request);
+    return TUTTI_OK;
+}
+
+static void keep_complaint(struct tt_request *request, struct tt_failure *complaint)
+{
+    char text[TT_MESSAGE_TEXT];
+    if (request->is_message && request->message.peer != TUTTI_NOBODY)
+        tt_message_text(request->queue->context, &request->message, text);
+    else if (!request->is_message)
+        tt_signature_text(&tt_call_of(request)->signature, text);
+    else
+        return;
+    tt_failure_keep(complaint, TT_REFUSE("a request was never waited for: %s", text));
+}
+
+static void free_requests(struct tt_link *requests)
+{
+    TT_FOR_EACH (at, requests) {
+        tutti_request *request = TT_CONTAINER(at, tutti_request, link);
+        free(request->table.values);
+        free(request);
+    }
+    tt_list_init(requests);
+}
+
+tutti_status tt_requests_close(struct tt_job *job)
+{
+    struct tt_failure complaint = {TUTTI_OK, ""};
+    TT_FOR_EACH (at, &job->requests) {
+        tutti_request *request = TT_CONTAINER(at, tutti_request, link);
+        if (request->is_active && complaint.status == TUTTI_OK)
+            keep_complaint(&request->base, &complaint);
+        if (request->is_active)
+            tt_request_abandon(&request->base);
+    }
+    free_requests(&job->requests);
+    free_requests(&job->spare_requests);
+    return complaint.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&complaint);
+}

@@ -1,0 +1,203 @@
+#include "exec/context.h"
+
+#include <stdlib.h>
+
+struct tt_member tt_member_new(struct tt_engine *engine, int size)
+{
+    struct tt_member member = {engine->rank, engine->serials++, 0, 0};
+    struct tt_transport *nic = tt_net_remote(engine->net);
+    tt_engine_lock(engine);
+    if (nic && nic->one_sided)
+        member.counters = (uint64_t)nic->one_sided->take_counters(nic);
+    tt_engine_unlock(engine);
+    if (engine->arena)
+        member.channel = tt_arena_reserve(
+            engine->arena, tt_channel_bytes(tt_min_int(size, engine->directory->neighbours)));
+    return member;
+}
+
+void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
+                      const struct tt_context *context)
+{
+    if (own->counters == 0 || (context && context->counters.sets))
+        return;
+    struct tt_transport *nic = tt_net_remote(engine->net);
+    tt_engine_lock(engine);
+    nic->one_sided->return_counters(nic, (int)own->counters);
+    tt_engine_unlock(engine);
+}
+
+static tutti_status adopt_counters(struct tt_context *context, const struct tt_member *members)
+{
+    int size = context->layout.size;
+    bool are_useful = context->layout.nodes > 1;
+    for (int rank = 0; rank < size; rank++)
+        are_useful &= members[rank].counters != 0;
+    if (!are_useful)
+        return TUTTI_OK;
+    uint8_t *sets = malloc((size_t)size);
+    if (!sets)
+        return TT_NO_MEMORY("a communicator's counters");
+    for (int rank = 0; rank < size; rank++)
+        sets[rank] = (uint8_t)members[rank].counters;
+    tt_engine_lock(context->engine);
+    context->counters = (struct tt_counters){tt_net_remote(context->engine->net), sets,
+                                             .own_set = (int)members[context->rank].counters};
+    tt_engine_unlock(context->engine);
+    return TUTTI_OK;
+}
+
+/* A node's leader is the first of its ranks that are nearest to a NIC. */
+static void choose_leaders(struct tt_context *context)
+{
+    const struct tt_transport *nic = tt_net_remote(context->engine->net);
+    struct tt_layout *layout = &context->layout;
+    for (int rank = 0; nic && nic->nic_distances && rank < layout->size; rank++) {
+        int node = layout->node_of[rank];
+        int leader = tt_layout_rank(layout, node, layout->leader_of[node]);
+        if (nic->nic_distances[context->job_ranks[rank]] <
+            nic->nic_distances[context->job_ranks[leader]])
+            layout->leader_of[node] = layout->local_of[rank];
+    }
+}
+
+static tutti_status lay_out(struct tt_context *context)
+{
+    struct tt_engine *engine = context->engine;
+    int size = context->layout.size;
+    uint64_t *nodes = malloc((size_t)size * sizeof *nodes);
+    if (!nodes)
+        return TT_NO_MEMORY("a communicator's ranks");
+    for (int rank = 0; rank < size; rank++) {
+        int job_rank = context->job_ranks[rank];
+        /* Without shared memory, each rank is a node by itself. */
+        nodes[rank] = engine->uses_shm ? engine->directory->nodes[job_rank] : (uint64_t)job_rank;
+    }
+    struct tt_layout layout = {0};
+    tutti_status status = tt_layout_init(&layout, nodes, size);
+    free(nodes);
+    layout.size = size;
+    tt_engine_lock(engine);
+    context->layout = layout;
+    tt_engine_unlock(engine);
+    return status;
+}
+
+static int compare_ranks(const void *rank, const void *placed)
+{
+    return *(const int *)rank - ((const struct tt_placed_rank *)placed)->rank;
+}
+
+static tutti_status build_trees(struct tt_context *context)
+{
+    const struct tt_arena_header *header = context->engine->arena->header;
+    int size = context->channel.size;
+    uint32_t *places = calloc((size_t)size, sizeof *places);
+    if (!places)
+        return TT_NO_MEMORY("a node's tree");
+    for (int local = 0; local < size; local++) {
+        int job_rank = tt_context_neighbour(context, local);
+        const struct tt_placed_rank *found = bsearch(&job_rank, header->places, header->placed,
+                                                     sizeof *header->places, compare_ranks);
+        places[local] = found ? found->place : 0;
+    }
+    tutti_status status = tt_channel_build_trees(&context->channel, places);
+    free(places);
+    return status;
+}
+
+void tt_context_open(struct tt_context *context, struct tt_engine *engine, uint64_t id,
+                     int *job_ranks, int size, int rank)
+{
+    context->engine = engine;
+    context->id = id;
+    context->rank = rank;
+    context->job_ranks = job_ranks;
+    context->layout.size = size;
+}
+
+static tutti_status open_channel(struct tt_context *context, const struct tt_member *members)
+{
+    const struct tt_engine *engine = context->engine;
+    const struct tt_layout *layout = &context->layout;
+    int node = layout->node_of[context->rank];
+    int size = tt_layout_node_size(layout, node);
+    uint64_t offset = members ? members[tt_layout_rank(layout, node, 0)].channel : 0;
+    if (size > 1 && !members)
+        TT_TRY(tt_arena_reserve_by_name(engine->arena, context->id, size, tt_channel_bytes(size),
+                                        &offset));
+    if (size > 1)
+        TT_TRY(tt_channel_open(&context->channel, engine->arena, offset, engine->node,
+                               layout->local_of[context->rank], size));
+    return layout->nodes == 1 && size > TT_NODE_FAN_IN ? build_trees(context) : TUTTI_OK;
+}
+
+tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members)
+{
+    const struct tt_engine *engine = context->engine;
+    TT_TRY(lay_out(context));
+    choose_leaders(context);
+    const struct tt_layout *layout = &context->layout;
+    context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
+    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+        context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
+    TT_TRY(open_channel(context, members));
+    if (members)
+        TT_TRY(adopt_counters(context, members));
+    context->scratch = aligned_alloc(TT_CACHE_LINE, sizeof *context->scratch);
+    return context->scratch ? TUTTI_OK : TT_NO_MEMORY("a communicator");
+}
+
+static void drop_tables(struct tt_context *context)
+{
+    if (context->is_shadow)
+        return;
+    tt_layout_destroy(&context->layout);
+    free(context->job_ranks);
+}
+
+void tt_context_make_shadow(struct tt_context *context, const struct tt_context *original)
+{
+    tt_counters_close(&context->counters, true);
+    drop_tables(context);
+    context->layout = original->layout;
+    context->job_ranks = original->job_ranks;
+    context->is_shadow = true;
+}
+
+void tt_context_close(struct tt_context *context)
+{
+    tt_engine_lock(context->engine);
+    tt_counters_close(&context->counters, !tt_has_failed(context));
+    tt_engine_unlock(context->engine);
+    tt_channel_close(&context->channel);
+    tt_cache_destroy(&context->cache);
+    free(context->scratch);
+    free(context->padding.memory);
+    drop_tables(context);
+}
+
+tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *call,
+                             struct tt_cached_schedule **cached)
+{
+    bool has_root = tt_shapes[call->problem.collective].has_root;
+    struct tt_role role = {context->rank, has_root ? call->signature.root : -1, call->in_place};
+    *cached = tt_cache_find(&context->cache, call->problem, role);
+    if (*cached)
+        return TUTTI_OK;
+    tt_begin_computing(context);
+    tutti_status status =
+        tt_cache_add(&context->cache, &context->planner, call->problem, role, cached);
+    tt_end_computing(context);
+    return status;
+}
+
+uint64_t tt_context_room_for_successor(struct tt_context *context)
+{
+    struct tt_channel *channel = &context->channel;
+    if (!channel->header)
+        return 0;
+    uint64_t first = 0;
+    uint64_t own = tt_arena_reserve(context->engine->arena, tt_channel_bytes(channel->size));
+    return atomic_compare_exchange_strong(&channel->header->successor, &first, own) ? own : first;
+}

@@ -1,0 +1,58 @@
+/* A communicator's latest calls on this rank. The calling thread writes them without a lock, and
+ * the watchdog reads them from any. */
+#ifndef TT_EXEC_HISTORY_H
+#define TT_EXEC_HISTORY_H
+
+#include <stdatomic.h>
+
+#include "base/signature.h"
+
+enum {
+    TT_HISTORY = 8,
+    TT_SIGNATURE_WORDS = sizeof(struct tt_signature) / sizeof(uint64_t),
+};
+
+struct tt_history {
+    _Atomic uint32_t calls; /* refused ones too, which leave no other trace here */
+    uint32_t past;
+    _Atomic uint64_t ring[TT_HISTORY][TT_SIGNATURE_WORDS];
+};
+
+static inline uint32_t tt_history_calls(const struct tt_history *history)
+{
+    return atomic_load_explicit(&history->calls, memory_order_acquire);
+}
+
+/* Gives the signature the next call number, and the hash of all earlier calls. */
+TT_FOLDED void tt_history_number(const struct tt_history *history, struct tt_signature *signature)
+{
+    signature->call = atomic_load_explicit(&history->calls, memory_order_relaxed) + 1;
+    signature->past = history->past;
+}
+
+TT_FOLDED void tt_history_record(struct tt_history *history, const struct tt_signature *signature)
+{
+    struct tt_signature_words words = tt_signature_pack(signature);
+    _Atomic uint64_t *entry = history->ring[signature->call % TT_HISTORY];
+    /* A reader that sees any of these words also sees that the entry is being replaced. */
+    atomic_store_explicit(&entry[0], words.count, memory_order_release);
+    atomic_store_explicit(&entry[1], words.call_and_root, memory_order_release);
+    atomic_store_explicit(&entry[2], words.rest, memory_order_release);
+    atomic_store_explicit(&history->calls, signature->call, memory_order_release);
+    uint64_t mixed = words.count * UINT64_C(0x9e3779b97f4a7c15) +
+                     words.call_and_root * UINT64_C(0xc2b2ae3d27d4eb4f) + words.rest;
+    history->past = (uint32_t)((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
+TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *signature)
+{
+    tt_history_number(history, signature);
+    tt_history_record(history, signature);
+}
+
+/* Returns false if that call has not been made, was refused, or is too long ago. */
+bool tt_history_find(const struct tt_history *history, uint32_t call, struct tt_signature *found);
+/* Lists the calls that it remembers, the oldest first, and returns how many. */
+size_t tt_history_list(const struct tt_history *history, struct tt_signature calls[TT_HISTORY]);
+
+#endif

@@ -1,0 +1,30 @@
+/* The living ranks of a communicator agree on who is gone, even as more of them die.
+ *
+ * The coordinator is the lowest rank that is not lost. It asks the others for their votes, which
+ * list the ranks that they have lost. Once each has voted or is lost, it tells them the decision. A
+ * rank that knows the decision keeps it, and answers any later request or vote with it. So if the
+ * coordinator dies half way, the next one either finds that decision or may be sure that no
+ * survivor holds it. */
+#ifndef TT_FAULT_AGREEMENT_H
+#define TT_FAULT_AGREEMENT_H
+
+#include "fault/watchdog.h"
+
+struct tt_verdict {
+    bool *is_gone;   /* the caller's, by rank */
+    uint32_t serial; /* of the lowest survivor, for a new communicator */
+};
+
+struct tt_agreement;
+
+/* A communicator can have only one agreement. Once it has begun, it is advanced until it is over or
+ * fails, and then ended. Its decision stays until the job ends, for ranks that ask late. */
+tutti_status tt_agreement_begin(struct tt_watch *watch, struct tt_agreement **agreement);
+tutti_status tt_agreement_advance(struct tt_agreement *agreement, struct tt_verdict *verdict,
+                                  bool *is_over);
+void tt_agreement_end(struct tt_agreement *agreement);
+
+void tt_agreement_hear(struct tt_watchdog *watchdog, const struct tt_active_message *message);
+void tt_agreements_free(struct tt_watchdog *watchdog);
+
+#endif

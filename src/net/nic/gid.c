@@ -1,0 +1,56 @@
+#include "net/nic/gid.h"
+
+#include <infiniband/verbs.h>
+
+static bool is_link_local(const struct in6_addr *address)
+{
+    if (IN6_IS_ADDR_V4MAPPED(address))
+        return address->s6_addr[12] == 169 && address->s6_addr[13] == 254;
+    return IN6_IS_ADDR_LINKLOCAL(address);
+}
+
+static int merit(const struct tt_gid *gid)
+{
+    return 4 * (gid->type == IBV_GID_TYPE_ROCE_V2) + 2 * !is_link_local(&gid->address) +
+           IN6_IS_ADDR_V4MAPPED(&gid->address);
+}
+
+void tt_gid_consider(struct tt_gid_list *list, const struct tt_gid *gid)
+{
+    if (IN6_IS_ADDR_UNSPECIFIED(&gid->address))
+        return;
+    uint32_t at = list->count;
+    if (list->count < TT_MAX_GIDS)
+        list->count++;
+    for (; at > 0 && merit(&list->gids[at - 1]) < merit(gid); at--)
+        if (at < TT_MAX_GIDS)
+            list->gids[at] = list->gids[at - 1];
+    if (at < TT_MAX_GIDS)
+        list->gids[at] = *gid;
+}
+
+/* -1 if the two cannot talk. */
+static int pair_score(const struct tt_gid *a, const struct tt_gid *b)
+{
+    if (a->type != b->type ||
+        IN6_IS_ADDR_V4MAPPED(&a->address) != IN6_IS_ADDR_V4MAPPED(&b->address))
+        return -1;
+    return 256 * tt_min_int(merit(a), merit(b)) + tt_ip_common_bits(&a->address, &b->address);
+}
+
+int tt_gid_pair(const struct tt_gid_list *lower, const struct tt_gid_list *higher,
+                struct tt_gid *of_lower, struct tt_gid *of_higher)
+{
+    int best = -1;
+    for (size_t i = 0; i < tt_min(lower->count, TT_MAX_GIDS); i++) {
+        for (size_t j = 0; j < tt_min(higher->count, TT_MAX_GIDS); j++) {
+            int score = pair_score(&lower->gids[i], &higher->gids[j]);
+            if (score > best) {
+                best = score;
+                *of_lower = lower->gids[i];
+                *of_higher = higher->gids[j];
+            }
+        }
+    }
+    return best;
+}

@@ -1,0 +1,285 @@
+#include "net/nic/rail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/text.h"
+
+static const struct tt_rail_size roomy = {
+    .completions = 4096,
+    .receives = 256,
+    .recycled = TT_MAX_BATCH,
+    .send_buffers = 128,
+    .datagrams = 64,
+    .depth = 64,
+    .initiators = TT_MAX_INITIATORS,
+    .segment_bytes = 4 * TT_KIB,
+};
+
+/* Under 64 KiB in all, with the device's own queues and some connections. */
+static const struct tt_rail_size frugal = {
+    .completions = 64,
+    .receives = 8,
+    .recycled = 1,
+    .send_buffers = 6,
+    .datagrams = 16,
+    .depth = 8,
+    .initiators = 2,
+    .segment_bytes = 2 * TT_KIB,
+    .is_frugal = true,
+};
+
+/* What connections and users' buffers will need, beside a roomy rail. */
+#define HEADROOM TT_MIB
+
+tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
+                                   const struct tt_pool *pool, char *const *buffers, int count)
+{
+    struct ibv_sge pieces[TT_MAX_BATCH];
+    struct ibv_recv_wr requests[TT_MAX_BATCH];
+    enum tt_work_kind kind = pool == &rail->datagrams ? TT_WORK_DATAGRAM : TT_WORK_SEGMENT;
+    for (int i = 0; i < count; i++) {
+        pieces[i] =
+            (struct ibv_sge){(uintptr_t)buffers[i], (uint32_t)pool->size, pool->region->lkey};
+        requests[i] = (struct ibv_recv_wr){(uintptr_t)buffers[i] | kind,
+                                           i + 1 < count ? &requests[i + 1] : NULL, &pieces[i], 1};
+    }
+    struct ibv_recv_wr *refused = NULL;
+    int cause = qp ? ibv_post_recv(qp, requests, &refused)
+                   : ibv_post_srq_recv(rail->srq, requests, &refused);
+    return cause == 0 ? TUTTI_OK : tt_ibv_fail("ibv_post_recv", cause);
+}
+
+tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool)
+{
+    while (pool->free_count > 0)
+        TT_TRY(tt_rail_post_receives(rail, qp, pool, &(char *){tt_pool_take(pool)}, 1));
+    return TUTTI_OK;
+}
+
+/* Only what will be used is read, which is the point of this way. */
+static struct ibv_wc read_completion(struct ibv_cq_ex *cq)
+{
+    struct ibv_wc wc = {cq->wr_id, cq->status, .qp_num = ibv_wc_read_qp_num(cq)};
+    if (wc.status != IBV_WC_SUCCESS) {
+        wc.vendor_err = ibv_wc_read_vendor_err(cq);
+    } else if ((wc.wr_id & TT_WORK_KIND_MASK) != TT_WORK_SEND) {
+        wc.opcode = ibv_wc_read_opcode(cq);
+        wc.byte_len = ibv_wc_read_byte_len(cq);
+        wc.imm_data = wc.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? ibv_wc_read_imm_data(cq) : 0;
+    }
+    return wc;
+}
+
+int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH])
+{
+    struct ibv_cq_ex *cq = rail->extended_cq;
+    if (!cq)
+        return ibv_poll_cq(rail->cq, TT_MAX_BATCH, completions);
+    /* No ibv_next_poll: if that finds nothing, Soft-RoCE's ibv_end_poll skips an entry. */
+    for (int count = 0; count < TT_MAX_BATCH; count++) {
+        int cause = ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0});
+        if (cause != 0)
+            return cause == ENOENT ? count : -1;
+        completions[count] = read_completion(cq);
+        ibv_end_poll(cq);
+    }
+    return TT_MAX_BATCH;
+}
+
+/* What the device says that it lacks. The rest is found by trying. */
+static tutti_status query_features(struct tt_rail *rail)
+{
+    enum {
+        PAGED = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE
+    };
+    struct ibv_device_attr_ex *limits = &rail->limits;
+    struct verbs_context *driver = verbs_get_ctx_op(rail->device, query_device_ex);
+    if (!driver || driver->query_device_ex(rail->device, NULL, limits, sizeof *limits) != 0) {
+        *limits = (struct ibv_device_attr_ex){0};
+        int cause = tt_ibv.query_device(rail->device, &limits->orig_attr);
+        if (cause != 0)
+            return tt_ibv_fail("ibv_query_device", cause);
+    }
+    rail->features = rail->settings->features;
+    int reads = tt_min_int(limits->orig_attr.max_qp_rd_atom, limits->orig_attr.max_qp_init_rd_atom);
+    rail->address.reads = (uint8_t)tt_min_int(reads, 16);
+    if (limits->orig_attr.atomic_cap == IBV_ATOMIC_NONE || reads == 0 || rail->port.is_iwarp)
+        tt_rail_drop(rail, TT_FEATURE_ATOMICS);
+    if (limits->max_dm_size == 0)
+        tt_rail_drop(rail, TT_FEATURE_DEVICE_MEMORY);
+    if (!(limits->odp_caps.general_caps & IBV_ODP_SUPPORT) ||
+        (~limits->odp_caps.per_transport_caps.rc_odp_caps & PAGED))
+        tt_rail_drop(rail, TT_FEATURE_ODP);
+    /* iWARP ends a connection that finds no receive, so each must have its own, and count them. */
+    if (limits->orig_attr.max_srq_wr < rail->size.receives || rail->port.is_iwarp)
+        tt_rail_drop(rail, TT_FEATURE_SRQ);
+    if (!tt_rail_has(rail, TT_FEATURE_SRQ) || rail->size.is_frugal)
+        tt_rail_drop(rail, TT_FEATURE_RINGS);
+    return TUTTI_OK;
+}
+
+/* One lock already guards the transport, so a thread domain spares the driver its own. */
+static tutti_status open_domains(struct tt_rail *rail)
+{
+    rail->queue_pd = rail->pd = tt_ibv.alloc_pd(rail->device);
+    if (!rail->pd)
+        return tt_ibv_fail("ibv_alloc_pd", errno);
+    if (tt_rail_has(rail, TT_FEATURE_THREAD_DOMAIN))
+        rail->thread_domain = ibv_alloc_td(rail->device, &(struct ibv_td_init_attr){0});
+    struct ibv_parent_domain_init_attr both = {.pd = rail->pd, .td = rail->thread_domain};
+    struct ibv_pd *parent =
+        rail->thread_domain ? ibv_alloc_parent_domain(rail->device, &both) : NULL;
+    if (parent)
+        rail->queue_pd = parent;
+    else
+        tt_rail_drop(rail, TT_FEATURE_THREAD_DOMAIN);
+    return TUTTI_OK;
+}
+
+static tutti_status open_completions(struct tt_rail *rail)
+{
+    rail->channel = tt_ibv.create_comp_channel(rail->device);
+    if (!rail->channel)
+        return tt_ibv_fail("ibv_create_comp_channel", errno);
+    if (fcntl(rail->channel->fd, F_SETFL, O_NONBLOCK) != 0)
+        return tt_ibv_fail("fcntl", errno);
+    rail->size.completions = tt_min_int(rail->size.completions, rail->limits.orig_attr.max_cqe);
+    rail->free_completions = rail->size.completions - rail->size.receives - rail->size.datagrams;
+    struct ibv_cq_init_attr_ex wanted = {
+        .cqe = (uint32_t)rail->size.completions,
+        .channel = rail->channel,
+        .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM,
+        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+        .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
+    };
+    if (tt_rail_has(rail, TT_FEATURE_EXTENDED))
+        rail->extended_cq = ibv_create_cq_ex(rail->device, &wanted);
+    if (!rail->extended_cq)
+        tt_rail_drop(rail, TT_FEATURE_EXTENDED);
+    rail->cq = rail->extended_cq
+                   ? ibv_cq_ex_to_cq(rail->extended_cq)
+                   : tt_ibv.create_cq(rail->device, rail->size.completions, NULL, rail->channel, 0);
+    return rail->cq ? TUTTI_OK : tt_ibv_fail("ibv_create_cq", errno);
+}
+
+static tutti_status open_buffers(struct tt_rail *rail)
+{
+    TT_TRY(
+        tt_pool_open(&rail->sends, rail->pd, rail->size.send_buffers, rail->size.segment_bytes, 0));
+    if (!tt_rail_has(rail, TT_FEATURE_SRQ))
+        return TUTTI_OK;
+    TT_TRY(
+        tt_pool_open(&rail->receives, rail->pd, rail->size.receives, rail->size.segment_bytes, 0));
+    rail->srq = tt_ibv.create_srq(
+        rail->pd, &(struct ibv_srq_init_attr){
+                      .attr = {.max_wr = (uint32_t)rail->size.receives, .max_sge = 1}});
+    if (!rail->srq)
+        return tt_ibv_fail("ibv_create_srq", errno);
+    return tt_rail_post_pool(rail, NULL, &rail->receives);
+}
+
+tutti_status tt_rail_start_datagrams(struct tt_rail *rail)
+{
+    struct ibv_qp *qp = rail->hello.qp;
+    if (qp->state != IBV_QPS_RESET)
+        TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, 0));
+    struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT,
+                                  .qkey = tt_rail_qkey(rail),
+                                  .pkey_index = rail->port.pkey_index,
+                                  .port_num = rail->nic.number};
+    TT_TRY(tt_qp_modify(qp, initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+    TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTR}, 0));
+    TT_TRY(tt_qp_modify(qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN));
+    tt_pool_refill(&rail->datagrams);
+    return tt_rail_post_pool(rail, qp, &rail->datagrams);
+}
+
+static tutti_status open_datagrams(struct tt_rail *rail)
+{
+    TT_TRY(tt_pool_open(&rail->datagrams, rail->pd, rail->size.datagrams, TT_DATAGRAM_BYTES, 0));
+    TT_TRY(tt_queue_open(&rail->hello, rail, IBV_QPT_UD, (uint32_t)rail->size.datagrams));
+    rail->address.hello_qp = rail->hello.qp->qp_num;
+    return tt_rail_start_datagrams(rail);
+}
+
+static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)
+{
+    const struct ibv_port_attr *port = &rail->port.attributes;
+    rail->size = size;
+    rail->address = (struct tt_rail_address){
+        .segment_bytes = (uint16_t)size.segment_bytes,
+        .lid = port->lid,
+        .mtu = (uint8_t)port->active_mtu,
+        .needs_grh = !rail->nic.is_infiniband || (port->flags & IBV_QPF_GRH_REQUIRED),
+        .gids = rail->port.gids,
+    };
+    tt_append(rail->address.name, sizeof rail->address.name, "%.15s:%d", rail->nic.device,
+              rail->nic.number);
+    TT_TRY(tt_device_open(rail->nic.device, &rail->device));
+    if (fcntl(rail->device->async_fd, F_SETFL, O_NONBLOCK) != 0)
+        return tt_ibv_fail("fcntl", errno);
+    TT_TRY(query_features(rail));
+    TT_TRY(open_domains(rail));
+    TT_TRY(open_completions(rail));
+    TT_TRY(open_buffers(rail));
+    rail->address.has_srq = rail->srq != NULL;
+    if (!tt_rail_uses_cm(rail))
+        TT_TRY(open_datagrams(rail));
+    tt_dc_open(rail);
+    return TUTTI_OK;
+}
+
+/* The limit cannot simply be read: it does not bind a process with CAP_IPC_LOCK. */
+static bool has_headroom(const struct tt_rail *rail)
+{
+    struct tt_pool trial = {0};
+    tutti_status status = tt_pool_open(&trial, rail->pd, 1, HEADROOM, 0);
+    tt_pool_close(&trial);
+    return status == TUTTI_OK;
+}
+
+tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare)
+{
+    if (!is_spare && open_with(rail, roomy) == TUTTI_OK && has_headroom(rail))
+        return TUTTI_OK;
+    tt_rail_close(rail);
+    tutti_status status = open_with(rail, frugal);
+    if (status != TUTTI_OK)
+        tt_rail_close(rail);
+    return status;
+}
+
+void tt_rail_close(struct tt_rail *rail)
+{
+    tt_dc_close(rail);
+    tt_queue_close(&rail->hello);
+    if (rail->srq)
+        tt_ibv.destroy_srq(rail->srq);
+    if (rail->cq)
+        tt_ibv.destroy_cq(rail->cq);
+    if (rail->channel)
+        tt_ibv.destroy_comp_channel(rail->channel);
+    tt_pool_close(&rail->receives);
+    tt_pool_close(&rail->sends);
+    tt_pool_close(&rail->datagrams);
+    if (rail->queue_pd != rail->pd)
+        tt_ibv.dealloc_pd(rail->queue_pd);
+    if (rail->thread_domain)
+        ibv_dealloc_td(rail->thread_domain);
+    if (rail->pd)
+        tt_ibv.dealloc_pd(rail->pd);
+    if (rail->device)
+        tt_ibv.close_device(rail->device);
+    *rail = (struct tt_rail){rail->verbs, rail->settings, rail->nic,
+                             rail->port,  rail->secret,   .index = rail->index};
+}
+
+void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room)
+{
+    for (enum tt_feature feature = 0; feature < TT_FEATURES; feature++)
+        if (tt_rail_has(rail, feature))
+            tt_append(text, room, " %s", tt_feature_names[feature]);
+    if (tt_rail_uses_cm(rail))
+        tt_append(text, room, " rdmacm");
+}

@@ -1,0 +1,196 @@
+#include "plan/cost.h"
+
+#include <math.h>
+
+static const struct tt_route within_node = {true, 0};
+
+struct tt_route tt_route_shift(const struct tt_estimate *cost, int distance)
+{
+    if (cost->run >= cost->size)
+        return within_node;
+    if (cost->run == 1)
+        return (struct tt_route){false, cost->sharers};
+    return (struct tt_route){distance < cost->run, tt_min_int(distance, cost->run)};
+}
+
+struct tt_route tt_route_group(const struct tt_estimate *cost, int distance, int group)
+{
+    int span = distance * group;
+    if (cost->run >= cost->size || (cost->is_even && cost->run % span == 0))
+        return within_node;
+    if (cost->run == 1 || distance >= cost->run)
+        return (struct tt_route){false, cost->sharers};
+    /* At worst, a node's border cuts a group in half. */
+    if (span <= cost->run)
+        return (struct tt_route){true, fmin(cost->run, span * group / (2.0 * (group - 1)))};
+    double together = cost->is_even && span % cost->run == 0 ? cost->run : cost->run / 2.0;
+    return (struct tt_route){true,
+                             cost->run * fmin((1 - together / span) * group / (group - 1), 1)};
+}
+
+struct tt_route tt_route_tree(const struct tt_estimate *cost, int distance, int group)
+{
+    struct tt_route route = tt_route_group(cost, distance, group);
+    if (cost->run > 1)
+        route.sharers = fmin(route.sharers, 1);
+    return route;
+}
+
+/* What some messages cost on one link. */
+struct traffic {
+    double until_last; /* has been received, if its receiver has nothing else to do */
+    double cpu;        /* at either end */
+    double wire;
+};
+
+static struct traffic traffic_on(const struct tt_link_model *link, int messages, double bytes,
+                                 double copying, double on_wire)
+{
+    int trips = bytes > link->eager_limit ? 3 : 1;
+    double flight = link->latency + 2 * link->overhead;
+    double cpu = trips * link->overhead + copying;
+    double first = trips * flight + 2 * copying + on_wire;
+    return (struct traffic){first + (messages - 1) * fmax(cpu, on_wire), messages * cpu,
+                            messages * on_wire};
+}
+
+/* The slowest member sets the pace, whichever way its messages take. */
+static struct traffic traffic_of(const struct tt_model *model, struct tt_route route, int messages,
+                                 double bytes)
+{
+    const struct tt_link_model *shm = &model->links[TT_TRANSPORT_SHM];
+    const struct tt_link_model *network = &model->links[model->network];
+    struct traffic local = {0, 0, 0};
+    struct traffic remote = {0, 0, 0};
+    if (messages > 0 && route.has_local)
+        local = traffic_on(shm, messages, bytes, bytes * shm->per_byte / 2, 0);
+    if (messages > 0 && route.sharers > 0)
+        remote = traffic_on(network, messages, bytes, tt_model_staging(model, bytes),
+                            route.sharers * bytes * network->per_byte);
+    /* A node's members fall out of step, and some of one's flight hides behind the others' bytes.
+     */
+    if (route.sharers > 1)
+        remote.until_last -=
+            fmin(remote.wire * (1 - 1 / route.sharers), network->latency + 2 * network->overhead) /
+            4;
+    return (struct traffic){fmax(local.until_last, remote.until_last), fmax(local.cpu, remote.cpu),
+                            remote.wire};
+}
+
+void tt_cost_exchange(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
+{
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    double path = fmax(traffic.until_last, 2 * traffic.cpu);
+    double busier = fmax(traffic.wire, 2 * traffic.cpu);
+    cost->rounds += messages > 0;
+    cost->pauses += path - busier;
+    cost->in_step += busier;
+    cost->path += path;
+    cost->cpu += 2 * traffic.cpu;
+    cost->wire += traffic.wire;
+}
+
+void tt_cost_fan_out(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
+{
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    cost->path += traffic.until_last;
+    cost->cpu += traffic.cpu;
+    cost->wire += traffic.wire;
+}
+
+void tt_cost_fan_in(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
+{
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    tt_cost_fan_out(cost, route, messages, bytes);
+    /* Their packets interleave, so they end close together, and then queue for the core. */
+    if (messages > 1 && (route.sharers > 1 || bytes > 4 * TT_KIB))
+        cost->path += fmin(traffic.cpu, traffic.wire) * (messages - 1) / messages / 2;
+}
+
+static void add_work(struct tt_estimate *cost, double seconds)
+{
+    cost->path += seconds;
+    cost->cpu += seconds;
+}
+
+void tt_cost_reduce(struct tt_estimate *cost, int operands, double bytes)
+{
+    add_work(cost, (operands - 1) * bytes * cost->model->reduce_per_byte);
+}
+
+void tt_cost_copy(struct tt_estimate *cost, double bytes)
+{
+    add_work(cost, bytes * cost->model->copy_per_byte);
+}
+
+void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double bytes)
+{
+    add_work(cost, cost->model->node_step);
+    /* A lone owner's reducing overlaps the others' copying in. */
+    if (owners == 1 && (ranks - 1) * cost->model->reduce_per_byte < cost->model->copy_per_byte) {
+        tt_cost_copy(cost, bytes);
+        return;
+    }
+    tt_cost_copy(cost, bytes - bytes / owners);
+    tt_cost_reduce(cost, ranks, bytes / owners);
+}
+
+void tt_cost_node_share(struct tt_estimate *cost, double bytes)
+{
+    add_work(cost, cost->model->node_step);
+    /* A rank copies its own part in, and the others' parts out. */
+    tt_cost_copy(cost, bytes);
+}
+
+struct tt_estimate tt_cost_fresh(const struct tt_estimate *like)
+{
+    struct tt_estimate fresh = *like;
+    fresh.path = fresh.wire = fresh.cpu = fresh.scratch = 0;
+    fresh.rounds = fresh.pauses = fresh.in_step = 0;
+    return fresh;
+}
+
+void tt_cost_repeat(struct tt_estimate *whole, const struct tt_estimate *part, double in_a_row,
+                    double per_member)
+{
+    whole->path += in_a_row * part->path;
+    whole->wire += per_member * part->wire;
+    whole->cpu += per_member * part->cpu;
+    whole->rounds += per_member * part->rounds;
+    whole->pauses += per_member * part->pauses;
+    whole->in_step += per_member * part->in_step;
+}
+
+void tt_cost_hops(struct tt_estimate *cost, int operands, double bytes, int per_member)
+{
+    struct tt_route route = tt_route_shift(cost, 1);
+    struct tt_estimate local = tt_cost_fresh(cost);
+    struct tt_estimate remote = tt_cost_fresh(cost);
+    if (route.has_local)
+        tt_cost_exchange(&local, within_node, 1, bytes);
+    if (route.sharers > 0)
+        tt_cost_exchange(&remote, (struct tt_route){false, route.sharers}, 1, bytes);
+    /* A chunk that passes a node again and again meets no other rank's on its link. */
+    if (cost->is_scattered && per_member == 1)
+        remote.path -= remote.wire * (1 - 1 / route.sharers);
+
+    double hops = cost->size - 1;
+    double remote_hops = route.sharers > 0 ? hops / cost->run : 0;
+    double reducing = (operands - 1) * bytes * cost->model->reduce_per_byte;
+    /* A rank at a node's border has one message of each kind. */
+    double cpu = fmax(cost->run == 2 ? (local.cpu + remote.cpu) / 2 : local.cpu,
+                      route.has_local ? (local.cpu + remote.cpu) / 2 : remote.cpu) +
+                 reducing;
+    double path = (hops - remote_hops) * local.path + remote_hops * remote.path + hops * reducing;
+    /* A sender that waits for a CTS keeps the whole ring at the pace of its slowest hop. */
+    if (bytes > cost->model->links[cost->model->network].eager_limit)
+        path = fmax(path, per_member * (fmax(local.path, remote.path) + reducing));
+    cost->path += fmax(path, per_member * fmax(cpu, remote.wire));
+    cost->cpu += per_member * cpu;
+    cost->wire += per_member * remote.wire;
+    if (per_member == 1)
+        return;
+    cost->rounds += per_member;
+    cost->pauses += fmax(path - per_member * fmax(cpu, remote.wire), 0);
+    cost->in_step += per_member * fmax(cpu, remote.wire);
+}

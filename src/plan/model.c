@@ -1,0 +1,26 @@
+#include "plan/model.h"
+
+#define MICROSECONDS 1e-6
+#define PER_BYTE(gb_per_second) (1e-9 / (gb_per_second))
+
+struct tt_model tt_model_default(void)
+{
+    return (struct tt_model){
+        .links[TT_TRANSPORT_SHM] = {0.15 * MICROSECONDS, 0.1 * MICROSECONDS, PER_BYTE(8),
+                                    32 * TT_KIB},
+        /* 100 Gb/s InfiniBand or RoCE. */
+        .links[TT_TRANSPORT_VERBS] = {1 * MICROSECONDS, 0.15 * MICROSECONDS, PER_BYTE(12),
+                                      16 * TT_KIB},
+        /* 25 Gb/s Ethernet, through the kernel. */
+        .links[TT_TRANSPORT_TCP] = {10 * MICROSECONDS, 4 * MICROSECONDS, PER_BYTE(3), 64 * TT_KIB},
+        .node_step = 0.2 * MICROSECONDS,
+        .copy_per_byte = PER_BYTE(16),
+        .reduce_per_byte = PER_BYTE(20),
+        .network = TT_TRANSPORT_VERBS,
+    };
+}
+
+uint64_t tt_model_fingerprint(const struct tt_model *model)
+{
+    return tt_hash(TT_HASH_SEED, model, offsetof(struct tt_model, network));
+}

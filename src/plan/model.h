@@ -1,0 +1,43 @@
+/* The figures of the cost model: LogGP for messages, with a level for collectives within a node. */
+#ifndef TT_PLAN_MODEL_H
+#define TT_PLAN_MODEL_H
+
+#include "base/error.h"
+#include "base/names.h"
+
+/* All times are in seconds. */
+struct tt_link_model {
+    double latency;  /* from one process to another, less the overheads */
+    double overhead; /* of the CPU, for each message sent or received */
+    /* On a network, of all that a node sends. On shm, of the two ends' copies together. */
+    double per_byte;
+    double eager_limit; /* a larger message takes a rendezvous */
+};
+
+struct tt_model {
+    struct tt_link_model links[TT_TRANSPORTS];
+    double node_step; /* one exchange of cache lines */
+    double copy_per_byte;
+    double reduce_per_byte; /* for each operand but the first */
+    enum tt_transport_id network;
+};
+
+/* Round figures for current hardware. */
+struct tt_model tt_model_default(void);
+
+/* What either end spends on copying a message for the network. TCP's copies are in its figures. */
+static inline double tt_model_staging(const struct tt_model *model, double bytes)
+{
+    bool is_copied =
+        model->network == TT_TRANSPORT_VERBS && bytes <= model->links[model->network].eager_limit;
+    return is_copied ? bytes * model->copy_per_byte : 0;
+}
+
+/* Replaces the figures that a tuning file gives, or none if it is refused. doc/tuning.md has the
+ * format. */
+tutti_status tt_model_load(struct tt_model *model, const char *path);
+
+/* Equal for models with equal figures. */
+uint64_t tt_model_fingerprint(const struct tt_model *model);
+
+#endif

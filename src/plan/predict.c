@@ -1,0 +1,111 @@
+#include "plan/predict.h"
+
+#include <math.h>
+
+#include "plan/algorithm.h"
+
+/* Fewer fragments leave the link idle while the core works; more gain nothing in simulation. */
+enum {
+    FRAGMENTS_PER_STRAND = 48
+};
+
+/* Fragments tend to move in step, so two resources never overlap fully. These shares of the lesser
+ * one's time are lost. They were fitted to the simulation, as were the halves below. */
+#define LOST_OF_LINK_AND_CORE 0.1
+#define LOST_OF_TEAM_AND_NODE 0.25
+
+/* `bytes` is of the vector, or of all blocks. */
+static struct tt_estimate estimate_team(const struct tt_plan *plan,
+                                        const struct tt_planner *planner,
+                                        enum tt_collective collective, double bytes)
+{
+    const struct tt_layout *layout = planner->layout;
+    bool is_flat = plan->rail_leaders == 0;
+    struct tt_estimate cost = {
+        .model = planner->model,
+        .size = is_flat ? layout->size : layout->nodes,
+        .radix = plan->radix,
+        .bytes = is_flat ? bytes : bytes / plan->rail_leaders,
+
+        .sharers = is_flat ? layout->most : plan->rail_leaders,
+        .is_scattered = is_flat && !plan->by_node && !layout->is_in_order,
+        .imbalance = is_flat || !tt_has_blocks(collective)
+                         ? 1
+                         : (double)layout->most * layout->nodes / layout->size,
+        .is_even = layout->fewest == layout->most,
+    };
+    cost.run = is_flat && !cost.is_scattered ? layout->most : 1;
+    tt_algorithm_find(collective, plan->algorithm)->estimate(&cost);
+    return cost;
+}
+
+static void add_node_level(struct tt_estimate *cost, const struct tt_plan *plan, int ranks,
+                           const struct tt_problem *problem, double bytes)
+{
+    static const struct tt_route within_node = {true, 0};
+    enum tt_collective pattern = tt_shapes[problem->collective].pattern;
+    if (tt_shapes[pattern].reduces || pattern == TT_BARRIER)
+        tt_cost_node_reduce(cost, ranks, plan->rail_leaders, bytes);
+    if (tt_has_blocks(pattern))
+        tt_cost_fan_out(cost, within_node, ranks - 1, bytes / ranks / cost->size);
+    if (pattern == TT_REDUCE)
+        tt_cost_fan_out(cost, within_node, plan->rail_leaders - 1, bytes / plan->rail_leaders);
+    else if (pattern != TT_REDUCE_SCATTER_BLOCK)
+        tt_cost_node_share(cost, bytes);
+}
+
+static unsigned traits_of(const struct tt_plan *plan, enum tt_collective collective)
+{
+    return tt_algorithm_find(collective, plan->algorithm)->traits;
+}
+
+/* After the first chunk, the others follow at the pace of the busier of link and core. */
+static double team_seconds(const struct tt_plan *plan, enum tt_collective collective,
+                           const struct tt_estimate *team, double chunks)
+{
+    double pace = fmax(team->wire, team->cpu);
+    bool starts_two = (traits_of(plan, collective) & TT_TWO_STRANDS) && collective != TT_BCAST;
+    double followers = fmax(chunks - 1 - starts_two, 0);
+    if (team->rounds == 0)
+        return team->path + followers * pace;
+    /* A ring's rounds are all alike, so its fragments fall into a rhythm and fill each other's
+     * pauses.
+     */
+    if (plan->algorithm == TT_RING)
+        return team->path + fmax(followers * pace - team->pauses * (1 - 1 / team->rounds),
+                                 followers * pace / team->rounds);
+    double lost =
+        fmax(team->in_step - pace, 0) / 2 + LOST_OF_LINK_AND_CORE * fmin(team->wire, team->cpu);
+    return team->path + followers * pace + (plan->fragments - 1) * lost;
+}
+
+void tt_plan_predict(struct tt_plan *plan, const struct tt_planner *planner,
+                     const struct tt_problem *problem)
+{
+    enum tt_collective collective = problem->collective;
+    double chunks = (double)tt_max(tt_divide_up(problem->bytes, plan->chunk), 1);
+    double bytes = (double)(problem->bytes + (plan->pads ? TT_PADDING_HEADER : 0)) / chunks;
+    if (tt_has_blocks(collective))
+        bytes *= planner->layout->size;
+    struct tt_estimate team = estimate_team(plan, planner, collective, bytes);
+    struct tt_estimate node = tt_cost_fresh(&team);
+    if (plan->rail_leaders > 0)
+        add_node_level(&node, plan, planner->layout->most, problem, bytes);
+    int copies = plan->packs + plan->pads * (collective == TT_ALLTOALLV ? 2 : 1);
+    tt_cost_copy(&node, copies * bytes);
+
+    plan->fragments = (int)fmin(chunks, FRAGMENTS_PER_STRAND *
+                                            (traits_of(plan, collective) & TT_TWO_STRANDS ? 2 : 1));
+    plan->scratch = (team.scratch + copies * bytes) * plan->fragments;
+    plan->seconds = team_seconds(plan, collective, &team, chunks) + node.path;
+    if (chunks == 1 || node.cpu == 0)
+        return;
+    /* An allreduce has node work on both sides of the team's, so only half of it is in the way. */
+    double in_the_way = collective == TT_ALLREDUCE ? node.cpu / 2 : node.cpu;
+    double on_core = fmax(chunks * (team.cpu + node.cpu) + (team.path - team.cpu) / 2,
+                          team.path + node.path + (chunks - 1) * in_the_way);
+    double lost = team.rounds > 0 ? LOST_OF_TEAM_AND_NODE * fmin(plan->seconds, on_core) *
+                                        (plan->fragments - 1) / chunks
+                                  : 0;
+    plan->seconds = fmax(plan->seconds, on_core) + lost;
+}

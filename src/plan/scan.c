@@ -1,0 +1,87 @@
+/* Scans by recursive k-ary exchange, in ceil(log_k n) rounds.
+ *
+ * Aligned groups merge k at a time. A member learns the totals of the other groups, puts those of
+ * the earlier ones in front of its prefix, and works out the merged total if anyone will need it.
+ */
+#include "plan/algorithm.h"
+#include "plan/knomial.h"
+
+/* Only groups that have another after them pass their total on. */
+static bool needs_total(const struct tt_team *team, int span)
+{
+    struct tt_group merged = tt_group_of(team, team->me, span * team->radix);
+    return merged.first + merged.count < team->size;
+}
+
+static void exchange_totals(struct tt_team *team, struct tt_span total, int span)
+{
+    int own = team->me / span % team->radix;
+    bool both_ways = needs_total(team, span);
+    for (int i = 1; i < team->radix; i++) {
+        int other = (own + i) % team->radix;
+        int member = team->me + (other - own) * span;
+        if (member < team->size && (other > own || both_ways))
+            tt_send(team, member, total);
+        if (other < own || both_ways)
+            tt_receive(team, member, tt_temp(other - (other > own), total));
+    }
+    tt_wait(team);
+}
+
+static void build(struct tt_team *team, bool includes_own)
+{
+    struct tt_span out = tt_out(team, 0, 1);
+    struct tt_span total = tt_in(team, 0, 1);
+    struct tt_span prefix = total;
+    struct tt_span others = tt_temp(0, total);
+    bool has_prefix = includes_own;
+    for (int span = 1; span < team->size; span *= team->radix) {
+        int earlier = team->me / span % team->radix;
+        exchange_totals(team, total, span);
+        /* The total first: in place, the prefix overwrites the input. */
+        if (needs_total(team, span)) {
+            tt_combine(team, tt_blocks_of(team, TT_WORK, 0, 1), total, earlier, others,
+                       team->radix);
+            total = tt_blocks_of(team, TT_WORK, 0, 1);
+        }
+        if (earlier == 0)
+            continue;
+        if (has_prefix)
+            tt_combine(team, out, prefix, earlier, others, earlier + 1);
+        else
+            tt_combine(team, out, others, 0, tt_temp(1, total), earlier);
+        prefix = out;
+        has_prefix = true;
+    }
+    if (has_prefix)
+        tt_copy(team, out, prefix);
+}
+
+static void scan(struct tt_team *team)
+{
+    build(team, true);
+}
+
+static void exscan(struct tt_team *team)
+{
+    build(team, false);
+}
+
+static void estimate(struct tt_estimate *cost)
+{
+    for (int span = 1; span < cost->size; span *= cost->radix) {
+        int groups = tt_knomial_widest(cost->size, cost->radix, span);
+        struct tt_route route = tt_route_group(cost, span, groups);
+        bool is_last = span * cost->radix >= cost->size;
+        (is_last ? tt_cost_fan_out : tt_cost_exchange)(cost, route, groups - 1, cost->bytes);
+        tt_cost_reduce(cost, is_last ? groups : 2 * groups - 1, cost->bytes);
+    }
+    cost->scratch += cost->radix * cost->bytes;
+}
+
+enum {
+    TRAITS = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP | TT_IS_FLAT
+};
+
+const struct tt_algorithm tt_recursive_scan = {scan, estimate, TRAITS};
+const struct tt_algorithm tt_recursive_exscan = {exscan, estimate, TRAITS};

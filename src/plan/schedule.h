@@ -1,0 +1,80 @@
+/* A schedule is one rank's part in an algorithm, as data.
+ *
+ * It speaks of blocks, not bytes, so it does not depend on the size of the message. The engine
+ * cuts a large message into chunks and runs the schedule on several of them at once. A chunk of a
+ * vector is cut into the schedule's blocks. If the call has a block for each rank, a chunk is the
+ * same part of each of those. */
+#ifndef TT_PLAN_SCHEDULE_H
+#define TT_PLAN_SCHEDULE_H
+
+#include "base/util.h"
+
+enum tt_buffer {
+    TT_IN,
+    TT_OUT,
+    TT_WORK, /* scratch in which blocks follow each other without gaps */
+    TT_TEMP, /* scratch, in slots as large as the largest block */
+    TT_BUFFERS,
+};
+
+struct tt_place {
+    enum tt_buffer buffer;
+    int index;  /* of a block, or in TT_TEMP of a slot */
+    int stride; /* how far a copy moves on each time that it repeats */
+};
+
+enum tt_step_kind {
+    /* These two only start, and are over at the next TT_STEP_WAIT. */
+    TT_STEP_SEND,    /* `from` to `peer` */
+    TT_STEP_RECEIVE, /* `to` from `peer` */
+    TT_STEP_WAIT,
+    TT_STEP_COPY, /* `width` times; the only step that can take blocks which lie apart */
+    /* `to` = the reduction of `width` operands: `own` is number `peer` among them, and the others
+     * follow each other from `from` on. */
+    TT_STEP_REDUCE,
+    /* All the node's ranks take these together. From its rank `peer` on, `width` of them each own
+     * the next `count` blocks. A strand has at most two such steps. */
+    TT_STEP_NODE_REDUCE, /* an owner's blocks of `to` = the reduction of those of all `from`s */
+    TT_STEP_NODE_SHARE,  /* all ranks get the owners' blocks of `from` in `to` */
+};
+
+struct tt_step {
+    enum tt_step_kind kind;
+    int peer;
+    int width;
+    /* The blocks that the data stands for, wherever it is kept. They give its size. */
+    int block;
+    int count;
+    struct tt_place to;
+    struct tt_place from;
+    struct tt_place own;
+    bool completes; /* after this reduction, an average is divided */
+};
+
+enum {
+    TT_MAX_STRANDS = 2
+};
+
+struct tt_schedule {
+    struct tt_step *steps;
+    int length;
+    int capacity;
+    bool is_out_of_memory; /* a step was dropped for want of memory */
+
+    /* Chunks take turns on the strands, each a whole algorithm: steps [start[i], start[i + 1]). */
+    int strands;
+    int start[TT_MAX_STRANDS + 1];
+
+    int local_rank; /* the place on its node of the rank whose schedule this is */
+    int blocks;     /* that a chunk is cut into */
+    /* Block i belongs to this rank i; NULL for the ranks in their own order. */
+    const int *owners;
+    int work_first; /* TT_WORK holds the blocks [work_first, work_end) */
+    int work_end;
+    int temp_slots;
+    int transfers; /* the most that are under way at once */
+};
+
+void tt_schedule_destroy(struct tt_schedule *schedule);
+
+#endif

@@ -1,0 +1,88 @@
+/* Vectors on k-nomial trees: the fewest messages, and ceil(log_k n) rounds for any n. */
+#include "plan/algorithm.h"
+#include "plan/knomial.h"
+
+static void bcast(struct tt_team *team)
+{
+    struct tt_span data = tt_out(team, 0, 1);
+    if (team->me != team->root)
+        tt_receive(team, tt_knomial_parent(team), data);
+    tt_wait(team);
+    /* The largest subtrees first: they have the longest way to go. */
+    for (int span = tt_knomial_reach(team) / team->radix; span > 0; span /= team->radix) {
+        for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
+            int child = tt_knomial_sibling(team, span, i).leader;
+            if (child != team->me)
+                tt_send(team, child, data);
+        }
+    }
+}
+
+static void reduce(struct tt_team *team)
+{
+    struct tt_span partial = tt_in(team, 0, 1);
+    int reach = tt_knomial_reach(team);
+    for (int span = 1; span < reach; span *= team->radix) {
+        int operands = tt_knomial_siblings(team, span);
+        int own = team->me / span % team->radix;
+        if (operands == 1)
+            continue;
+        for (int i = 0; i < operands; i++)
+            if (i != own)
+                tt_receive(team, tt_knomial_sibling(team, span, i).leader,
+                           tt_temp(i - (i > own), partial));
+        tt_wait(team);
+        tt_combine(team, tt_out(team, 0, 1), partial, own, tt_temp(0, partial), operands);
+        partial = tt_out(team, 0, 1);
+    }
+    if (team->me == team->root) {
+        tt_complete(team);
+        tt_copy(team, tt_out(team, 0, 1), partial);
+    } else {
+        tt_send(team, tt_knomial_parent(team), partial);
+    }
+    tt_wait(team);
+}
+
+static void allreduce(struct tt_team *team)
+{
+    reduce(team);
+    bcast(team);
+}
+
+static void estimate_sweep(struct tt_estimate *cost, bool reduces)
+{
+    for (int span = 1; span < cost->size; span *= cost->radix) {
+        int group = tt_knomial_widest(cost->size, cost->radix, span);
+        (reduces ? tt_cost_fan_in : tt_cost_fan_out)(cost, tt_route_tree(cost, span, group),
+                                                     group - 1, cost->bytes);
+        tt_cost_reduce(cost, reduces ? group : 1, cost->bytes);
+    }
+}
+
+static void estimate_bcast(struct tt_estimate *cost)
+{
+    estimate_sweep(cost, false);
+}
+
+static void estimate_reduce(struct tt_estimate *cost)
+{
+    estimate_sweep(cost, true);
+    cost->scratch += cost->radix * cost->bytes;
+}
+
+static void estimate_allreduce(struct tt_estimate *cost)
+{
+    estimate_reduce(cost);
+    double one_way = cost->wire;
+    estimate_bcast(cost);
+    cost->wire = one_way; /* links carry both directions at once */
+}
+
+enum {
+    REDUCING = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP
+};
+
+const struct tt_algorithm tt_tree_bcast = {bcast, estimate_bcast, TT_HAS_RADIX};
+const struct tt_algorithm tt_tree_reduce = {reduce, estimate_reduce, REDUCING};
+const struct tt_algorithm tt_tree_allreduce = {allreduce, estimate_allreduce, REDUCING};

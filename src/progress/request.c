@@ -1,0 +1,154 @@
+#include "progress/request.h"
+
+#include <sched.h>
+
+#include "fault/failure.h"
+#include "progress/helper.h"
+#include "progress/wait.h"
+
+static bool is_over(const struct tt_request *request)
+{
+    if (request->is_message)
+        return tt_message_is_over(&request->message, request->queue);
+    return request->collective.is_done;
+}
+
+static tutti_status end(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    tutti_status status = TUTTI_OK;
+    if (request->is_message)
+        status = tt_message_end(&request->message, queue);
+    else if (TT_UNLIKELY(request->collective.status != TUTTI_OK))
+        status = tt_failure_raise(&queue->context->failure);
+    if (TT_UNLIKELY(status != TUTTI_OK))
+        tt_linger_if_failed(queue);
+    return status;
+}
+
+static tutti_status wait_and_end(struct tt_request *request, struct tt_waiter *waiter)
+{
+    while (!is_over(request)) {
+        tt_waiter_poll(waiter);
+        if (is_over(request))
+            break;
+        /* A message is watched only while the program waits for it, as many are posted early. */
+        if (request->is_message)
+            tt_message_watch(&request->message, request->queue);
+        tt_waiter_pause(waiter);
+    }
+    tt_wait_end(waiter);
+    return end(request);
+}
+
+/* Gives a collective its number, and finds out where its buffers are. */
+static void prepare(struct tt_call_queue *queue, struct tt_queued_call *call)
+{
+    struct tt_context *context = queue->context;
+    struct tt_execution *execution = &call->execution;
+    tt_execution_reset(execution, context);
+    call->gpu_call = NULL;
+    if (TT_UNLIKELY(!tt_is_surely_for_host(queue->gpu, &execution->call))) {
+        tutti_status status = tt_gpu_call_begin(queue->gpu, execution, &call->gpu_call);
+        if (status != TUTTI_OK) {
+            tt_engine_lock(context->engine);
+            tt_comm_fail(queue->watch, status);
+            tt_engine_unlock(context->engine);
+        }
+    }
+    tt_history_add(&context->history, &execution->call.signature);
+}
+
+void tt_request_start(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    if (request->is_message)
+        tt_message_prepare(&request->message, queue);
+    else
+        prepare(queue, &request->collective);
+    tt_engine_lock(queue->context->engine);
+    if (request->is_message)
+        tt_message_start(&request->message, queue);
+    else
+        tt_enqueue(queue, &request->collective);
+    if (!is_over(request))
+        tt_helper_wake(queue->progress);
+    tt_engine_unlock(queue->context->engine);
+}
+
+tutti_status tt_request_wait(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    tt_engine_lock(queue->context->engine);
+    struct tt_waiter waiter = tt_wait_begin(queue->progress, queue);
+    tutti_status status = wait_and_end(request, &waiter);
+    tt_engine_unlock(queue->context->engine);
+    return status;
+}
+
+tutti_status tt_request_test(struct tt_request *request, bool *has_ended)
+{
+    struct tt_progress *progress = request->queue->progress;
+    tt_engine_lock(progress->engine);
+    bool moved = is_over(request) || tt_progress_poll(progress, request->queue).has_moved;
+    if (!is_over(request))
+        tt_progress_watch(progress);
+    if (!is_over(request) && request->is_message)
+        tt_message_watch(&request->message, request->queue);
+    *has_ended = is_over(request);
+    tutti_status status = *has_ended ? end(request) : TUTTI_OK;
+    tt_engine_unlock(progress->engine);
+    if (!moved && progress->idle)
+        progress->idle(progress->idle_context);
+    if (!moved && progress->engine->node.is_oversubscribed)
+        sched_yield();
+    return status;
+}
+
+void tt_request_abandon(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    tt_engine_lock(queue->context->engine);
+    if (!request->is_message && !request->collective.is_done) {
+        tt_comm_fail(queue->watch, TT_FAIL(TUTTI_ERR_PEER, "a request was abandoned"));
+        tt_progress_poll(queue->progress, queue);
+    }
+    end(request);
+    tt_engine_unlock(queue->context->engine);
+}
+
+static tutti_status enqueue_and_wait(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    tt_engine_lock(queue->context->engine);
+    struct tt_waiter waiter = tt_wait_begin(queue->progress, queue);
+    tt_enqueue(queue, &request->collective);
+    tutti_status status = wait_and_end(request, &waiter);
+    tt_engine_unlock(queue->context->engine);
+    return status;
+}
+
+tutti_status tt_request_run(struct tt_request *request)
+{
+    struct tt_context *context = request->queue->context;
+    struct tt_execution *execution = &request->collective.execution;
+    prepare(request->queue, &request->collective);
+    /* Most calls within a node end here, having taken no lock. */
+    if (!request->collective.gpu_call && tt_context_is_direct(context, &execution->call) &&
+        !atomic_load_explicit(&context->is_busy, memory_order_acquire) &&
+        tt_execution_run_directly(execution)) {
+        atomic_store_explicit(&context->finished, execution->call.signature.call,
+                              memory_order_release);
+        return TUTTI_OK;
+    }
+    return enqueue_and_wait(request);
+}
+
+tutti_status tt_await_small_step(struct tt_call_queue *queue, int first, int end)
+{
+    struct tt_request request = {.queue = queue};
+    struct tt_execution *execution = &request.collective.execution;
+    tt_execution_reset(execution, queue->context);
+    tt_execution_start_waiting(execution, first, end);
+    return enqueue_and_wait(&request);
+}

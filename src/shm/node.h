@@ -1,0 +1,136 @@
+/* Collectives within a node, straight on shared memory.
+ *
+ * Each is a *pattern*, which says what a rank writes in a step, whose slots it then waits for, and
+ * what it does with them. One resumable loop runs all patterns. Every rank takes the same number of
+ * steps. */
+#ifndef TT_SHM_NODE_H
+#define TT_SHM_NODE_H
+
+#include "base/blocks.h"
+#include "mem/heap.h"
+#include "shm/layout.h"
+
+struct tt_node_op;
+
+/* The ranks from `first` up to `end`, or if there is a `list`, those at these indexes of it. */
+struct tt_sources {
+    int first;
+    int end;
+    const int *list;
+};
+
+struct tt_node_pattern {
+    const char *name;
+    /* Fills this step's payload. It may read the previous step's payloads, of that step's sources.
+     * It is NULL for an op that only waits. */
+    void (*write)(const struct tt_node_op *op);
+    struct tt_sources (*sources)(const struct tt_node_op *op);
+    void (*read)(const struct tt_node_op *op);
+    bool synchronizes; /* no rank finishes before all have begun */
+    bool waits_first;  /* for its sources, and only then writes */
+    /* This is optional work that needs no source, and so fills the wait for them. */
+    void (*meanwhile)(const struct tt_node_op *op);
+};
+
+struct tt_node_op {
+    /* The caller sets these. */
+    struct tt_channel *channel;
+    const struct tt_signature *signature;
+    const struct tt_reduction *reduction;
+    int divisor;
+    const char *in;
+    char *out;
+    struct tt_blocks blocks; /* block i belongs to rank first_owner + i */
+    int first_owner;
+    int owners;
+    int root;             /* of a gather, a scatter or a rooted reduce */
+    bool keeps_order;     /* of the operands */
+    struct tt_heap *heap; /* NULL unless `in` and `out` are the program's buffers */
+
+    /* The function that starts it sets these. */
+    const struct tt_node_pattern *pattern;
+    const struct tt_node_pattern *zero_copy; /* it takes over if the buffers are in the heap */
+    struct tt_payloads payloads;
+    size_t steps;
+    bool outgrows_cache;
+
+    /* These say where it stands. */
+    size_t step;
+    bool published;
+    bool has_lent_buffers; /* to the other ranks, in this step */
+    bool is_zero_copy;     /* the ranks read each other's buffers */
+    int sources_seen;
+    int awaited; /* the rank that it waits for, or that disagrees */
+    uint64_t awaited_step;
+};
+
+enum tt_node_state {
+    TT_NODE_WAITING,
+    TT_NODE_DONE,
+    TT_NODE_MISMATCH,
+    TT_NODE_FAILED, /* this thread's error message says why */
+};
+
+/* Reading this much more from other cores takes about as long as one more step. */
+#define TT_WORTH_A_STEP (4 * TT_KIB)
+
+/* Below this, two copies cost less than the further steps of a zero-copy call. */
+#define TT_ZERO_COPY_FROM (8 * TT_KIB)
+
+/* Up to this many bytes, an allreduce on at most TT_NODE_FAN_IN ranks is one exchange, in which a
+ * rank reads all the others' vectors. In slices it reads less than two, but takes a step more. */
+static inline size_t tt_most_to_exchange(int ranks)
+{
+    return ranks <= 2 ? SIZE_MAX : TT_WORTH_A_STEP / (size_t)(ranks - 2);
+}
+
+/* Up to this many bytes, the root of a reduce reads all the others' vectors by itself. If they help
+ * it with slices, it reads about three. */
+static inline size_t tt_most_for_root_alone(int ranks)
+{
+    return ranks <= 4 ? SIZE_MAX : TT_WORTH_A_STEP;
+}
+
+/* All ranks get the reduction of the one block. With no elements, it is a barrier. */
+void tt_node_start_allreduce(struct tt_node_op *op);
+/* Each owner gets the reduction of its block of all ranks' `in`, at `out`. */
+void tt_node_start_reduce(struct tt_node_op *op);
+/* Each owner's block, at `in`, goes to its place in all ranks' `out`. With one owner, it is a
+ * broadcast. */
+void tt_node_start_allgather(struct tt_node_op *op);
+/* The root gets the reduction of the one block. */
+void tt_node_start_rooted_reduce(struct tt_node_op *op);
+/* Each rank gets the reduction of the ranks before it, and of its own if `includes_own`. */
+void tt_node_start_scan(struct tt_node_op *op, bool includes_own);
+/* In these three, each rank owns a block. `in` or `out` is that one block, as in the API. */
+void tt_node_start_gather(struct tt_node_op *op);
+void tt_node_start_scatter(struct tt_node_op *op);
+void tt_node_start_alltoall(struct tt_node_op *op);
+/* It only waits until the owners have published the channel's present step, with this signature. */
+void tt_node_start_waiting(struct tt_node_op *op);
+
+/* Goes as far as it can without waiting. */
+enum tt_node_state tt_node_advance(struct tt_node_op *op);
+
+/* For an op that is given up. Whatever others go on to read from this rank's buffers is void. */
+void tt_node_withdraw(const struct tt_node_op *op);
+
+/* A cheap test for whether advancing the op would get anywhere. */
+static inline bool tt_node_can_advance(const struct tt_node_op *op)
+{
+    return tt_channel_has_published(op->channel, op->awaited, op->awaited_step);
+}
+
+/* Waits a few microseconds at most for that, and returns whether it came. */
+static inline bool tt_node_await(const struct tt_node_op *op)
+{
+    return tt_channel_await(op->channel, op->awaited, op->awaited_step, false);
+}
+
+/* After TT_NODE_MISMATCH, this is what the rank `awaited` has called. */
+static inline const struct tt_signature *tt_node_their_signature(const struct tt_node_op *op)
+{
+    return &tt_channel_slot(op->channel, op->awaited, op->channel->step)->signature;
+}
+
+#endif

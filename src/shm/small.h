@@ -1,0 +1,167 @@
+/* The node's part of the inlined small call: the commonest collectives, of a few KiB at most.
+ *
+ * Each takes the one step that its pattern would, with the same layout. The collective is a
+ * constant wherever these functions are called, so the compiler folds away all but that one's own
+ * work. */
+#ifndef TT_SHM_SMALL_H
+#define TT_SHM_SMALL_H
+
+#include "base/shape.h"
+#include "shm/node.h"
+
+struct tt_small_call {
+    struct tt_signature signature;
+    const char *in;
+    char *out;
+    size_t bytes; /* of a block */
+    tt_combine_fn *combine;
+    size_t unit;
+    size_t elements;
+    int root; /* or -1 */
+    struct tt_reduction_scratch *scratch;
+};
+
+#define TT_ONLY_STEP ((struct tt_payload_time){0, 0})
+
+/* Whether a payload has a share for each rank. */
+static inline bool tt_small_scatters(enum tt_collective collective)
+{
+    return collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
+}
+
+/* A block must have fewer bytes than this, since a longer one takes more steps or another pattern.
+ * It is 0 for the collectives that are never inlined. */
+static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
+{
+    size_t most = TT_ZERO_COPY_FROM - 1;
+    if (tt_small_scatters(collective))
+        most = tt_min(most, TT_BULK_PAYLOAD / (size_t)ranks / TT_CACHE_LINE * TT_CACHE_LINE);
+    else if (collective == TT_REDUCE)
+        most = tt_min(most, tt_most_for_root_alone(ranks));
+    else if ((collective == TT_BARRIER || collective == TT_ALLREDUCE) && ranks <= TT_NODE_FAN_IN)
+        most = tt_min(most, tt_most_to_exchange(ranks));
+    else if (collective != TT_BCAST && collective != TT_ALLGATHER)
+        return 0;
+    return most + 1;
+}
+
+TT_FOLDED struct tt_payloads tt_small_lay_out(enum tt_collective collective,
+                                              const struct tt_small_call *call,
+                                              const struct tt_channel *channel)
+{
+    bool has_root = tt_shapes[collective].has_root;
+    int writer = collective == TT_BCAST ? call->root : !call->root;
+    return tt_lay_out(channel, (struct tt_demand){has_root ? TT_ONE_WAY : TT_LOCKSTEP_NOW,
+                                                  call->bytes, call->unit,
+                                                  tt_small_scatters(collective) ? channel->size : 1,
+                                                  has_root ? writer : -1, false});
+}
+
+/* The channel must have room. */
+TT_FOLDED void tt_small_publish(enum tt_collective collective, const struct tt_small_call *call,
+                                struct tt_channel *channel, struct tt_payloads payloads)
+{
+    int rank = channel->rank;
+    bool is_root = call->root == rank;
+    if (tt_small_scatters(collective)) {
+        for (int reader = 0; reader < channel->size; reader++)
+            if (reader != rank)
+                tt_copy_small(tt_share_at(channel, payloads, rank, reader, TT_ONLY_STEP),
+                              call->in + (size_t)reader * call->bytes, call->bytes);
+    } else if (collective != TT_BARRIER && (collective == TT_BCAST ? is_root : !is_root)) {
+        tt_copy_small(tt_payload_at(channel, payloads, rank, TT_ONLY_STEP), call->in, call->bytes);
+    }
+    tt_channel_publish(channel, &call->signature);
+}
+
+TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_small_call *call,
+                                 int rank)
+{
+    size_t own_block = (size_t)rank * call->bytes;
+    const char *from = call->in + (collective == TT_ALLTOALL ? own_block : 0);
+    if ((collective == TT_ALLGATHER || collective == TT_ALLTOALL) && from != call->out + own_block)
+        tt_copy_small(call->out + own_block, from, call->bytes);
+}
+
+TT_FOLDED struct tt_sources tt_small_sources(enum tt_collective collective,
+                                             const struct tt_small_call *call,
+                                             const struct tt_channel *channel)
+{
+    if (collective == TT_BCAST)
+        return (struct tt_sources){call->root, call->root + 1, NULL};
+    bool reads = collective != TT_REDUCE || call->root == channel->rank;
+    return (struct tt_sources){0, reads ? channel->size : 0, NULL};
+}
+
+/* Returns false if one of the sources is late or disagrees. */
+TT_FOLDED bool tt_small_await(const struct tt_small_call *call, const struct tt_channel *channel,
+                              struct tt_sources sources)
+{
+    bool needs_all = sources.end - sources.first == channel->size;
+    for (int source = sources.first; source < sources.end; source++) {
+        const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
+        if (source != channel->rank &&
+            TT_UNLIKELY(!tt_channel_await(channel, source, channel->step, needs_all) ||
+                        !tt_signature_equal(&slot->signature, &call->signature)))
+            return false;
+    }
+    return true;
+}
+
+TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt_channel *channel,
+                               struct tt_payloads payloads, size_t share)
+{
+    struct tt_operands all = tt_operands_at(channel, payloads, share * payloads.piece,
+                                            call->in + share * call->bytes, TT_ONLY_STEP);
+    if (all.count != 2) {
+        /* Only this copy needs an address, so that for two ranks all stays in registers. */
+        struct tt_operands in_memory = all;
+        tt_reduce(
+            &(struct tt_reduction){call->combine, .unit = call->unit, .scratch = call->scratch},
+            call->out, &in_memory, call->elements, 1);
+    } else if (all.own == 0) {
+        call->combine(call->out, all.own_data, all.first + all.stride, call->elements, NULL);
+    } else {
+        call->combine(call->out, all.first, all.own_data, call->elements, NULL);
+    }
+}
+
+TT_FOLDED void tt_small_collect(enum tt_collective collective, const struct tt_small_call *call,
+                                const struct tt_channel *channel, struct tt_payloads payloads)
+{
+    for (int writer = 0; writer < channel->size; writer++) {
+        if (writer == channel->rank)
+            continue;
+        char *to = call->out + (size_t)writer * call->bytes;
+        const char *from = collective == TT_ALLTOALL
+                               ? tt_share_at(channel, payloads, writer, channel->rank, TT_ONLY_STEP)
+                               : tt_payload_at(channel, payloads, writer, TT_ONLY_STEP);
+        if (payloads.area == TT_IN_SWAP_BUFFERS)
+            tt_swap_copy(to, from, call->bytes);
+        else
+            tt_copy_small(to, from, call->bytes);
+    }
+}
+
+/* Reads the sources' payloads, which must be there, and ends the step. */
+TT_FOLDED void tt_small_finish(enum tt_collective collective, const struct tt_small_call *call,
+                               struct tt_channel *channel, struct tt_payloads payloads)
+{
+    bool is_root = call->root == channel->rank;
+    if (collective == TT_BCAST && !is_root)
+        tt_copy_small(call->out, tt_payload_at(channel, payloads, call->root, TT_ONLY_STEP),
+                      call->bytes);
+    else if (collective == TT_ALLREDUCE || (collective == TT_REDUCE && is_root))
+        tt_small_reduce(call, channel, payloads, 0);
+    else if (collective == TT_REDUCE_SCATTER_BLOCK)
+        tt_small_reduce(call, channel, payloads, (size_t)channel->rank);
+    else if (collective == TT_ALLGATHER || collective == TT_ALLTOALL)
+        tt_small_collect(collective, call, channel, payloads);
+    bool has_seen_all = collective == TT_BCAST ? channel->size == 2 && !is_root
+                                               : collective != TT_REDUCE || is_root;
+    if (has_seen_all)
+        channel->horizon = channel->step;
+    tt_end_step(channel, payloads, true);
+}
+
+#endif
