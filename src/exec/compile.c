@@ -2,10 +2,6 @@
 
 #include <stdlib.h>
 
-enum {
-    FIRST_CAPACITY = 4
-};
-
 static bool has_blocks(const struct tt_call *call)
 {
     return tt_has_blocks(call->problem.collective);
@@ -95,16 +91,22 @@ static struct tt_location locate(const struct tt_chunk *chunk, struct tt_place p
     return (struct tt_location){place.buffer, bytes > 0 ? offset_of(chunk, place) : 0};
 }
 
+static tutti_status reserve(struct tt_compiled *compiled, size_t capacity)
+{
+    if (capacity <= compiled->capacity)
+        return TUTTI_OK;
+    struct tt_move *moves = realloc(compiled->moves, capacity * sizeof *moves);
+    if (!moves)
+        return TT_NO_MEMORY("a compiled schedule");
+    compiled->moves = moves;
+    compiled->capacity = capacity;
+    return TUTTI_OK;
+}
+
 static tutti_status append(struct tt_compiled *compiled, const struct tt_move *move)
 {
-    if (compiled->length == compiled->capacity) {
-        size_t capacity = tt_max(2 * compiled->capacity, FIRST_CAPACITY);
-        struct tt_move *moves = realloc(compiled->moves, capacity * sizeof *moves);
-        if (!moves)
-            return TT_NO_MEMORY("a compiled schedule");
-        compiled->moves = moves;
-        compiled->capacity = capacity;
-    }
+    if (compiled->length == compiled->capacity)
+        TT_TRY(reserve(compiled, 2 * compiled->capacity));
     compiled->moves[compiled->length++] = *move;
     return TUTTI_OK;
 }
@@ -246,7 +248,11 @@ tutti_status tt_compile(struct tt_compiled *compiled, const struct tt_chunk *chu
     const struct tt_schedule *schedule = chunk->schedule;
     compiled->shape.unit = 0;
     compiled->length = 0;
-    for (int i = schedule->start[chunk->strand]; i < schedule->start[chunk->strand + 1]; i++)
+    int first = schedule->start[chunk->strand];
+    int end = schedule->start[chunk->strand + 1];
+    /* Most steps become one move each, and the cache has no memory to spare for a guess. */
+    TT_TRY(reserve(compiled, (size_t)(end - first)));
+    for (int i = first; i < end; i++)
         TT_TRY(compile_step(compiled, chunk, &schedule->steps[i]));
     compiled->shape = shape_of(chunk);
     return TUTTI_OK;

@@ -1,4 +1,4 @@
-/* The algorithms, one family a file. Each writes a schedule, and estimates what it will cost. */
+/* Each algorithm writes a schedule and estimates its cost. Each kind has a file of its own. */
 #ifndef TT_PLAN_ALGORITHM_H
 #define TT_PLAN_ALGORITHM_H
 
@@ -7,7 +7,7 @@
 
 enum tt_trait {
     TT_HAS_RADIX = 1 << 0,
-    TT_CUTS_VECTOR = 1 << 1, /* into a block for each member; else a vector is one block */
+    TT_CUTS_VECTOR = 1 << 1, /* a vector is cut into a block for each member */
     TT_TWO_STRANDS = 1 << 2,
     TT_MOVES_RUNS = 1 << 3, /* one message may hold several members' blocks */
     TT_KEEPS_ORDER = 1 << 4,
@@ -21,7 +21,7 @@ struct tt_algorithm {
     unsigned traits;
 };
 
-/* NULL if the collective has no such algorithm. */
+/* Returns NULL if the collective has no such algorithm. */
 const struct tt_algorithm *tt_algorithm_find(enum tt_collective collective,
                                              enum tt_algorithm_id id);
 

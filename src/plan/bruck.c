@@ -10,7 +10,7 @@ static struct tt_span slots(int first, int count)
     return (struct tt_span){{TT_TEMP, first, 0}, 0, count};
 }
 
-/* The slots with `digit` in the place of `unit`: some whole runs, and maybe a short one. */
+/* The slots whose number has a certain digit form some whole runs, and maybe a short one. */
 struct selection {
     int first;
     int unit;
@@ -47,7 +47,7 @@ static void unpack(struct tt_team *team, struct selection to, int from)
             slots(from + to.runs * to.unit, to.rest));
 }
 
-/* Past the n slots come n for what is sent, and n for what is received. */
+/* Runs one round. Behind the n slots lie n more for what is sent, and n for what is received. */
 static void travel(struct tt_team *team, int unit)
 {
     int digits = tt_min_int(team->radix, (team->size - 1) / unit + 1);

@@ -25,7 +25,7 @@ static void join_all(struct builder *builder)
     team->starts = NULL;
 }
 
-/* Its blocks are those of the node's ranks. */
+/* Makes the team of this rank's node, whose blocks are those of the node's ranks. */
 static void join_node(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
@@ -54,7 +54,7 @@ static bool has_neighbours(const struct tt_team *team)
     return tt_layout_node_size(team->layout, team->node) > 1;
 }
 
-/* From the node's rank `first` on, `owners` ranks each own `blocks`. */
+/* In a node step, `owners` consecutive ranks of the node own `blocks` blocks each. */
 struct ownership {
     int first;
     int owners;
@@ -71,10 +71,10 @@ static void reduce_in_node(struct tt_team *team, struct ownership owned)
     team->in = team->out;
 }
 
-static void share_in_node(struct tt_team *team, struct ownership owned)
+static void allgather_in_node(struct tt_team *team, struct ownership owned)
 {
     if (has_neighbours(team))
-        tt_add_step(team, (struct tt_step){TT_STEP_NODE_SHARE, owned.first, owned.owners,
+        tt_add_step(team, (struct tt_step){TT_STEP_NODE_ALLGATHER, owned.first, owned.owners,
                                            .count = owned.blocks, .to = {team->out, 0, 0},
                                            .from = {team->out, 0, 0}});
 }
@@ -128,7 +128,7 @@ static void build_on_rail_leaders(struct builder *builder)
     if (builder->pattern != TT_BCAST)
         tt_wait(team);
     if (builder->pattern != TT_REDUCE)
-        share_in_node(team, owned);
+        allgather_in_node(team, owned);
     else if (is_with_root && owned.owners > 1)
         bring_to_root(builder, owned);
 }
@@ -219,7 +219,7 @@ static void build_allgather(struct builder *builder)
             copy_own(team, team->out, TT_IN);
         tt_linear_gather.build(team);
         run_among_nodes(builder);
-        share_in_node(team, all_at_leader(team));
+        allgather_in_node(team, all_at_leader(team));
     }
     copy_all(builder, TT_OUT, team->out);
 }

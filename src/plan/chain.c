@@ -1,4 +1,4 @@
-/* Open rings, which chunks flow along: each link carries the vector just once. */
+/* Pipelined chains: chunks flow from member to member, so each link carries the vector once. */
 #include "plan/algorithm.h"
 
 static void bcast(struct tt_team *team)
@@ -10,7 +10,7 @@ static void bcast(struct tt_team *team)
         tt_send(team, team->me + 1, tt_out(team, 0, 1));
 }
 
-/* Returns where the reduction of all from the chain's head to this member is. */
+/* Adds this member's input to what its predecessor passes on, and returns where the result is. */
 static struct tt_span add_to_chain(struct tt_team *team, bool is_head, int previous)
 {
     struct tt_span own = tt_in(team, 0, 1);
@@ -46,7 +46,7 @@ static void exscan(struct tt_team *team)
 {
     struct tt_span out = tt_out(team, 0, 1);
     struct tt_span passed = tt_in(team, 0, 1);
-    /* In place, the input is needed after the output has come. */
+    /* In place, the input is still needed after the output has arrived. */
     struct tt_span got = team->in_place ? tt_temp(1, out) : out;
     bool is_last = team->me + 1 == team->size;
     if (team->me > 0)

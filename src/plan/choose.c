@@ -11,19 +11,19 @@
 /* TCP's copies are the core's own work, which smaller chunks cannot hide and only add calls to. */
 #define SMALLEST_TCP_CHUNK TT_MIB
 
-/* On verbs, each message of a chunk has its control packets and registrations, which the model does
- * not count. So chunks with this much for each node are worth a little of the time that it
- * predicts. */
+/* On verbs, each message also needs control packets and registrations, which the model does not
+ * count. So a plan whose chunks have this much for each node wins even if it seems a little
+ * slower. */
 #define AMPLE_SHARE (512 * TT_KIB)
 #define WORTH_OF_AMPLE_CHUNKS 1.03
 
-/* Of two plans that differ only by rounding, the first has the fewer chunks. */
+/* If two plans differ only by rounding, the earlier one wins, since it has fewer chunks. */
 #define CLEARLY_LESS (1 - 1e-9)
 
 enum {
     /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
     MOST_IN_DIRECT_SCAN = 16,
-    /* With fewer there is hardly a pipeline, and the model is too rough to give time away. */
+    /* With fewer chunks there is hardly a pipeline, so the model's own choice stands. */
     FEWEST_AMPLE_CHUNKS = 8,
 };
 
@@ -123,7 +123,7 @@ static void try_radices(struct search *search, struct tt_plan plan)
         try_chunks(search, plan);
         return;
     }
-    /* The first radix that spans the team stands for all larger ones. */
+    /* All radices from the team's size up give the same schedule, so only the first is tried. */
     for (size_t i = 0; i < TT_LENGTH(radices) && plan.radix < size; i++) {
         if (must_pair_up && !tt_is_power_of_two(radices[i]))
             continue;
@@ -211,7 +211,7 @@ static struct tt_plan choose(const struct tt_planner *planner, const struct tt_p
     return is_as_good ? ample : best;
 }
 
-/* Ranks that rounded differently could break a tie differently, and never hear from each other. */
+/* Ranks in different rounding modes could choose different plans, and then wait for each other. */
 struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem)
 {
     femode_t programs = tt_rounding_reset();
@@ -220,7 +220,7 @@ struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_
     return plan;
 }
 
-/* It is worth while if, for the smallest blocks, survey and padding together save a third. */
+/* Agreeing on the largest count first pays if that makes the smallest blocks a third faster. */
 static bool survey_pays(const struct tt_planner *planner, enum tt_collective collective)
 {
     struct tt_problem small = {collective, .bytes = sizeof(uint64_t)};

@@ -21,7 +21,7 @@ static int shrink(int window, int radix)
     return (window + radix - 1) / radix;
 }
 
-/* The window that `window` came from by shrinking. */
+/* Returns the size that the window had one round before it shrank to `window`. */
 static int before_shrinking(int window, int size, int radix)
 {
     while (shrink(size, radix) > window)
@@ -60,13 +60,13 @@ void tt_circulant_reduce_scatter(struct tt_team *team)
 }
 
 /* Gets `count` blocks from the member `distance` on, and sends as many to the one as far back. */
-static void pass_back(struct tt_team *team, int distance, int count, int sated)
+static void pass_back(struct tt_team *team, int distance, int count, int skipped)
 {
     struct run sent = run_after_own(team, 0, count);
     struct run got = run_after_own(team, distance, count);
-    for (int i = 0; i < sent.parts && tt_wrap(team, team->me - distance) != sated; i++)
+    for (int i = 0; i < sent.parts && tt_wrap(team, team->me - distance) != skipped; i++)
         tt_send(team, team->me - distance, tt_out(team, sent.first[i], sent.count[i]));
-    for (int i = 0; i < got.parts && team->me != sated; i++)
+    for (int i = 0; i < got.parts && team->me != skipped; i++)
         tt_receive(team, team->me + distance, tt_out(team, got.first[i], got.count[i]));
 }
 
@@ -87,7 +87,8 @@ void tt_cost_circulant_allgather(struct tt_estimate *cost, int radix)
         int held = shrink(window, radix);
         int messages = (window - 1) / held;
         double bytes = (window - held) * cost->bytes / cost->size / messages;
-        bytes *= 1 + (cost->imbalance - 1) / sqrt(held); /* longer runs even out */
+        /* uneven blocks average out in long runs */
+        bytes *= 1 + (cost->imbalance - 1) / sqrt(held);
         struct tt_route route = tt_route_shift(cost, held * (messages + 1) / 2);
         struct tt_estimate splits = tt_cost_fresh(cost);
         double before = cost->path;

@@ -10,7 +10,7 @@
 
 /* Reduces block i of all members' `in` into member i's `out`, the rest of which is scratch. */
 void tt_circulant_reduce_scatter(struct tt_team *team);
-/* Spreads block i of member i's `out`. If `root_has_all`, the root is sent nothing. */
+/* Gives all members block i of member i's `out`. If `root_has_all`, the root is sent nothing. */
 void tt_circulant_allgather(struct tt_team *team, int radix, bool root_has_all);
 
 void tt_cost_circulant_reduce_scatter(struct tt_estimate *cost);

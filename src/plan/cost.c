@@ -36,9 +36,9 @@ struct tt_route tt_route_tree(const struct tt_estimate *cost, int distance, int 
     return route;
 }
 
-/* What some messages cost on one link. */
+/* The cost of a batch of messages on one link, in seconds. */
 struct traffic {
-    double until_last; /* has been received, if its receiver has nothing else to do */
+    double until_last; /* until an idle receiver has the last message */
     double cpu;        /* at either end */
     double wire;
 };
@@ -54,7 +54,7 @@ static struct traffic traffic_on(const struct tt_link_model *link, int messages,
                             messages * on_wire};
 }
 
-/* The slowest member sets the pace, whichever way its messages take. */
+/* The slowest member sets the pace, whether its messages stay in the node or leave it. */
 static struct traffic traffic_of(const struct tt_model *model, struct tt_route route, int messages,
                                  double bytes)
 {
@@ -67,8 +67,7 @@ static struct traffic traffic_of(const struct tt_model *model, struct tt_route r
     if (messages > 0 && route.sharers > 0)
         remote = traffic_on(network, messages, bytes, tt_model_staging(model, bytes),
                             route.sharers * bytes * network->per_byte);
-    /* A node's members fall out of step, and some of one's flight hides behind the others' bytes.
-     */
+    /* A node's members fall out of step, so one's latency hides partly behind others' bytes. */
     if (route.sharers > 1)
         remote.until_last -=
             fmin(remote.wire * (1 - 1 / route.sharers), network->latency + 2 * network->overhead) /
@@ -102,7 +101,7 @@ void tt_cost_fan_in(struct tt_estimate *cost, struct tt_route route, int message
 {
     struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
     tt_cost_fan_out(cost, route, messages, bytes);
-    /* Their packets interleave, so they end close together, and then queue for the core. */
+    /* The messages' packets interleave, so all arrive at about once and then queue for the core. */
     if (messages > 1 && (route.sharers > 1 || bytes > 4 * TT_KIB))
         cost->path += fmin(traffic.cpu, traffic.wire) * (messages - 1) / messages / 2;
 }
@@ -135,7 +134,7 @@ void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double
     tt_cost_reduce(cost, ranks, bytes / owners);
 }
 
-void tt_cost_node_share(struct tt_estimate *cost, double bytes)
+void tt_cost_node_allgather(struct tt_estimate *cost, double bytes)
 {
     add_work(cost, cost->model->node_step);
     /* A rank copies its own part in, and the others' parts out. */
@@ -170,14 +169,14 @@ void tt_cost_hops(struct tt_estimate *cost, int operands, double bytes, int per_
         tt_cost_exchange(&local, within_node, 1, bytes);
     if (route.sharers > 0)
         tt_cost_exchange(&remote, (struct tt_route){false, route.sharers}, 1, bytes);
-    /* A chunk that passes a node again and again meets no other rank's on its link. */
+    /* If ranks are scattered, a single chunk has each node's link to itself whenever it passes. */
     if (cost->is_scattered && per_member == 1)
         remote.path -= remote.wire * (1 - 1 / route.sharers);
 
     double hops = cost->size - 1;
     double remote_hops = route.sharers > 0 ? hops / cost->run : 0;
     double reducing = (operands - 1) * bytes * cost->model->reduce_per_byte;
-    /* A rank at a node's border has one message of each kind. */
+    /* A rank at a node's border has one message within the node and one across the network. */
     double cpu = fmax(cost->run == 2 ? (local.cpu + remote.cpu) / 2 : local.cpu,
                       route.has_local ? (local.cpu + remote.cpu) / 2 : remote.cpu) +
                  reducing;

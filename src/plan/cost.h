@@ -1,10 +1,10 @@
-/* The words in which algorithms say what they cost. */
+/* An algorithm estimates its cost by calling these functions once for each of its rounds. */
 #ifndef TT_PLAN_COST_H
 #define TT_PLAN_COST_H
 
 #include "plan/model.h"
 
-/* What one chunk costs a team, summed up step by step. */
+/* This describes a team, and sums up what one chunk costs it. Times are in seconds. */
 struct tt_estimate {
     const struct tt_model *model;
     int size; /* of the team */
@@ -17,27 +17,27 @@ struct tt_estimate {
     bool is_even;      /* all runs are equally long */
 
     double path; /* from the first rank's start to the last one's end */
-    double wire; /* for which the busiest link is busy */
-    double cpu;  /* for which the busiest core is busy */
+    double wire; /* time for which the busiest link is busy */
+    double cpu;  /* time for which the busiest core is busy */
     double scratch;
 
-    /* Of the rounds in which all members work, and so one chunk can fill another's pauses: */
+    /* The rest counts only rounds in which all members work, where chunks can overlap. */
     double rounds;
-    double pauses;  /* for which the path waits on anything but the busier of link and core */
+    double pauses;  /* time in which neither the busiest link nor the busiest core works */
     double in_step; /* the busier of the two, summed round by round */
 };
 
-/* The ways that the messages of one round take. */
+/* A route says whether the messages of one round stay within nodes, leave them, or both. */
 struct tt_route {
-    bool has_local; /* some member's stay in its node */
+    bool has_local; /* some messages stay in their node */
     double sharers; /* members of a node whose messages leave it */
 };
 
-/* From each member to the one `distance` on. */
+/* Each member sends to the member that is `distance` further on. */
 struct tt_route tt_route_shift(const struct tt_estimate *cost, int distance);
-/* Among all members of groups of `group`, `distance` apart. */
+/* Groups of `group` members, which lie `distance` apart, exchange among themselves. */
 struct tt_route tt_route_group(const struct tt_estimate *cost, int distance, int group);
-/* The same, where only the groups of every `distance`th member talk. */
+/* The groups are the same, but only those of every `distance`th member talk, as in a tree. */
 struct tt_route tt_route_tree(const struct tt_estimate *cost, int distance, int group);
 
 /* Each member sends `messages` of `bytes`, and receives as many. */
@@ -49,11 +49,11 @@ tt_cost_fan_fn tt_cost_fan_out, tt_cost_fan_in;
 void tt_cost_reduce(struct tt_estimate *cost, int operands, double bytes);
 void tt_cost_copy(struct tt_estimate *cost, double bytes);
 
-/* What the node steps cost `ranks` ranks of which `owners` own `bytes` between them. */
+/* In a node step, `owners` of the node's `ranks` own `bytes` between them. */
 void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double bytes);
-void tt_cost_node_share(struct tt_estimate *cost, double bytes);
+void tt_cost_node_allgather(struct tt_estimate *cost, double bytes);
 
-/* For costing a part by itself, which tt_cost_repeat then adds to the whole. */
+/* Returns an empty estimate for the same team, for a part that tt_cost_repeat adds to the whole. */
 struct tt_estimate tt_cost_fresh(const struct tt_estimate *like);
 /* `part` happens `in_a_row` times on the longest path, and `per_member` times on one member. */
 void tt_cost_repeat(struct tt_estimate *whole, const struct tt_estimate *part, double in_a_row,

@@ -6,20 +6,20 @@
 
 #include "plan/algorithm.h"
 
-struct family {
+struct tree_node {
     int parent; /* -1 at the top */
     int children[2];
     int child_count;
 };
 
-/* A tree on the positions 1 to `size`, in order: a position's lowest set bit gives its height, so
- * the odd ones are leaves. */
+/* The trees are laid out in order on the positions 1 to `size`. A position's lowest set bit gives
+ * its height, so the odd positions are leaves. */
 static int top_of(int size)
 {
     return 1 << (31 - __builtin_clz((unsigned)size));
 }
 
-/* These two return 0 for no child. */
+/* These two functions return 0 if there is no such child. */
 static int left_of(int position)
 {
     return position % 2 == 1 ? 0 : position - (position & -position) / 2;
@@ -40,56 +40,55 @@ static int member_at(const struct tt_team *team, int first, int position)
     return tt_wrap(team, team->root + first + (position - 1 - team->strand + size) % size);
 }
 
-/* This member's relatives in the tree on the members from `first` on. */
-static struct family family_of(const struct tt_team *team, int first)
+/* Returns this member's parent and children in the tree on the members from `first` on. */
+static struct tree_node tree_node_of(const struct tt_team *team, int first)
 {
     int size = team->size - first;
     int own = (tt_wrap(team, team->me - team->root) - first + team->strand) % size + 1;
-    struct family family = {.parent = -1};
+    struct tree_node node = {.parent = -1};
     for (int at = top_of(size); at != own; at = own < at ? left_of(at) : right_of(at, size))
-        family.parent = member_at(team, first, at);
+        node.parent = member_at(team, first, at);
     if (left_of(own))
-        family.children[family.child_count++] = member_at(team, first, left_of(own));
+        node.children[node.child_count++] = member_at(team, first, left_of(own));
     if (right_of(own, size))
-        family.children[family.child_count++] = member_at(team, first, right_of(own, size));
-    return family;
+        node.children[node.child_count++] = member_at(team, first, right_of(own, size));
+    return node;
 }
 
 /* A root stands above both trees, so that it sends each chunk only once. */
-static struct family family_under_root(const struct tt_team *team)
+static struct tree_node node_under_root(const struct tt_team *team)
 {
     if (team->size == 1)
-        return (struct family){.parent = -1};
+        return (struct tree_node){.parent = -1};
     if (team->me == team->root)
-        return (struct family){-1, {member_at(team, 1, top_of(team->size - 1))}, 1};
-    struct family family = family_of(team, 1);
-    if (family.parent < 0)
-        family.parent = team->root;
-    return family;
+        return (struct tree_node){-1, {member_at(team, 1, top_of(team->size - 1))}, 1};
+    struct tree_node node = tree_node_of(team, 1);
+    if (node.parent < 0)
+        node.parent = team->root;
+    return node;
 }
 
-static void pass_down(struct tt_team *team, struct family family)
+static void pass_down(struct tt_team *team, struct tree_node node)
 {
-    if (family.parent >= 0)
-        tt_receive(team, family.parent, tt_out(team, 0, 1));
+    if (node.parent >= 0)
+        tt_receive(team, node.parent, tt_out(team, 0, 1));
     tt_wait(team);
-    for (int i = 0; i < family.child_count; i++)
-        tt_send(team, family.children[i], tt_out(team, 0, 1));
+    for (int i = 0; i < node.child_count; i++)
+        tt_send(team, node.children[i], tt_out(team, 0, 1));
 }
 
-static void pass_up(struct tt_team *team, struct family family)
+static void pass_up(struct tt_team *team, struct tree_node node)
 {
     struct tt_span partial = tt_in(team, 0, 1);
-    for (int i = 0; i < family.child_count; i++)
-        tt_receive(team, family.children[i], tt_temp(i, partial));
+    for (int i = 0; i < node.child_count; i++)
+        tt_receive(team, node.children[i], tt_temp(i, partial));
     tt_wait(team);
-    if (family.child_count > 0 || family.parent < 0) {
-        tt_combine(team, tt_out(team, 0, 1), partial, 0, tt_temp(0, partial),
-                   family.child_count + 1);
+    if (node.child_count > 0 || node.parent < 0) {
+        tt_combine(team, tt_out(team, 0, 1), partial, 0, tt_temp(0, partial), node.child_count + 1);
         partial = tt_out(team, 0, 1);
     }
-    if (family.parent >= 0)
-        tt_send(team, family.parent, partial);
+    if (node.parent >= 0)
+        tt_send(team, node.parent, partial);
     else
         tt_complete(team);
     tt_wait(team);
@@ -97,21 +96,21 @@ static void pass_up(struct tt_team *team, struct family family)
 
 static void bcast(struct tt_team *team)
 {
-    pass_down(team, family_under_root(team));
+    pass_down(team, node_under_root(team));
 }
 
 static void reduce(struct tt_team *team)
 {
-    pass_up(team, family_under_root(team));
+    pass_up(team, node_under_root(team));
 }
 
 static void allreduce(struct tt_team *team)
 {
-    pass_up(team, family_of(team, 0));
-    pass_down(team, family_of(team, 0));
+    pass_up(team, tree_node_of(team, 0));
+    pass_down(team, tree_node_of(team, 0));
 }
 
-/* One sweep through a tree on `size` members, which reduces `operands` at each level. */
+/* Estimates one pass up or down a tree of `size` members, with `operands` reduced at each level. */
 static void estimate_sweep(struct tt_estimate *cost, int size, int operands)
 {
     struct tt_estimate busiest = tt_cost_fresh(cost);
@@ -121,7 +120,7 @@ static void estimate_sweep(struct tt_estimate *cost, int size, int operands)
         (operands > 1 ? tt_cost_fan_in : tt_cost_fan_out)(&level, route, 2, cost->bytes);
         tt_cost_reduce(&level, operands, cost->bytes);
         cost->path += level.path;
-        /* A member has children for every other chunk, and a parent for each. */
+        /* A member has children only for every other chunk, but a parent for all. */
         busiest.cpu = fmax(busiest.cpu, level.cpu - (operands - 1) * cost->bytes *
                                                         cost->model->reduce_per_byte / 2);
         busiest.wire = fmax(busiest.wire, level.wire / 2);

@@ -65,7 +65,7 @@ static void linear_scatter(struct tt_team *team)
 {
     if (team->me != team->root)
         tt_receive(team, team->root, tt_out(team, team->me, 1));
-    /* Backwards, so that the network is busy while the root serves its own node. */
+    /* The root goes backwards, so that the network is busy while it serves its own node. */
     for (int i = 1; i < team->size && team->me == team->root; i++)
         tt_send(team, team->me - i, tt_in(team, tt_wrap(team, team->me - i), 1));
     tt_wait(team);

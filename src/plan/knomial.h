@@ -14,7 +14,7 @@ struct tt_group {
     int leader;
 };
 
-/* The group of up to `span` members that `member` is in. */
+/* Returns the group of up to `span` members that `member` is in. */
 static inline struct tt_group tt_group_of(const struct tt_team *team, int member, int span)
 {
     int first = member - member % span;
@@ -23,7 +23,7 @@ static inline struct tt_group tt_group_of(const struct tt_team *team, int member
     return (struct tt_group){first, count, has_root ? team->root : first};
 }
 
-/* The span of the largest group that this member leads. */
+/* Returns the span of the largest group that this member leads. */
 static inline int tt_knomial_reach(const struct tt_team *team)
 {
     int span = 1;
@@ -37,20 +37,20 @@ static inline int tt_knomial_parent(const struct tt_team *team)
     return tt_group_of(team, team->me, tt_knomial_reach(team) * team->radix).leader;
 }
 
-/* How many groups of `span` merge into one, this member's among them. */
+/* Returns how many groups of `span` merge into the next larger group of this member. */
 static inline int tt_knomial_siblings(const struct tt_team *team, int span)
 {
     return (tt_group_of(team, team->me, span * team->radix).count + span - 1) / span;
 }
 
-/* The `index`th of those. */
+/* Returns one of the groups that tt_knomial_siblings counts. */
 static inline struct tt_group tt_knomial_sibling(const struct tt_team *team, int span, int index)
 {
     return tt_group_of(team, tt_group_of(team, team->me, span * team->radix).first + index * span,
                        span);
 }
 
-/* How many groups of `span` merge at most, for estimates. */
+/* Returns the most groups of `span` that merge anywhere in the tree. Estimates use that. */
 static inline int tt_knomial_widest(int size, int radix, int span)
 {
     return tt_min_int(radix, (size + span - 1) / span);

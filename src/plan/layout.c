@@ -12,7 +12,8 @@ static int by_key_then_rank(const void *left, const void *right, void *node_keys
     return a - b;
 }
 
-/* Leaves each rank's lowest neighbour in `node_of`, and its place in `local_of`. */
+/* Puts the lowest rank of each rank's node in `node_of`, and its place on that node in
+ * `local_of`. */
 static void group_by_key(struct tt_layout *layout, const uint64_t *keys)
 {
     int *sorted = layout->members;

@@ -11,14 +11,13 @@ struct tt_layout {
     int fewest; /* ranks on a node */
     int most;
     bool is_in_order; /* each node's ranks are consecutive */
-    /* And each node is a whole subtree of the pairwise tree on the ranks. */
+    /* In an aligned layout, each node is also a whole subtree of the pairwise tree on the ranks. */
     bool is_aligned;
     int *node_of;    /* by rank */
     int *local_of;   /* by rank: its place on its node */
     int *members;    /* the ranks, node by node */
     int *node_start; /* by node, and one more: where its ranks start in `members` */
-    int *leader_of;  /* by node: the place of the rank that stands for it on the network; 0 at first
-                      */
+    int *leader_of;  /* by node: the place of its node leader; 0 at first */
 };
 
 /* Ranks with equal keys share a node. */
@@ -30,7 +29,7 @@ static inline int tt_layout_node_size(const struct tt_layout *layout, int node)
     return layout->node_start[node + 1] - layout->node_start[node];
 }
 
-/* Where a rank is in `members`. */
+/* Returns a rank's index in `members`. */
 static inline int tt_layout_position(const struct tt_layout *layout, int rank)
 {
     return layout->node_start[layout->node_of[rank]] + layout->local_of[rank];

@@ -9,7 +9,7 @@
 struct tt_link_model {
     double latency;  /* from one process to another, less the overheads */
     double overhead; /* of the CPU, for each message sent or received */
-    /* On a network, of all that a node sends. On shm, of the two ends' copies together. */
+    /* On a network this counts all that a node sends. On shm it covers both ends' copies. */
     double per_byte;
     double eager_limit; /* a larger message takes a rendezvous */
 };
@@ -22,10 +22,10 @@ struct tt_model {
     enum tt_transport_id network;
 };
 
-/* Round figures for current hardware. */
+/* Returns round figures for current hardware. */
 struct tt_model tt_model_default(void);
 
-/* What either end spends on copying a message for the network. TCP's copies are in its figures. */
+/* Returns what either end spends on copying a message. TCP's link figures include its copies. */
 static inline double tt_model_staging(const struct tt_model *model, double bytes)
 {
     bool is_copied =
@@ -37,7 +37,7 @@ static inline double tt_model_staging(const struct tt_model *model, double bytes
  * format. */
 tutti_status tt_model_load(struct tt_model *model, const char *path);
 
-/* Equal for models with equal figures. */
+/* Returns a hash by which ranks can tell whether their models have the same figures. */
 uint64_t tt_model_fingerprint(const struct tt_model *model);
 
 #endif

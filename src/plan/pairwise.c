@@ -5,7 +5,7 @@
 
 #include "plan/algorithm.h"
 
-/* Rounds under way at once: enough to hide the latency, and few enough not to flood a peer. */
+/* This many rounds run at once: enough to hide the latency, and too few to flood a peer. */
 enum {
     WINDOW = 32
 };
@@ -33,18 +33,19 @@ static void estimate(struct tt_estimate *cost)
 {
     double block = cost->bytes / cost->size;
     int neighbours = tt_min_int(cost->sharers, cost->size) - 1;
-    int strangers = cost->size - 1 - neighbours;
+    int remote_peers = cost->size - 1 - neighbours;
     struct tt_route across = {false, cost->sharers};
     struct tt_estimate local = tt_cost_fresh(cost);
     struct tt_estimate window = tt_cost_fresh(cost);
     tt_cost_exchange(&local, (struct tt_route){true, 0}, neighbours, block);
     tt_cost_copy(&local, block);
-    tt_cost_exchange(&window, across, tt_min_int(WINDOW, strangers), block);
-    double windows = fmax((double)strangers / WINDOW, 1);
+    tt_cost_exchange(&window, across, tt_min_int(WINDOW, remote_peers), block);
+    double windows = fmax((double)remote_peers / WINDOW, 1);
     tt_cost_repeat(cost, &window, windows, windows);
     cost->cpu += local.cpu;
     /* The link idles in the windows in which a node's ranks serve each other. */
-    double idle = cost->size > WINDOW && strangers > 0 ? cost->wire * neighbours / strangers : 0;
+    double idle =
+        cost->size > WINDOW && remote_peers > 0 ? cost->wire * neighbours / remote_peers : 0;
     cost->pauses += idle;
     cost->path = fmax(cost->path + idle, fmax(local.path, cost->cpu));
     cost->scratch += tt_min_int(WINDOW, cost->size) * block;

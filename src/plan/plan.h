@@ -45,7 +45,7 @@ struct tt_planner {
     const struct tt_forced *forced;
 };
 
-/* Whose schedule to write. */
+/* A role says whose part of a plan a schedule is. */
 struct tt_role {
     int rank;
     int root; /* -1 if there is none */
@@ -60,25 +60,27 @@ enum {
 /* A plan that needs more scratch than this is taken only if there is no other. */
 #define TT_SCRATCH_BUDGET (32.0 * TT_MIB)
 
-/* Whether the collective runs straight on shared memory, with no plan at all. */
+/* Returns whether the collective runs straight on shared memory, with no plan at all. */
 bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective collective);
 
-/* Whether a collective with private counts should begin by agreeing on the largest. */
+/* In alltoallv, gatherv and scatterv, a rank knows only its own counts. This returns whether such a
+ * call should begin with a survey: an allreduce that finds the largest count. */
 bool tt_plan_needs_survey(const struct tt_planner *planner, enum tt_collective collective);
 
 struct tt_plan tt_plan_choose(const struct tt_planner *planner, const struct tt_problem *problem);
 
-/* Shows `visit` each algorithm, radix and node level that is allowed, at its best chunk size. */
+/* Calls `visit` for each algorithm, radix and node level that is allowed, at its best chunk
+ * size. */
 typedef void tt_plan_visitor(const struct tt_plan *plan, void *context);
 void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *problem,
                   tt_plan_visitor *visit, void *context);
 
-/* Reuses the memory of the schedule that was there. */
+/* Writes one rank's schedule, and reuses the memory of the schedule that was there. */
 tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collective,
                            const struct tt_layout *layout, struct tt_role role,
                            struct tt_schedule *schedule);
 
-/* Such as "shm+recursive-4", or with 8 rail leaders "shm8+ring". Returns `text`. */
+/* Returns `text`, with a name such as "shm+recursive-4" or, with 8 rail leaders, "shm8+ring". */
 const char *tt_plan_name(const struct tt_plan *plan, char text[TT_PLAN_TEXT]);
 
 /* Fails if an algorithm is forced on a collective that does not have it. */

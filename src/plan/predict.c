@@ -9,12 +9,13 @@ enum {
     FRAGMENTS_PER_STRAND = 48
 };
 
-/* Fragments tend to move in step, so two resources never overlap fully. These shares of the lesser
- * one's time are lost. They were fitted to the simulation, as were the halves below. */
+/* Fragments tend to move in step, so two resources never overlap fully. These constants say how
+ * much of the lesser one's time is lost. They and the halves below were fitted to the
+ * simulation. */
 #define LOST_OF_LINK_AND_CORE 0.1
 #define LOST_OF_TEAM_AND_NODE 0.25
 
-/* `bytes` is of the vector, or of all blocks. */
+/* `bytes` is the size of the vector, or of all blocks together. */
 static struct tt_estimate estimate_team(const struct tt_plan *plan,
                                         const struct tt_planner *planner,
                                         enum tt_collective collective, double bytes)
@@ -51,7 +52,7 @@ static void add_node_level(struct tt_estimate *cost, const struct tt_plan *plan,
     if (pattern == TT_REDUCE)
         tt_cost_fan_out(cost, within_node, plan->rail_leaders - 1, bytes / plan->rail_leaders);
     else if (pattern != TT_REDUCE_SCATTER_BLOCK)
-        tt_cost_node_share(cost, bytes);
+        tt_cost_node_allgather(cost, bytes);
 }
 
 static unsigned traits_of(const struct tt_plan *plan, enum tt_collective collective)
@@ -100,7 +101,8 @@ void tt_plan_predict(struct tt_plan *plan, const struct tt_planner *planner,
     plan->seconds = team_seconds(plan, collective, &team, chunks) + node.path;
     if (chunks == 1 || node.cpu == 0)
         return;
-    /* An allreduce has node work on both sides of the team's, so only half of it is in the way. */
+    /* An allreduce has node work before and after the team's, so only half delays the next
+     * chunk. */
     double in_the_way = collective == TT_ALLREDUCE ? node.cpu / 2 : node.cpu;
     double on_core = fmax(chunks * (team.cpu + node.cpu) + (team.path - team.cpu) / 2,
                           team.path + node.path + (chunks - 1) * in_the_way);

@@ -1,4 +1,4 @@
-/* What a whole plan will cost. */
+/* Predicts the time of a whole plan, from its algorithm's estimate for one chunk. */
 #ifndef TT_PLAN_PREDICT_H
 #define TT_PLAN_PREDICT_H
 

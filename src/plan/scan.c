@@ -6,7 +6,7 @@
 #include "plan/algorithm.h"
 #include "plan/knomial.h"
 
-/* Only groups that have another after them pass their total on. */
+/* A group passes its total on only if another group comes after it. */
 static bool needs_total(const struct tt_team *team, int span)
 {
     struct tt_group merged = tt_group_of(team, team->me, span * team->radix);
@@ -38,7 +38,7 @@ static void build(struct tt_team *team, bool includes_own)
     for (int span = 1; span < team->size; span *= team->radix) {
         int earlier = team->me / span % team->radix;
         exchange_totals(team, total, span);
-        /* The total first: in place, the prefix overwrites the input. */
+        /* The total comes first, because in place the prefix overwrites the input. */
         if (needs_total(team, span)) {
             tt_combine(team, tt_blocks_of(team, TT_WORK, 0, 1), total, earlier, others,
                        team->radix);

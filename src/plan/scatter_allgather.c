@@ -11,7 +11,7 @@ static void estimate(struct tt_estimate *cost)
 {
     tt_tree_scatter.estimate(cost);
     tt_cost_circulant_allgather(cost, cost->radix);
-    /* Subtrees get their blocks at different times, so the rounds after that start ragged. */
+    /* Subtrees get their blocks at different times, so the allgather's rounds start unevenly. */
     cost->path *= 1.1;
     cost->scratch = 0;
 }

@@ -1,6 +1,6 @@
 /* A schedule is one rank's part in an algorithm, as data.
  *
- * It speaks of blocks, not bytes, so it does not depend on the size of the message. The engine
+ * It speaks of blocks, not bytes, so it does not depend on the size of the message. The executor
  * cuts a large message into chunks and runs the schedule on several of them at once. A chunk of a
  * vector is cut into the schedule's blocks. If the call has a block for each rank, a chunk is the
  * same part of each of those. */
@@ -24,25 +24,25 @@ struct tt_place {
 };
 
 enum tt_step_kind {
-    /* These two only start, and are over at the next TT_STEP_WAIT. */
+    /* A send or a receive only starts, and is complete after the next TT_STEP_WAIT. */
     TT_STEP_SEND,    /* `from` to `peer` */
     TT_STEP_RECEIVE, /* `to` from `peer` */
     TT_STEP_WAIT,
     TT_STEP_COPY, /* `width` times; the only step that can take blocks which lie apart */
-    /* `to` = the reduction of `width` operands: `own` is number `peer` among them, and the others
-     * follow each other from `from` on. */
+    /* This reduces `width` operands into `to`. The operand `own` is number `peer` among them, and
+     * the others follow each other from `from` on. */
     TT_STEP_REDUCE,
-    /* All the node's ranks take these together. From its rank `peer` on, `width` of them each own
-     * the next `count` blocks. A strand has at most two such steps. */
-    TT_STEP_NODE_REDUCE, /* an owner's blocks of `to` = the reduction of those of all `from`s */
-    TT_STEP_NODE_SHARE,  /* all ranks get the owners' blocks of `from` in `to` */
+    /* All the node's ranks take the next two steps together. From the node's rank `peer` on,
+     * `width` ranks own `count` blocks each. A strand has at most two such steps. */
+    TT_STEP_NODE_REDUCE,    /* all ranks' `from` is reduced into the owners' `to` */
+    TT_STEP_NODE_ALLGATHER, /* all ranks get the owners' `from` in their `to` */
 };
 
 struct tt_step {
     enum tt_step_kind kind;
     int peer;
     int width;
-    /* The blocks that the data stands for, wherever it is kept. They give its size. */
+    /* These are the blocks that the data stands for, wherever it is kept. They give its size. */
     int block;
     int count;
     struct tt_place to;
@@ -61,13 +61,14 @@ struct tt_schedule {
     int capacity;
     bool is_out_of_memory; /* a step was dropped for want of memory */
 
-    /* Chunks take turns on the strands, each a whole algorithm: steps [start[i], start[i + 1]). */
+    /* A strand is a whole algorithm, such as one of the two trees of a double tree. It has the
+     * steps [start[i], start[i + 1]). Chunks take turns on the strands. */
     int strands;
     int start[TT_MAX_STRANDS + 1];
 
     int local_rank; /* the place on its node of the rank whose schedule this is */
     int blocks;     /* that a chunk is cut into */
-    /* Block i belongs to this rank i; NULL for the ranks in their own order. */
+    /* Block i belongs to rank owners[i], or to rank i if this is NULL. */
     const int *owners;
     int work_first; /* TT_WORK holds the blocks [work_first, work_end) */
     int work_end;

@@ -10,25 +10,27 @@
 #include "plan/algorithm.h"
 #include "plan/knomial.h"
 
-/* Member i of `part` holds the shares that the members of `whole` from this one on will hold. */
-static int first_heir(struct tt_group part, struct tt_group whole, int i)
+/* When `part` merges into `whole`, its member i hands its share on to some consecutive members of
+ * `whole`, its successors. This returns the first of them. */
+static int first_successor(struct tt_group part, struct tt_group whole, int i)
 {
     return whole.first + (int)((int64_t)i * whole.count / part.count);
 }
 
-/* The member of `part` that holds the share of `heir`. */
-static int holder_of(struct tt_group part, struct tt_group whole, int heir)
+/* Returns the member of `part` that holds the share of `successor`. */
+static int holder_of(struct tt_group part, struct tt_group whole, int successor)
 {
-    return part.first + (int)(((int64_t)(heir - whole.first + 1) * part.count - 1) / whole.count);
+    return part.first +
+           (int)(((int64_t)(successor - whole.first + 1) * part.count - 1) / whole.count);
 }
 
-/* The first block that `member` holds while the groups are of `span`. */
+/* Returns the first block that `member` holds while the groups have `span` members. */
 static int share_start(const struct tt_team *team, int member, int span)
 {
     for (; span < team->size; span *= team->radix) {
         struct tt_group part = tt_group_of(team, member, span);
-        member =
-            first_heir(part, tt_group_of(team, member, span * team->radix), member - part.first);
+        member = first_successor(part, tt_group_of(team, member, span * team->radix),
+                                 member - part.first);
     }
     return member;
 }
@@ -43,19 +45,19 @@ static struct tt_span share_of(const struct tt_team *team, enum tt_buffer buffer
     return tt_blocks_of(team, buffer, first, end - first);
 }
 
-/* Starts a transfer with each heir of this member's share. */
-static void with_heirs(struct tt_team *team, enum tt_buffer buffer, int span,
-                       void (*transfer)(struct tt_team *, int, struct tt_span))
+/* Starts a transfer with each successor of this member's share. */
+static void with_successors(struct tt_team *team, enum tt_buffer buffer, int span,
+                            void (*transfer)(struct tt_team *, int, struct tt_span))
 {
     struct tt_group part = tt_group_of(team, team->me, span);
     struct tt_group whole = tt_group_of(team, team->me, span * team->radix);
-    int first = first_heir(part, whole, team->me - part.first);
-    int heirs = first_heir(part, whole, team->me - part.first + 1) - first;
-    /* Each group starts at another heir, so that they do not all crowd one link. */
-    for (int i = 0; i < heirs; i++) {
-        int heir = first + (i + team->me / span) % heirs;
-        if (heir != team->me)
-            transfer(team, heir, share_of(team, buffer, heir, span * team->radix));
+    int first = first_successor(part, whole, team->me - part.first);
+    int successors = first_successor(part, whole, team->me - part.first + 1) - first;
+    /* Each group starts at another successor, so that they do not all crowd one link. */
+    for (int i = 0; i < successors; i++) {
+        int successor = first + (i + team->me / span) % successors;
+        if (successor != team->me)
+            transfer(team, successor, share_of(team, buffer, successor, span * team->radix));
     }
 }
 
@@ -70,7 +72,7 @@ static void split(struct tt_team *team, enum tt_buffer partial, int span)
     struct tt_span share = share_of(team, partial, team->me, span * team->radix);
     int operands = tt_knomial_siblings(team, span);
     int own = team->me / span % team->radix;
-    with_heirs(team, partial, span, tt_send);
+    with_successors(team, partial, span, tt_send);
     /* The own group's operand comes last in scratch, unless this member holds it already. */
     for (int i = 0; i < operands; i++) {
         int holder = holder_in_sibling(team, span, i);
@@ -93,7 +95,7 @@ static void merge(struct tt_team *team, int span)
         if (holder != team->me)
             tt_send(team, holder, share_of(team, team->out, team->me, span * team->radix));
     }
-    with_heirs(team, team->out, span, tt_receive);
+    with_successors(team, team->out, span, tt_receive);
     tt_wait(team);
 }
 
@@ -136,7 +138,7 @@ static void estimate_sweep(struct tt_estimate *cost, bool reduces)
         struct tt_estimate usual = tt_cost_fresh(cost);
         tt_cost_exchange(&usual, route, groups - (span == 1),
                          cost->bytes / whole * (whole == cost->size ? cost->imbalance : 1));
-        /* The members of a short last group have more heirs each. */
+        /* The members of a short last group have more successors each. */
         int last_part = (cost->size - 1) % span + 1;
         int last_whole = (cost->size - 1) % (span * cost->radix) + 1;
         struct tt_estimate last = tt_cost_fresh(cost);

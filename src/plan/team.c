@@ -14,7 +14,7 @@ static void make_room(struct tt_schedule *schedule, const struct tt_step *step)
     int end = to.index + step->count;
     if (step->kind == TT_STEP_COPY)
         end += tt_max_int((step->width - 1) * to.stride, 0);
-    if (step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_SHARE)
+    if (step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_ALLGATHER)
         end = step->width * step->count;
     if (to.buffer == TT_TEMP)
         schedule->temp_slots = tt_max_int(schedule->temp_slots, end);
@@ -29,7 +29,7 @@ void tt_add_step(struct tt_team *team, struct tt_step step)
 {
     struct tt_schedule *schedule = team->schedule;
     if (schedule->length == schedule->capacity) {
-        int capacity = 2 * schedule->capacity + 8;
+        int capacity = schedule->capacity + schedule->capacity / 4 + 4;
         struct tt_step *steps = realloc(schedule->steps, (size_t)capacity * sizeof *steps);
         schedule->is_out_of_memory |= !steps;
         if (!steps)

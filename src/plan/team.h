@@ -1,7 +1,7 @@
-/* The words in which algorithms are written.
+/* An algorithm writes its schedule by calling these functions.
  *
- * An algorithm runs on a team: all ranks, one node's ranks, or one rank from each node. Its members
- * and its blocks are numbered from 0. */
+ * It runs on a team: all ranks, one node's ranks, or one rank from each node. A team's members and
+ * its blocks are numbered from 0. */
 #ifndef TT_PLAN_TEAM_H
 #define TT_PLAN_TEAM_H
 
@@ -24,20 +24,20 @@ struct tt_team {
     enum tt_buffer in;
     enum tt_buffer out; /* also for partial results */
 
-    /* The builder's own. */
+    /* The rest is private to build.c and team.c. */
     struct tt_schedule *schedule;
     const struct tt_layout *layout;
     enum tt_team_kind kind;
     int node;
     int rail;              /* the members' place on their nodes */
-    bool has_node_leaders; /* it is of the nodes' leaders, whichever places those have */
+    bool has_node_leaders; /* its members are the node leaders, whatever their places */
     int stand_in;          /* a rank that stands for its node whatever its place, or -1 */
     int first_block;
     const int *starts; /* if set, block i stands for the schedule's [starts[i], starts[i + 1]) */
     int started;       /* transfers since the last wait */
 };
 
-/* Some consecutive blocks, and where they are kept. */
+/* A span is some consecutive blocks, and the place where they are kept. */
 struct tt_span {
     struct tt_place place;
     int block;
@@ -46,7 +46,7 @@ struct tt_span {
 
 struct tt_span tt_blocks_of(const struct tt_team *team, enum tt_buffer buffer, int first,
                             int count);
-/* Room for the same blocks in scratch, from `slot` on. */
+/* Returns room for the same blocks in scratch memory, from `slot` on. */
 struct tt_span tt_temp(int slot, struct tt_span like);
 
 /* Members are taken modulo the team's size. */
@@ -57,7 +57,8 @@ void tt_copy(struct tt_team *team, struct tt_span to, struct tt_span from);
 /* Copies `times` times, moving each span on by its stride. The blocks must be of one size. */
 void tt_copy_strided(struct tt_team *team, struct tt_span to, int to_stride, struct tt_span from,
                      int from_stride, int times);
-/* `to` = the reduction of `operands`: `own` at `position`, the rest in a row from `others` on. */
+/* Reduces into `to`. `own` is operand number `position`; the others lie in a row from `others`
+ * on. */
 void tt_combine(struct tt_team *team, struct tt_span to, struct tt_span own, int position,
                 struct tt_span others, int operands);
 /* Says that the latest tt_combine took in the last of the contributions. */
@@ -75,7 +76,7 @@ static inline struct tt_span tt_out(const struct tt_team *team, int first, int c
     return tt_blocks_of(team, team->out, first, count);
 }
 
-/* `value` modulo the team's size, for values from minus that size on. */
+/* Returns `value` modulo the team's size. It may be as low as minus that size. */
 static inline int tt_wrap(const struct tt_team *team, int value)
 {
     return (value + team->size) % team->size;

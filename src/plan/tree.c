@@ -8,7 +8,7 @@ static void bcast(struct tt_team *team)
     if (team->me != team->root)
         tt_receive(team, tt_knomial_parent(team), data);
     tt_wait(team);
-    /* The largest subtrees first: they have the longest way to go. */
+    /* The largest subtrees come first, since their data has the longest way to go. */
     for (int span = tt_knomial_reach(team) / team->radix; span > 0; span /= team->radix) {
         for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
             int child = tt_knomial_sibling(team, span, i).leader;

@@ -31,7 +31,7 @@ static void look_at_port(const struct tt_settings *settings, const struct tt_por
         return;
     }
     port->mtu = 128 << rail.address.mtu;
-    port->is_short_of_memory = rail.size.is_frugal;
+    port->is_short_of_memory = rail.size.is_small;
     tt_rail_close(&rail);
 }
 

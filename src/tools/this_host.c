@@ -21,7 +21,7 @@ static void show_features(const struct tt_settings *settings, const struct tt_po
            : rail.port.is_iwarp   ? "iWARP"
                                   : "RoCE",
            rail.nic.gigabits, 128 << rail.address.mtu,
-           rail.size.is_frugal ? ", little lockable memory" : "", features);
+           rail.size.is_small ? ", little lockable memory" : "", features);
     tt_rail_close(&rail);
 }
 

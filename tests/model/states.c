@@ -91,6 +91,16 @@ void fail_queue_pair(struct queue_pair *qp)
         qp->attributes.qp_state = IBV_QPS_ERR;
 }
 
+/* A reset empties both of the queue pair's own queues, but leaves a shared one alone. */
+static void reset(struct local_qp *qp)
+{
+    nic_forget(qp);
+    if (!qp->qp.qp_base.srq && qp->shared->receives) {
+        struct receive_queue *receives = fabric_at(qp->shared->receives);
+        receives->taken = receives->posted;
+    }
+}
+
 EXPORT int ibv_modify_qp(struct ibv_qp *given, struct ibv_qp_attr *wanted, int mask)
 {
     MAY_FAIL(EIO);
@@ -105,7 +115,7 @@ EXPORT int ibv_modify_qp(struct ibv_qp *given, struct ibv_qp_attr *wanted, int m
         if (given->state == IBV_QPS_RTR)
             given->qp_num = FIRST_QP + (uint32_t)(qp->shared - model.fabric->qps);
         if (given->state == IBV_QPS_RESET)
-            nic_forget(qp);
+            reset(qp);
         nic_run();
     }
     model_leave();

@@ -26,8 +26,9 @@ static struct instruction compile_node_step(const struct experiment *experiment,
     int size = tt_layout_node_size(layout, layout->node_of[rank]);
     int local = layout->local_of[rank];
     bool owns = local >= step->peer && local < step->peer + step->width;
-    if (step->kind == TT_STEP_NODE_SHARE)
-        return (struct instruction){TT_STEP_NODE_SHARE, owns, !owns || step->width > 1, step->width,
+    if (step->kind == TT_STEP_NODE_ALLGATHER)
+        return (struct instruction){TT_STEP_NODE_ALLGATHER, owns, !owns || step->width > 1,
+                                    step->width,
                                     .amount = (float)(step->width * owned * model->copy_per_byte)};
     double seconds = (step->width - owns) * owned * model->copy_per_byte +
                      owns * (size - 1) * owned * model->reduce_per_byte;

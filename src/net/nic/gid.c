@@ -29,7 +29,7 @@ void tt_gid_consider(struct tt_gid_list *list, const struct tt_gid *gid)
         list->gids[at] = *gid;
 }
 
-/* -1 if the two cannot talk. */
+/* Returns how well two GIDs suit each other, or -1 if they cannot talk. */
 static int pair_score(const struct tt_gid *a, const struct tt_gid *b)
 {
     if (a->type != b->type ||

@@ -23,7 +23,7 @@ static struct ibv_mr *register_dmabuf(const struct tt_rail *rail, struct iovec d
 struct ibv_mr *tt_register_device_memory(const struct tt_rail *rail, struct iovec data, int access)
 {
     tt_cuda_context context = tt_allocation_at(data.iov_base).context;
-    /* Or else the program's cuMemcpy could return before the NIC can see its bytes. */
+    /* Without this, the program's cuMemcpy could return before the NIC can see its bytes. */
     TT_CUDA(context, cuPointerSetAttribute, &(unsigned){1}, TT_CUDA_SYNC_MEMOPS, data.iov_base);
     struct ibv_mr *region = register_dmabuf(rail, data, access, context);
     return region ? region : tt_ibv.reg_mr(rail->pd, data.iov_base, data.iov_len, access);

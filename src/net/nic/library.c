@@ -26,7 +26,8 @@ struct library {
 
 static tutti_status load_symbols(const struct library *library)
 {
-    /* Never closed: drivers register themselves for the life of the process. */
+    /* The library is never closed, since drivers register themselves for the life of the
+     * process. */
     void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
         return TT_FAIL(TUTTI_ERR_TRANSPORT, "cannot load %s: %s", library->file, dlerror());

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-/* Each is a field, then the symbol that fills it. */
+/* Each entry names a field of the table of calls, and the symbol that fills it. */
 #define TT_IBV_CALLS(X) TT_DEVICE_CALLS(X) TT_QUEUE_CALLS(X)
 
 #define TT_DEVICE_CALLS(X)                                                                         \

@@ -13,14 +13,14 @@ struct tt_pool {
     char *free; /* each free buffer starts with a pointer to the next */
 };
 
-/* The memory is zeroed. It needs closing even after a failure. */
+/* The buffers start out as zeros. The pool must be closed even if this fails. */
 tutti_status tt_pool_open(struct tt_pool *pool, struct ibv_pd *pd, int count, size_t size,
                           int access);
 void tt_pool_close(struct tt_pool *pool);
 /* Makes all buffers free. */
 void tt_pool_refill(struct tt_pool *pool);
 
-/* One must be free. */
+/* The caller must know that a buffer is free. */
 char *tt_pool_take(struct tt_pool *pool);
 void tt_pool_give(struct tt_pool *pool, char *buffer);
 

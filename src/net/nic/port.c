@@ -59,7 +59,7 @@ static const char *examine(struct ibv_context *device, const struct tt_settings 
     port->is_iwarp = device->device->transport_type == IBV_TRANSPORT_IWARP;
     if (device->device->transport_type != IBV_TRANSPORT_IB && !port->is_iwarp)
         return "neither InfiniBand, RoCE nor iWARP";
-    /* The exported call fills only the fields of its day, and the driver's own has them all. */
+    /* The exported call fills only the older fields, while the driver's own fills them all. */
     struct verbs_context *driver = verbs_get_ctx_op(device, query_port);
     if (driver ? driver->query_port(device, nic->number, &port->attributes, sizeof port->attributes)
                : tt_ibv.query_port(device, nic->number, (void *)&port->attributes))

@@ -1,4 +1,4 @@
-/* Making a queue, and finding it again. */
+/* Creates queue pairs, and finds them again by their numbers. */
 #include <errno.h>
 #include <stdlib.h>
 

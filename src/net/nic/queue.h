@@ -37,7 +37,7 @@ struct tt_work {
     uint64_t operand;
     uint64_t desired;
     char *buffer; /* from the rail's pool */
-    char *result; /* where its contents go */
+    char *result; /* where the buffer's contents go on completion */
     struct tt_tracker *tracker;
 };
 
@@ -56,14 +56,14 @@ struct tt_queue {
     struct tt_work *works;
 };
 
-/* `type` is IBV_QPT_DRIVER for a DC initiator. It needs closing even after a failure. */
+/* `type` is IBV_QPT_DRIVER for a DC initiator. The queue must be closed even if this fails. */
 tutti_status tt_queue_open(struct tt_queue *queue, struct tt_rail *rail, enum ibv_qp_type type,
                            uint32_t receives);
 void tt_queue_close(struct tt_queue *queue);
 struct tt_queue *tt_queue_find(const struct tt_rail *rail, uint32_t qp_number);
 
 tutti_status tt_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr attributes, int mask);
-/* The last step for RC and DC. */
+/* Moves an RC queue pair or a DC initiator to the state RTS. */
 tutti_status tt_queue_start_sending(struct tt_queue *queue, uint32_t first_psn, uint8_t reads);
 
 #endif

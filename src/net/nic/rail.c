@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-static const struct tt_rail_size roomy = {
+static const struct tt_rail_size full_rail = {
     .completions = 4096,
     .receives = 256,
     .recycled = TT_MAX_BATCH,
@@ -16,8 +16,8 @@ static const struct tt_rail_size roomy = {
     .segment_bytes = 4 * TT_KIB,
 };
 
-/* Under 64 KiB in all, with the device's own queues and some connections. */
-static const struct tt_rail_size frugal = {
+/* This locks under 64 KiB in all, counting the device's own queues and some connections. */
+static const struct tt_rail_size small_rail = {
     .completions = 64,
     .receives = 8,
     .recycled = 1,
@@ -26,10 +26,10 @@ static const struct tt_rail_size frugal = {
     .depth = 8,
     .initiators = 2,
     .segment_bytes = 2 * TT_KIB,
-    .is_frugal = true,
+    .is_small = true,
 };
 
-/* What connections and users' buffers will need, beside a roomy rail. */
+/* Connections and users' buffers need this much locked memory, beside a full rail's own. */
 #define HEADROOM TT_MIB
 
 tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
@@ -57,7 +57,7 @@ tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, st
     return TUTTI_OK;
 }
 
-/* Only what will be used is read, which is the point of this way. */
+/* The extended interface is faster because it reads only the fields that will be used. */
 static struct ibv_wc read_completion(struct ibv_cq_ex *cq)
 {
     struct ibv_wc wc = {cq->wr_id, cq->status, .qp_num = ibv_wc_read_qp_num(cq)};
@@ -76,7 +76,7 @@ int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH])
     struct ibv_cq_ex *cq = rail->extended_cq;
     if (!cq)
         return ibv_poll_cq(rail->cq, TT_MAX_BATCH, completions);
-    /* No ibv_next_poll: if that finds nothing, Soft-RoCE's ibv_end_poll skips an entry. */
+    /* ibv_next_poll is avoided: if it finds nothing, Soft-RoCE's ibv_end_poll skips an entry. */
     for (int count = 0; count < TT_MAX_BATCH; count++) {
         int cause = ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0});
         if (cause != 0)
@@ -87,7 +87,7 @@ int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH])
     return TT_MAX_BATCH;
 }
 
-/* What the device says that it lacks. The rest is found by trying. */
+/* Drops the features that the device says it lacks. The others are found out by trying. */
 static tutti_status query_features(struct tt_rail *rail)
 {
     enum {
@@ -114,7 +114,7 @@ static tutti_status query_features(struct tt_rail *rail)
     /* iWARP ends a connection that finds no receive, so each must have its own, and count them. */
     if (limits->orig_attr.max_srq_wr < rail->size.receives || rail->port.is_iwarp)
         tt_rail_drop(rail, TT_FEATURE_SRQ);
-    if (!tt_rail_has(rail, TT_FEATURE_SRQ) || rail->size.is_frugal)
+    if (!tt_rail_has(rail, TT_FEATURE_SRQ) || rail->size.is_small)
         tt_rail_drop(rail, TT_FEATURE_RINGS);
     return TUTTI_OK;
 }
@@ -230,7 +230,7 @@ static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)
     return TUTTI_OK;
 }
 
-/* The limit cannot simply be read: it does not bind a process with CAP_IPC_LOCK. */
+/* The memlock limit cannot simply be read, since it does not bind a process with CAP_IPC_LOCK. */
 static bool has_headroom(const struct tt_rail *rail)
 {
     struct tt_pool trial = {0};
@@ -241,10 +241,10 @@ static bool has_headroom(const struct tt_rail *rail)
 
 tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare)
 {
-    if (!is_spare && open_with(rail, roomy) == TUTTI_OK && has_headroom(rail))
+    if (!is_spare && open_with(rail, full_rail) == TUTTI_OK && has_headroom(rail))
         return TUTTI_OK;
     tt_rail_close(rail);
-    tutti_status status = open_with(rail, frugal);
+    tutti_status status = open_with(rail, small_rail);
     if (status != TUTTI_OK)
         tt_rail_close(rail);
     return status;

@@ -14,7 +14,7 @@ enum {
     TT_RNR_DELAY = 12, /* 0.64 ms */
 };
 
-/* What peers must know of a rail. */
+/* A rail's address holds all that peers must know to reach it. */
 struct tt_rail_address {
     uint32_t hello_qp;
     uint32_t dc_target; /* 0 if there is none */
@@ -23,7 +23,7 @@ struct tt_rail_address {
     uint8_t mtu; /* enum ibv_mtu */
     uint8_t needs_grh;
     uint8_t has_srq;
-    uint8_t reads; /* and atomics, that it serves at once on a queue pair */
+    uint8_t reads; /* the reads and atomics that a queue pair serves at once */
     char name[20]; /* of its device and port, for messages */
     struct tt_gid_list gids;
     struct sockaddr_in6 listener; /* librdmacm's, or a sockaddr_in */
@@ -39,11 +39,11 @@ struct tt_rail_size {
     int depth;
     int initiators;
     size_t segment_bytes;
-    bool is_frugal;
+    bool is_small;
 };
 
 struct tt_rail {
-    /* Set by the caller. */
+    /* The caller of tt_rail_open sets these fields. */
     struct tt_verbs *verbs;
     const struct tt_verbs_settings *settings;
     struct tt_nic nic;
@@ -64,7 +64,7 @@ struct tt_rail {
     struct ibv_cq_ex *extended_cq; /* the same, or NULL */
     struct ibv_srq *srq;
     struct tt_pool receives;
-    char *emptied[TT_MAX_BATCH]; /* of those, and yet to be posted again */
+    char *emptied[TT_MAX_BATCH]; /* receive buffers that are yet to be posted again */
     int emptied_count;
     struct tt_pool sends;
     struct tt_pool datagrams;
@@ -110,25 +110,25 @@ static inline uint32_t tt_rail_qkey(const struct tt_rail *rail)
     return (uint32_t)tt_hash(rail->secret, "qkey", 4) >> 1;
 }
 
-/* A spare rail, or one under a low memlock limit, gets little memory. Closed if it fails. */
+/* A spare rail, or one under a low memlock limit, gets little memory. A failure closes the rail. */
 tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare);
 void tt_rail_close(struct tt_rail *rail);
 /* Brings the datagram queue pair from any state to work, with all its receives posted. */
 tutti_status tt_rail_start_datagrams(struct tt_rail *rail);
-/* Adds the names of its features. */
+/* Appends the names of the rail's features to `text`. */
 void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room);
 
 /* Posts buffers of `pool`: to `qp`, or for NULL to the shared receive queue. */
 tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
                                    const struct tt_pool *pool, char *const *buffers, int count);
 tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool);
-/* Returns how many, or -1. */
+/* Returns how many completions it has taken, or -1 on an error. */
 int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH]);
 
-/* dc.c. If it cannot, it drops the feature. */
+/* Opens the DC target and initiators, in dc.c. If that fails, the rail goes on without DC. */
 void tt_dc_open(struct tt_rail *rail);
 void tt_dc_close(struct tt_rail *rail);
-/* From any state. */
+/* Brings a DC initiator from any state to RTS. */
 tutti_status tt_dc_start_initiator(struct tt_queue *initiator);
 
 #endif

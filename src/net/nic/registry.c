@@ -42,7 +42,7 @@ static struct tt_registration **bucket_of(struct tt_registry *registry, struct t
                 ->buckets[(range.start * UINT64_C(0x9e3779b97f4a7c15) >> 40) % TT_REGISTRY_BUCKETS];
 }
 
-/* Nobody gets it again, and it goes once its last user is done. */
+/* Takes a registration out of the cache. It is deregistered once its last user is done. */
 static void retire(struct tt_registry *registry, struct tt_registration *registration)
 {
     if (registration->is_kept) {
@@ -134,7 +134,7 @@ static struct tt_registration *find_or_add(struct tt_registry *registry, struct 
     found->range = range;
     found->is_target = is_target;
     found->allocation = allocation;
-    /* Watched before it is pinned, so that no change falls in between. */
+    /* The memory is watched before it is pinned, so that no change can fall in between. */
     found->is_kept =
         (registry->heap &&
          (allocation || tt_heap_offset(registry->heap, tt_pointer(range.start)))) ||
@@ -165,7 +165,7 @@ static struct ibv_mr *register_on(struct tt_registry *registry, const struct tt_
         tt_registry_shrink(registry);
         region = tt_ibv.reg_mr(rail->pd, data.iov_base, data.iov_len, access);
     }
-    /* One request for all pages, in the stead of a fault for each. It is only advice. */
+    /* One prefetch of all pages spares a fault for each. The driver may ignore it. */
     if (region && registry->is_paged)
         ibv_advise_mr(
             rail->pd,

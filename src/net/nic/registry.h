@@ -1,8 +1,8 @@
-/* Registers users' buffers, and keeps the registrations for as long as they stay true.
+/* The registration cache: it registers users' buffers, and keeps them while they stay valid.
  *
- * One with on-demand paging follows the address space, and so always does. A pinned one is kept
- * only while its memory is watched, and one of GPU memory while its allocation lives. Each covers
- * just the bytes of one transfer. */
+ * A registration with on-demand paging follows the address space, so it always stays valid. A
+ * pinned one is kept only while its memory is watched, and one of GPU memory while its allocation
+ * lives. Each covers just the bytes of one transfer. */
 #ifndef TT_NET_NIC_REGISTRY_H
 #define TT_NET_NIC_REGISTRY_H
 
@@ -46,14 +46,14 @@ struct tt_registry {
 void tt_registry_open(struct tt_registry *registry, struct tt_rail *rails, int count, int rank,
                       const struct tt_heap *heap);
 
-/* On the rails that are bits of `wanted`. NULL if it cannot. */
+/* Registers `data` on the rails that are bits of `wanted`. Returns NULL if that fails. */
 struct tt_registration *tt_registry_get(struct tt_registry *registry, struct iovec data,
                                         bool is_target, const struct tt_rail *rails,
                                         unsigned wanted);
 void tt_registry_put(struct tt_registry *registry, struct tt_registration *registration,
                      bool may_keep);
 void tt_registry_forget(struct tt_registry *registry, struct tt_range range);
-/* Drops those whose GPU memory has been freed, which they would keep from going back. */
+/* Drops the registrations of GPU memory that has been freed, since they keep it pinned. */
 void tt_registry_sweep(struct tt_registry *registry);
 /* Unpins all that is not in use, to make room. */
 void tt_registry_shrink(struct tt_registry *registry);

@@ -24,7 +24,7 @@ static bool may_reach_host(const struct ifaddrs *entry, const struct tt_tcp_sett
     return address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-/* It asks through a socket, since /sys may show another network namespace's interfaces. */
+/* This asks through a socket, since /sys may show another network namespace's interfaces. */
 static struct tt_own_address describe(const struct ifaddrs *entry, int any_socket)
 {
     struct tt_own_address own = {{tt_ip_of((const void *)entry->ifa_addr), .mtu = 1}, 0};

@@ -16,9 +16,9 @@ enum {
 
 struct tt_address {
     struct in6_addr ip;
-    uint32_t megabits; /* a second, or 0 if the driver does not say */
+    uint32_t megabits; /* the link's speed, or 0 if the driver does not say */
     uint16_t mtu;      /* 0 in the unused places of a rank's record */
-    uint16_t name;     /* a hash of the interface's */
+    uint16_t name;     /* a hash of the interface's name */
 };
 
 struct tt_own_address {
@@ -26,11 +26,11 @@ struct tt_own_address {
     unsigned interface; /* its index */
 };
 
-/* One way to call a peer. Its figures are those of the weaker end. */
+/* A route is one way to connect to a peer. Its speed and MTU are those of the weaker end. */
 struct tt_route {
     struct tt_address to;
     unsigned scope;  /* the interface that a link-local address is called through; else 0 */
-    int kinship;     /* with the proven route */
+    int likeness;    /* how like the proven route it is */
     int common_bits; /* with the nearest of this host's addresses */
 };
 
@@ -51,14 +51,14 @@ struct tt_address_book {
     struct tt_route proven;
 };
 
-/* Collective, unless it is open already. Its directory and settings must be set, and it needs
- * closing even after a failure. */
+/* All ranks call this together, unless the book is open already. Its directory and settings must be
+ * set, and it must be closed even after a failure. */
 tutti_status tt_address_book_open(struct tt_address_book *book);
 void tt_address_book_close(struct tt_address_book *book);
 
-/* It fails if there is none. The list needs freeing even then. */
+/* Lists the routes to a rank, and fails if there is none. The caller frees the list even then. */
 tutti_status tt_routes_find(const struct tt_address_book *book, int rank, struct tt_routes *routes);
-/* The same from the addresses of a peer on another host. It may find none. */
+/* Lists the routes to the addresses of a peer on another host. It may find none. */
 tutti_status tt_routes_rank(const struct tt_address_book *book, const struct tt_address *theirs,
                             int count, struct tt_routes *routes);
 
@@ -68,14 +68,14 @@ union tt_socket_address {
     struct sockaddr_in6 v6;
 };
 
-/* Returns its length. */
+/* Fills in the socket address of a route's far end, and returns its length. */
 socklen_t tt_socket_address(const struct tt_route *route, uint16_t port,
                             union tt_socket_address *out);
 
-/* Starts a call that does not block. Returns its socket, or -1 with errno set. */
+/* Starts to connect without blocking. Returns the socket, or -1 with errno set. */
 int tt_route_call(const struct tt_route *route, uint16_t port);
 
-/* Whether a connection has the same address at both ends. */
+/* Returns whether a connection has the same address at both ends. */
 bool tt_tcp_stays_in_host(int fd);
 
 static inline struct tt_route tt_loopback_route(void)

@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "net/tcp/socket.h"
 
-/* A route that swallows packets costs little in the first round, and one that is only slow gets
- * longer later. The best is not left for a slower network over one lost packet. */
+/* In the first round, all routes but the best get little time, in case they swallow packets. The
+ * best always gets long enough that one lost packet does not move the job to a slower network. */
 #define FIRST_PATIENCE (TT_SECOND / 4)
 #define PATIENCE (4 * TT_SECOND)
 #define PAUSE_BETWEEN_ROUNDS (TT_SECOND / 10)
@@ -145,14 +145,14 @@ static void give_up(struct tt_tcp *tcp, struct tt_socket *sock)
     tt_stream_lost(tcp->base.net, sock->peer);
 }
 
-/* The network is down, or the peer took this slow rank for a stranger. Neither need last. */
+/* These errors mean that the network is down, or the peer tired of waiting. Neither need last. */
 static bool may_pass(int cause)
 {
     return cause == ETIMEDOUT || cause == EHOSTUNREACH || cause == ENETUNREACH ||
            cause == ENETDOWN || cause == EADDRNOTAVAIL || cause == ECONNRESET || cause == EPIPE;
 }
 
-/* It goes round the routes for as long as the best one is merely silent. */
+/* Tries the next route. The rounds go on for as long as the best route is merely silent. */
 static void dial_next_address(struct tt_tcp *tcp, struct tt_socket *sock, int cause)
 {
     sock->state = TT_SOCKET_CONNECTING;

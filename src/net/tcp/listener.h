@@ -10,13 +10,13 @@ struct tt_listener {
     int round; /* of the bootstrap, with the ranks' ports */
 };
 
-/* Collective. It fails on all ranks if one cannot listen, or has called another in vain for
- * `patience` nanoseconds. It needs closing even then. */
+/* All ranks call this together. It fails on all if one cannot listen, or cannot reach another
+ * within `patience` nanoseconds. The listener must be closed even then. */
 tutti_status tt_listener_open(struct tt_listener *listener, struct tt_address_book *book,
                               int64_t patience);
 void tt_listener_close(struct tt_listener *listener);
 
-/* Where to call `rank`. The list of routes needs freeing, even after a failure. */
+/* Finds a rank's port and the routes to it. The caller frees the list, even after a failure. */
 tutti_status tt_listener_find(const struct tt_listener *listener, int rank, uint16_t *port,
                               struct tt_routes *routes);
 

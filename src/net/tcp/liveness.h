@@ -11,16 +11,16 @@
 
 enum tt_sign {
     TT_SIGN_NONE,
-    TT_SIGN_EXISTS, /* the process does, but may be stopped */
-    TT_SIGN_RUNS,   /* it has just been seen to */
-    TT_SIGN_ENDED,  /* its node is there, and it is not */
+    TT_SIGN_EXISTS, /* the process exists, but may be stopped */
+    TT_SIGN_RUNS,   /* the process has just answered */
+    TT_SIGN_ENDED,  /* its node is there, but the process is not */
 };
 
 enum {
     TT_PROBED_ROUTES = 4
 };
 
-/* A call by a rank's best few routes at once. */
+/* A liveness probe connects to a rank by its best few routes at once. */
 struct tt_probe {
     uint16_t port;
     int count;
@@ -29,18 +29,18 @@ struct tt_probe {
     /* The route that last led to the rank, or else the best. A refusal on another proves nothing,
      * since it may come from some other host that has the same address. */
     int trusted;
-    bool was_refused; /* on that one */
+    bool was_refused; /* on the trusted route */
     int64_t last_sign;
     int64_t dialled;
 };
 
-/* Collective. Where a firewall or the lack of IP would make them lie, no rank gets a listener. */
+/* All ranks call this together. If a firewall would make probes lie, no rank gets a listener. */
 tutti_status tt_liveness_open(struct tt_listener *listener, struct tt_address_book *book);
 void tt_liveness_close(struct tt_listener *listener);
 /* Shows callers that this process runs. */
 void tt_liveness_answer(const struct tt_listener *listener);
 
-/* `now` is in nanoseconds, on any clock. False if there is no way to probe. */
+/* `now` is in nanoseconds, on any clock. Returns false if there is no way to probe. */
 bool tt_probe_start(struct tt_probe *probe, const struct tt_listener *listener, int rank,
                     int64_t now);
 enum tt_sign tt_probe_read(struct tt_probe *probe, int64_t now);

@@ -21,7 +21,7 @@ enum {
     MOST_CALLS = 8
 };
 
-/* Calls to one rank, by its routes in order. */
+/* An attempt connects to one rank, by its routes in order. */
 struct attempt {
     struct tt_routes routes;
     uint16_t port;

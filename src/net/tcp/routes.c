@@ -1,4 +1,4 @@
-/* Ranks the ways to call a peer, and calls. */
+/* Ranks the routes to a peer, and connects by them. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -51,8 +51,7 @@ static const struct tt_own_address *find_own(const struct tt_address_book *book,
     return NULL;
 }
 
-/* The address that the kernel would call from, or NULL. Connecting a datagram socket sends nothing.
- */
+/* Returns the kernel's source address for a route, or NULL. Connecting by UDP sends nothing. */
 static const struct tt_own_address *find_source(const struct tt_address_book *book,
                                                 const struct tt_route *route)
 {
@@ -67,7 +66,7 @@ static const struct tt_own_address *find_source(const struct tt_address_book *bo
 }
 
 /* Addresses on one network have many leading bits in common, unless they are link-local. */
-static int kinship(const struct tt_route *proven, const struct tt_route *route)
+static int likeness(const struct tt_route *proven, const struct tt_route *route)
 {
     if (proven->scope == 0 && route->scope == 0)
         return tt_ip_common_bits(&proven->to.ip, &route->to.ip);
@@ -79,7 +78,7 @@ static struct tt_route weigh(const struct tt_address_book *book, struct tt_route
 {
     route.to.megabits = from ? (uint32_t)tt_min(route.to.megabits, from->address.megabits) : 0;
     route.to.mtu = from ? (uint16_t)tt_min(route.to.mtu, from->address.mtu) : 0;
-    route.kinship = book->has_proven ? kinship(&book->proven, &route) : 0;
+    route.likeness = book->has_proven ? likeness(&book->proven, &route) : 0;
     for (int i = 0; i < book->own_count && route.scope == 0; i++)
         route.common_bits = tt_max_int(route.common_bits,
                                        tt_ip_common_bits(&book->own[i].address.ip, &route.to.ip));
@@ -93,15 +92,15 @@ static void add_link_local(const struct tt_address_book *book, const struct tt_a
                            int place, struct tt_routes *routes)
 {
     int own_place = 0;
-    bool has_namesake = false;
+    bool has_same_name = false;
     for (const struct tt_own_address *own = book->own; own < book->own + book->own_count; own++) {
         if (!IN6_IS_ADDR_LINKLOCAL(&own->address.ip))
             continue;
-        bool is_namesake = !has_namesake && own->address.name == to->name;
-        if (is_namesake || (place < PAIRED_FREELY && own_place < PAIRED_FREELY))
+        bool is_same_name = !has_same_name && own->address.name == to->name;
+        if (is_same_name || (place < PAIRED_FREELY && own_place < PAIRED_FREELY))
             routes->list[routes->count++] = weigh(
-                book, (struct tt_route){*to, own->interface, .common_bits = is_namesake}, own);
-        has_namesake |= is_namesake;
+                book, (struct tt_route){*to, own->interface, .common_bits = is_same_name}, own);
+        has_same_name |= is_same_name;
         own_place++;
     }
 }
@@ -110,8 +109,8 @@ static int best_first(const void *left, const void *right)
 {
     const struct tt_route *a = left;
     const struct tt_route *b = right;
-    if (a->kinship != b->kinship)
-        return b->kinship - a->kinship;
+    if (a->likeness != b->likeness)
+        return b->likeness - a->likeness;
     if (a->to.megabits != b->to.megabits)
         return a->to.megabits > b->to.megabits ? -1 : 1;
     if (a->to.mtu != b->to.mtu)
@@ -129,7 +128,7 @@ tutti_status tt_routes_rank(const struct tt_address_book *book, const struct tt_
     int link_local = 0;
     for (const struct tt_address *to = theirs; to < theirs + count && to->mtu > 0; to++) {
         struct tt_route route = {.to = *to};
-        /* One that this host has too, as a container bridge's often is, would lead back here. */
+        /* An address that this host has too, as a container bridge's often is, leads back here. */
         if (find_own(book, &to->ip))
             continue;
         if (IN6_IS_ADDR_LINKLOCAL(&to->ip))

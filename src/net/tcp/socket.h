@@ -30,7 +30,7 @@ struct tt_socket {
     struct tt_tcp_hello hello;
     size_t hello_bytes;
 
-    /* While dialling. */
+    /* The rest is used only while this end is dialling. */
     struct tt_routes routes;
     uint16_t port;
     int route; /* the one that is being tried; -1 in the pause before a round of them */

@@ -4,7 +4,7 @@
 
 #include "net/transport.h"
 
-/* Collective. It fails on all ranks or on none. */
+/* All ranks call this together, and it fails on all of them or on none. */
 tutti_status tt_tcp_open(const struct tt_transport_context *context,
                          struct tt_transport **transport);
 

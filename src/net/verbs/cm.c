@@ -68,7 +68,7 @@ tutti_status tt_cm_listen(struct tt_rail *rail)
     return TUTTI_OK;
 }
 
-/* librdmacm cannot connect a queue pair to itself, and on InfiniBand and RoCE need not. */
+/* librdmacm cannot connect a queue pair to itself. On InfiniBand and RoCE, plain verbs can. */
 static tutti_status connect_to_self(struct tt_path *path)
 {
     const struct tt_rail *rail = path->rail;
@@ -99,7 +99,7 @@ tutti_status tt_cm_call(struct tt_path *path)
         return connect_to_self(path);
     struct sockaddr_in6 from = rail->address.listener;
     struct sockaddr_in6 to = path->theirs->listener;
-    from.sin6_port = 0; /* it lies at the same place in a sockaddr_in */
+    from.sin6_port = 0; /* a sockaddr_in has its port at the same place */
     TT_TRY(CHECK(create_id, rail->verbs->cm_events, &path->connection->id, path, RDMA_PS_TCP));
     set_options(path->connection->id, rail->settings);
     return CHECK(resolve_addr, path->connection->id, (struct sockaddr *)&from,
@@ -214,7 +214,7 @@ static tutti_status take_answer(struct tt_path *path, enum rdma_cm_event_type ty
     return TUTTI_OK;
 }
 
-/* After a call that crossed the peer's, or that a busy peer left unanswered, it is tried again. */
+/* If a request crossed the peer's, or a busy peer left it unanswered, it is made again later. */
 static tutti_status take_refusal(struct tt_path *path, const struct rdma_cm_event *event)
 {
     tt_set_error("librdmacm: %s, status %d", tt_cm.event_str(event->event), event->status);

@@ -6,9 +6,9 @@ static struct tt_work take_oldest(struct tt_queue *queue)
     return queue->works[queue->completed++ % queue->depth];
 }
 
-/* One peer's failure flushes an initiator's requests to all peers. With streams, any of them may
- * have been carried out, so they count as lost: segments are then sent again, and writes made good.
- * Without, none has, and only an atomic is not tried again. */
+/* When one peer fails, a DC initiator flushes its requests to all peers. With streams, any of them
+ * may have been carried out, so they count as lost and the layers above repeat them. Without
+ * streams none has been, so all but the atomics are simply posted again. */
 static void recover(struct tt_queue *initiator)
 {
     struct tt_rail *rail = initiator->rail;

@@ -1,4 +1,4 @@
-/* The life of one RC queue pair. */
+/* Opens, connects and closes the RC queue pair of a path. */
 #include <stdlib.h>
 
 #include "net/verbs/state.h"
@@ -59,7 +59,7 @@ static tutti_status try_to_open(struct tt_path *path)
     connection->queue.path = path;
     connection->hello = tt_hello_for(path, TT_HELLO_CONNECT);
     connection->hello.qp = connection->queue.qp->qp_num;
-    /* Differs from job to job, so that a stray packet for a reused number is not taken. */
+    /* The PSN differs from job to job, so a stray packet for a reused queue pair is dropped. */
     connection->hello.first_psn =
         (uint32_t)tt_hash(rail->secret + path->generation, &connection->hello.qp,
                           sizeof connection->hello.qp) &

@@ -3,7 +3,7 @@
  * Nothing is ordered across queue pairs, so each stripe has a marker behind it on its own. */
 #include "net/verbs/state.h"
 
-/* Less than this is not worth a second request. */
+/* A stripe of less than this is not worth a request of its own. */
 #define SMALLEST_STRIPE (8 * TT_KIB)
 
 struct stripes {
@@ -11,7 +11,8 @@ struct stripes {
     struct tt_path *paths[TT_MAX_RAILS];
 };
 
-/* Paths that work, side by side, among the rails that have keys. Only the first may be far. */
+/* Finds working paths that share no rail, among the rails that are bits of the two masks. Only the
+ * first path may use a rail that is far from this rank. */
 static struct stripes find_stripes(struct tt_remote *remote, unsigned own_rails,
                                    unsigned their_rails)
 {
@@ -89,7 +90,7 @@ void tt_direct_deregister(struct tt_transport *self, struct tt_region *region, b
     region->handle = NULL;
 }
 
-/* Leaves those that can send. If one of them is full, all wait, so that the rails share evenly. */
+/* Keeps the stripes that can send. If one is full they all wait, so that the rails share evenly. */
 static bool keep_ready(struct stripes *stripes, struct tt_queue **queues, size_t bytes)
 {
     int ready = 0;
@@ -133,8 +134,7 @@ size_t tt_direct_write(struct tt_transport *self, const struct tt_region *region
         return 0;
 
     unsigned group = remote->writes_started++ % TT_WRITE_GROUPS;
-    /* Held open meanwhile: if posting fails, the caller must not hear of that before it knows of
-     * it. */
+    /* The extra count keeps the group from completing before the caller knows that it started. */
     remote->open_stripes[group] = (uint8_t)(stripes.count + 1);
     remote->lost_groups &= ~(1U << group);
     size_t started = 0;

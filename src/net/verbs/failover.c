@@ -1,20 +1,19 @@
-/* When a path fails: another takes over, or it is connected again.
+/* When a path fails, another path takes over, or it is connected again.
  *
  * Its queue pair is stopped, which fails all requests on it. Segments are numbered, so they are
- * sent again whether they arrived or not. Writes are left to the layer above. Atomics are never
+ * sent again whether they arrived or not. The layer above repeats RDMA writes. Atomics are never
  * repeated.
  *
- * Retries that run out prove only silence. So if no other path is left, the rank is cut off and not
- * lost: its paths are reset to how they began, and connect on demand as they did then. Whether that
- * has gone on for too long is for the watchdog to say. */
+ * Retries that run out prove only silence. So if no other path is left, the rank is not given up:
+ * its paths are reset, and connect on demand as they did at first. The watchdog decides when that
+ * has gone on for too long. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "net/verbs/state.h"
 
-/* A stopped queue pair has reported all that it had received by then. It also spaces out the tries.
- */
+/* By this time a stopped queue pair has reported all it received. It also spaces out retries. */
 #define RESET_AFTER (50 * TT_MILLISECOND)
 
 static const char *likely_cause(enum ibv_wc_status status)
@@ -57,8 +56,7 @@ static bool has_alternative(const struct tt_path *path, bool on_other_rail)
     return false;
 }
 
-/* What is learned of the rank from now on must not be learned a second time, so its record stays.
- */
+/* The rank's record is held for good, since a fresh one would try the broken paths again. */
 static void note_break(struct tt_remote *remote)
 {
     remote->holds += !remote->has_broken;
@@ -132,7 +130,7 @@ void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion)
         tt_path_fail(path);
 }
 
-/* The end that has been reset more often leads, and the other follows it. */
+/* If the other end has been reset more often than this one, this end resets too. */
 bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello)
 {
     if (hello->generation > path->generation) {
@@ -144,8 +142,8 @@ bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello)
     return !path->is_broken;
 }
 
-/* Requests that succeeded unsignalled stay in the queue until a later one completes. On a stopped
- * queue pair any request does so at once, and sends nothing. Returns whether none is left. */
+/* Requests that succeeded unsignalled stay in the queue until a later one completes, so this posts
+ * one more, which a stopped queue pair flushes at once. Returns whether the queue is empty. */
 static bool drain(struct tt_path *path)
 {
     struct tt_queue *queue = path->connection ? &path->connection->queue : NULL;

@@ -17,7 +17,8 @@ struct tt_path *tt_hello_path(struct tt_rail *rail, const struct tt_hello *hello
     return path && tt_path_catch_up(path, hello) ? path : NULL;
 }
 
-/* Once declined, for good: a hello that is still on its way must not revive half a connection. */
+/* A connection stays declined, since a hello that is still on its way must not revive half of
+ * it. */
 static bool accepts(struct tt_path *path)
 {
     struct tt_rail *rail = path->rail;
@@ -38,7 +39,7 @@ static void hear_connect(struct tt_path *path, const struct tt_hello *hello)
 {
     if (!accepts(path))
         return;
-    /* It is for a connection that has been replaced. The answer has that end follow. */
+    /* The hello is for a connection that has been replaced. The answer makes its sender reset. */
     if (hello->generation != path->generation) {
         tt_hello_send(path, TT_HELLO_CONNECT);
         return;

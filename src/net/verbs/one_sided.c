@@ -1,5 +1,5 @@
-/* Windows and barrier counters. All requests for one reach it through its owner's first rail, since
- * atomics are atomic only within one NIC. Their data goes by way of the pool. */
+/* Windows and barrier counters. Atomics are atomic only within one NIC, so all requests for a
+ * window or counter go through its owner's first rail. Their data is staged in the rail's pool. */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static void deregister(struct tt_target_memory *target)
     *target = (struct tt_target_memory){NULL, NULL};
 }
 
-/* There is little of it, and all processes on the NIC share it. */
+/* A NIC has little memory, and all its processes share that, so this may well fail. */
 static void try_device_memory(const struct tt_rail *rail, size_t bytes,
                               struct tt_target_memory *target)
 {
@@ -115,7 +115,7 @@ static size_t start_access(struct tt_transport *self, const struct tt_access *ac
         tt_queue_post(queue, &work, 1);
         return bytes;
     }
-    /* A write is acknowledged before it is sure to be in memory. A read behind it is not. */
+    /* A write is acknowledged before it is sure to be in memory, so a read follows to flush it. */
     memcpy(buffer, access->data, bytes);
     struct tt_work pair[] = {
         {path, IBV_WR_RDMA_WRITE, .data = work.data, .address = work.address, .key = work.key},
@@ -171,7 +171,7 @@ static bool add_to_counter(struct tt_transport *self, int peer, int set, int wor
     struct tt_remote *remote = tt_remote_get(tt_verbs_of(self), peer);
     struct tt_access add = {TT_FETCH_ADD, peer, offset_of(set, word), .bytes = sizeof addend,
                             .operand = addend};
-    /* The next may take another queue, so it waits for the last. */
+    /* An add waits for the previous one, since it may take another queue and overtake it. */
     return remote && remote->counter_adds.pending == 0 &&
            start_access(self, &add, &remote->address.counters, &remote->counter_adds) > 0;
 }

@@ -1,4 +1,4 @@
-/* Starting the transport: choosing ports, opening them, and seeing that they reach other nodes. */
+/* Starts the transport: chooses ports, opens them, and checks that they reach other nodes. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -10,10 +10,10 @@
 #include "net/verbs/verbs.h"
 
 #define LONGEST_GREETING 20.0 /* seconds */
-/* For a neighbour whose last datagram was lost. */
+/* A rank answers probes for this much longer, in case a neighbour's last datagram was lost. */
 #define LINGER (100 * TT_MILLISECOND)
 
-/* What a rank would choose, before it knows its turn. */
+/* Ranks publish which ports they like best, so that those who like the same ones can take turns. */
 struct preference {
     uint64_t equals;
     uint64_t distance;
@@ -99,9 +99,10 @@ static tutti_status open_rails(struct opener *opener)
     struct tt_verbs *verbs = opener->verbs;
     verbs->epoll = epoll_create1(EPOLL_CLOEXEC);
     tutti_status status = TUTTI_OK;
-    /* Any one will do. After a frugal one, what memory can be locked is needed for connections. */
+    /* One rail is enough. If it had to be small, the memory that can be locked is nearly used
+     * up. */
     for (int i = 0;
-         i < opener->choice.count && (verbs->rail_count == 0 || !verbs->rails->size.is_frugal); i++)
+         i < opener->choice.count && (verbs->rail_count == 0 || !verbs->rails->size.is_small); i++)
         status = open_rail(opener, i);
     if (verbs->rail_count == 0)
         return status;
@@ -121,7 +122,7 @@ static bool has_answered(const struct tt_remote *remote)
     return has;
 }
 
-/* Returns whether it has been heard. */
+/* Probes a rank's paths if that is due, and returns whether the rank has answered on any. */
 static bool greet(struct tt_remote *remote)
 {
     if (tt_timer_is_due(&remote->next_try) && !remote->has_echoed) {

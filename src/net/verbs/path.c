@@ -13,7 +13,7 @@ static void ask_for_connection(struct tt_path *path)
     bool is_new = !path->connection;
     if (!tt_timer_is_due(&path->timer))
         return;
-    /* It may have failed since it was last heard on. An answer opens it again. */
+    /* The path may have failed since it last answered. Another answer opens it again. */
     if (path->timer.interval >= TT_LONGEST_INTERVAL && !path->has_dc &&
         path->remote->can_fail_over && path->remote->path_count > 1 && !tt_rail_uses_cm(path->rail))
         path->is_open = false;
@@ -37,7 +37,7 @@ struct tt_queue *tt_path_queue(struct tt_path *path)
     if (!path->is_open || path->is_closed)
         return NULL;
     struct tt_contact *contact = &rail->verbs->contacts[path->remote->rank];
-    bool deserves_one = contact->busyness >= BUSY && !contact->keeps_to_dc &&
+    bool deserves_one = contact->dc_segments >= BUSY && !contact->keeps_to_dc &&
                         rail->connections < rail->settings->rc_peers && !rail->verbs->is_leaving;
     if (!path->has_dc || deserves_one || path->connection)
         ask_for_connection(path);

@@ -1,4 +1,4 @@
-/* Posts requests, and books them in their queue. */
+/* Posts work requests, and records them in their queue until they complete. */
 #include <endian.h>
 
 #include "net/verbs/state.h"
@@ -86,8 +86,8 @@ static int post_list(const struct tt_queue *queue, struct tt_work *works, int co
     return ibv_post_send(queue->qp, requests, &refused);
 }
 
-/* A request keeps its place until it or a later one is signalled and polled. Only RC can let some
- * go unsignalled: elsewhere each holds an address that may be wanted for another peer. */
+/* A request keeps its place until it or a later one is signalled and polled. Only RC lets some go
+ * unsignalled, since a DC or UD request holds an address handle that may have to be freed. */
 TT_FOLDED bool must_signal(const struct tt_queue *queue, const struct tt_work *work,
                            uint32_t number)
 {
@@ -98,7 +98,7 @@ TT_FOLDED bool must_signal(const struct tt_queue *queue, const struct tt_work *w
            rail->free_completions < rail->size.completions / 2;
 }
 
-/* Books a request that is about to be posted, and returns the queue's copy. */
+/* Records a request that is about to be posted, and returns the queue's copy. */
 TT_FOLDED struct tt_work *enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
 {
     struct tt_rail *rail = queue->rail;
@@ -136,7 +136,7 @@ void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
         fail_to_post(rail, works, count, cause);
 }
 
-/* The commonest request by far, so here the compiler gets to fold all other kinds away. */
+/* This is the commonest request by far, so it is specialised for the compiler to inline. */
 void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
                             uint32_t key, uint32_t immediate)
 {
@@ -149,7 +149,7 @@ void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_
                            .key = key,
                            .immediate = immediate};
     struct tt_work *entered = enter(queue, &work, queue->posted);
-    /* What is not folded in gets the queue's copy: a `work` that escaped could not be folded. */
+    /* Calls that are not inlined get the queue's copy, so that `work` can stay in registers. */
     int cause = queue->builder ? post_extended(queue, &work, 1) : post_list(queue, entered, 1);
     if (TT_UNLIKELY(cause != 0))
         fail_to_post(queue->rail, entered, 1, cause);

@@ -1,4 +1,4 @@
-/* The ranks that this one talks to. Idle ones are forgotten, so that state stays small. */
+/* Keeps a record for each rank that this one talks to, and frees idle ones to bound memory. */
 #include <stdlib.h>
 
 #include "net/verbs/state.h"

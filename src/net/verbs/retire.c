@@ -1,4 +1,4 @@
-/* What follows the end of a request, whether it has succeeded or not, and the end of a link. */
+/* Cleans up after a request has succeeded or failed, and after a link has been lost. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +16,7 @@ void tt_remote_fail(struct tt_remote *remote)
     if (remote->has_failed)
         return;
     remote->has_failed = true;
-    /* Stops the NIC before the transfers give their buffers back. */
+    /* The NIC must stop before the transfers give their buffers back. */
     for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
         tt_path_stop(path);
     tt_stream_lost(remote->verbs->base.net, remote->rank);
@@ -65,7 +65,7 @@ void tt_segments_forget(struct tt_remote *remote)
         tt_segment_forget_oldest(remote);
 }
 
-/* After a break, a path to the rank has carried a request. */
+/* Tells the user that a rank whose path broke has been reached again. */
 static void confirm_recovery(struct tt_remote *remote)
 {
     const struct tt_verbs *verbs = remote->verbs;

@@ -1,4 +1,4 @@
-/* Which rails may talk to which.
+/* Works out which of this rank's rails may reach which of a peer's.
  *
  * Addresses only hint at that: two fabrics may share a prefix, two subnets may be routed, and hosts
  * name their devices as they like. So the paths to a rank are ranked here by those hints, and
@@ -43,21 +43,22 @@ static int find_route(struct tt_path *path)
         .port_num = rail->nic.number,
     };
     memcpy(path->route.grh.dgid.raw, &destination.address, sizeof destination.address);
-    /* A target has one MTU and one GID for all comers. */
+    /* A DC target has one MTU and one GID for all its peers. */
     path->has_dc =
         mine->dc_target && theirs->dc_target && mine->mtu == theirs->mtu &&
         path->route.is_global == mine->needs_grh && mine->needs_grh == theirs->needs_grh &&
         source.index == mine->gids.gids[0].index && destination.index == theirs->gids.gids[0].index;
 
     bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&source.address);
-    int kinship = is_ipv4 ? tt_min_int(common_bits - 96, 24) / 8 : tt_min_int(common_bits, 64) / 16;
+    int likeness =
+        is_ipv4 ? tt_min_int(common_bits - 96, 24) / 8 : tt_min_int(common_bits, 64) / 16;
     int near_ends = (rail->index < rail->verbs->near_count) +
                     (path->their_rail < path->remote->address.near_count);
-    return 8 * kinship + 2 * near_ends + (rail->index == path->their_rail);
+    return 8 * likeness + 2 * near_ends + (rail->index == path->their_rail);
 }
 
-/* Moves the most promising of the paths from `first` on to that place. Those between rails that no
- * earlier path uses come before the rest, so that the first few are side by side. */
+/* Moves the most promising of the paths from `first` on to that place. It prefers a path between
+ * rails that no earlier path uses, so that the first few paths can work in parallel. */
 static void bring_best_forward(struct tt_remote *remote, int *scores, int first)
 {
     int best = first;
@@ -100,7 +101,7 @@ tutti_status tt_paths_plan(struct tt_remote *remote)
     }
     for (int i = 0; i < remote->path_count; i++) {
         bring_best_forward(remote, scores, i);
-        /* librdmacm finds out for itself. */
+        /* librdmacm needs no probe, since it finds out for itself whether a path works. */
         remote->paths[i].is_open =
             remote->path_count == 1 || tt_rail_uses_cm(remote->paths[i].rail);
     }

@@ -43,7 +43,7 @@ enum tt_hello_kind {
     TT_HELLO_BROKEN, /* "this other path has failed, so do not wait for your retries" */
 };
 
-/* It travels as a datagram, or as librdmacm's private data. */
+/* A hello sets up or probes a path. It travels as a datagram, or as librdmacm's private data. */
 struct tt_hello {
     uint64_t secret;
     int32_t from;
@@ -51,7 +51,7 @@ struct tt_hello {
     uint8_t kind;
     uint8_t rail;        /* the sender's */
     uint8_t can_receive; /* the sender's queue pair is connected */
-    uint8_t wants_reply; /* the sender does not know that of the receiver's */
+    uint8_t wants_reply; /* the sender does not know if the receiver's is */
     uint32_t qp;         /* of a broken path, the sender's rail x TT_MAX_RAILS + the receiver's */
     uint32_t first_psn;
     uint32_t ring_key;
@@ -72,7 +72,7 @@ struct tt_connection {
     uint64_t ring_address;   /* the peer's; 0 if the two use no rings */
     uint32_t ring_key;
 
-    /* Credits, in slots of the rings or else in unshared receives. They count on, and wrap. */
+    /* These count credits, which are ring slots or else unshared receives. They may wrap. */
     uint32_t sent;
     uint32_t freed;
     uint32_t read;
@@ -80,7 +80,7 @@ struct tt_connection {
     struct tt_link owing; /* in the transport's list, while credit is due and cannot be sent */
 };
 
-/* Spaces out the repeats of a datagram. */
+/* A timer spaces out the repeats of a datagram, with exponential backoff. */
 struct tt_timer {
     int64_t due;
     int64_t interval;
@@ -110,9 +110,9 @@ struct tt_path {
     struct tt_connection *connection;
     struct tt_timer timer;
     bool is_open;     /* it is known to work, or there is no other to try */
-    bool is_closed;   /* it is known not to */
+    bool is_closed;   /* it is known not to work */
     bool is_broken;   /* it has failed in use, and stays closed unless it is reset */
-    int64_t reset_at; /* when that is due, or 0 */
+    int64_t reset_at; /* when its reset is due, or 0 */
     /* It counts the resets, so that a new connection is told from the one that it replaces. */
     uint32_t generation;
     bool has_answered;
@@ -138,8 +138,8 @@ struct tt_remote {
     int surveys;
 
     bool can_fail_over; /* to another path, or to the same one once it is connected again */
-    bool has_broken;    /* one of its paths, ever */
-    char *warning;      /* of a break, to be given once a path has worked */
+    bool has_broken;    /* one of its paths has broken at some time */
+    char *warning;      /* why a path broke; printed once one works again */
     struct tt_link lost_segments;
 
     struct tt_link early; /* segments that have overtaken others */
@@ -150,7 +150,7 @@ struct tt_remote {
     struct tt_tracker counter_adds;
 };
 
-/* It starts each segment that goes as a send. */
+/* This header starts each segment that travels as a send. */
 struct tt_segment_header {
     int32_t rank;
     uint32_t word;
@@ -165,11 +165,11 @@ struct tt_kept_segment {
     char data[];
 };
 
-/* All that is kept for every rank of the job. */
+/* These 16 bytes are all that is kept for every rank of the job. */
 struct tt_contact {
     struct tt_remote *remote;
     unsigned next_out : TT_SEQUENCE_BITS;
-    unsigned busyness : 8; /* segments sent by DC */
+    unsigned dc_segments : 8; /* segments sent by DC */
     unsigned keeps_to_dc : 1;
     unsigned next_in : TT_SEQUENCE_BITS;
     unsigned heard_on : 2; /* the rail of its latest segment */
@@ -217,7 +217,7 @@ static inline struct tt_verbs *tt_verbs_of(struct tt_transport *transport)
     return TT_CONTAINER(transport, struct tt_verbs, base);
 }
 
-/* How many requests it can take now. */
+/* Returns how many more requests the queue can take now. */
 static inline int tt_queue_room(const struct tt_queue *queue)
 {
     return tt_min_int((int)(queue->depth - (queue->posted - queue->completed)),
@@ -232,8 +232,8 @@ static inline struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_h
         (uint8_t)kind, .rail = (uint8_t)rail->index,    .generation = path->generation};
 }
 
-/* Only post.c, hello.c and failover.c call each other in a
- * circle, since a request that cannot be posted fails its path, and that sends a hello. */
+/* The functions below are listed by file. Only post.c, hello.c and failover.c call each other in a
+ * circle: a request that cannot be posted fails its path, and that sends a hello. */
 
 /* route.c */
 tutti_status tt_paths_plan(struct tt_remote *remote);
@@ -256,7 +256,7 @@ void tt_segments_forget(struct tt_remote *remote);
 tutti_status tt_connection_open(struct tt_path *path);
 /* Puts the queue pair in its first state, and posts its receives. */
 tutti_status tt_connection_prepare(struct tt_path *path, struct ibv_qp_attr initial, int mask);
-/* For a connection that datagrams have arranged. */
+/* Connects the queue pair to the one that the peer's hello names. */
 tutti_status tt_connection_complete(struct tt_path *path, const struct tt_hello *theirs);
 void tt_connection_adopt_ring(struct tt_connection *connection, const struct tt_hello *theirs);
 void tt_connection_close(struct tt_path *path);
@@ -276,7 +276,7 @@ static inline bool tt_has_too_many_remotes(const struct tt_verbs *verbs)
 /* post.c */
 /* Posts the requests with one doorbell. If that fails, so do they and their path. */
 void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count);
-/* The same for one write into a ring, on an RC queue pair. */
+/* Posts one write into a peer's ring, on an RC queue pair. */
 void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
                             uint32_t key, uint32_t immediate);
 
@@ -287,15 +287,16 @@ void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
 /* Fails the path, for the reason in this thread's error message. The link is lost unless another
  * path may work. */
 void tt_path_fail(struct tt_path *path);
-/* The same for a reason that may pass, such as silence. Without another path, all are reset. */
+/* Fails the path for a reason that may pass. If it was the last, all paths are reset. */
 void tt_path_interrupt(struct tt_path *path);
-/* Does one or the other, as befits the status of a completion that has failed. */
+/* Fails or interrupts the path, according to the status of a failed completion. */
 void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion);
-/* A request on the rail's datagram queue pair has failed. That is stopped, and soon restarted. */
+/* Stops the rail's datagram queue pair after a failure, and has it restarted soon. */
 void tt_datagrams_fail(struct tt_rail *rail);
 /* Resets all paths, for a rank to which none is left. */
 void tt_remote_cut_off(struct tt_remote *remote);
-/* Whether the path is ready for that hello. If not, it soon will be, and the hello comes again. */
+/* Returns whether the path is ready for the hello. If not, it will be when the hello is
+ * repeated. */
 bool tt_path_catch_up(struct tt_path *path, const struct tt_hello *hello);
 /* Resets the paths that are due. The completion queues must have just been polled to the end. */
 void tt_paths_reset(struct tt_verbs *verbs);
@@ -317,7 +318,7 @@ static inline bool tt_path_is_connected(const struct tt_path *path)
     return path->connection && path->connection->can_send && !path->is_broken;
 }
 
-/* The usual case of a busy peer, in which tt_path_best has nothing to choose or to do. */
+/* Returns true in the usual case of a busy peer, in which tt_path_best need not be called. */
 static inline bool tt_first_path_is_ready(const struct tt_remote *remote)
 {
     const struct tt_path *path = remote->paths;
@@ -344,7 +345,7 @@ bool tt_cm_poll(struct tt_verbs *verbs);
 
 /* stream.c */
 size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2]);
-/* Whether the path's queue could take `before` requests and then a marker. */
+/* Returns whether the path's queue could take `before` requests and then a marker. */
 bool tt_marker_fits(const struct tt_path *path, const struct tt_queue *queue, int before);
 /* A marker is an empty segment that follows a write on its queue pair. The receiver delivers no
  * later segment before the marker, and so none before the write has landed. */

@@ -14,7 +14,8 @@
 #define CREDIT_MASK 0x7ffU
 
 enum {
-    /* Of a connection's own receives, so that credit can always get through. */
+    /* So many of a connection's own receives are kept free, so that credit can always get
+     * through. */
     KEPT_FOR_CREDIT = 2
 };
 
@@ -41,14 +42,14 @@ static unsigned numbers_for(size_t bytes)
 TT_FOLDED uint32_t next_word(const struct tt_path *path, const struct tt_queue *queue, size_t bytes)
 {
     struct tt_contact *contact = &path->rail->verbs->contacts[path->remote->rank];
-    if (queue->dc && contact->busyness < UINT8_MAX)
-        contact->busyness++;
+    if (queue->dc && contact->dc_segments < UINT8_MAX)
+        contact->dc_segments++;
     uint32_t number = contact->next_out;
     contact->next_out = (number + numbers_for(bytes)) & TT_SEQUENCE_MASK;
     return take_credit(connection_of(queue)) | number;
 }
 
-/* How many sends the queue and the peer can take now, leaving the peer `kept` receives. */
+/* Returns how many sends the queue and the peer can take now, leaving the peer `kept` receives. */
 static int room_for_sends(const struct tt_path *path, const struct tt_queue *queue, int kept)
 {
     const struct tt_connection *connection = connection_of(queue);
@@ -59,14 +60,14 @@ static int room_for_sends(const struct tt_path *path, const struct tt_queue *que
     return room;
 }
 
-/* What may have to be sent again is kept until it is done. */
+/* Data that may have to be sent again must stay in a buffer until its request completes. */
 static bool needs_buffer(const struct tt_queue *queue, size_t bytes)
 {
     return queue->dc || sizeof(struct tt_segment_header) + bytes > queue->max_inline ||
            (bytes > 0 && queue->path->remote->can_fail_over);
 }
 
-/* A send with a header and room for `bytes` more: in the pool if it must be, else in `room`. */
+/* Prepares a send of a header and `bytes` more. It lies in the pool if it must, else in `room`. */
 static struct tt_work begin_send(struct tt_path *path, const struct tt_queue *queue, uint32_t word,
                                  size_t bytes, char *room)
 {
@@ -187,7 +188,7 @@ static bool is_credit_due(const struct tt_connection *connection)
     return connection->read - connection->credited >= window / 2;
 }
 
-/* For streams that flow one way. */
+/* Credit normally rides on data. If a stream flows only one way, this sends it by itself. */
 static void return_credit(struct tt_path *path)
 {
     struct tt_connection *connection = path->connection;
@@ -259,7 +260,7 @@ static void keep_early(struct tt_verbs *verbs, int rank, uint32_t number, struct
     struct tt_kept_segment *segment = remote ? tt_segment_keep(remote, number, data) : NULL;
     if (!segment)
         return;
-    /* They mostly come in order, so its place is near the end. */
+    /* Segments mostly come in order, so the search starts at the end. */
     struct tt_link *after = &remote->early;
     while (after->previous != &remote->early &&
            ((TT_CONTAINER(after->previous, struct tt_kept_segment, link)->number - number) &
@@ -268,7 +269,7 @@ static void keep_early(struct tt_verbs *verbs, int rank, uint32_t number, struct
     tt_list_append(after, &segment->link);
 }
 
-/* How far a segment is ahead of the one that is due: negative if it has been here before. */
+/* Returns how far a segment is ahead of the one that is due, or -1 for a duplicate. */
 static int lead_of(const struct tt_contact *contact, uint32_t number)
 {
     int lead = (int)((number - contact->next_in) & TT_SEQUENCE_MASK);
@@ -282,7 +283,7 @@ TT_FOLDED void deliver(struct tt_verbs *verbs, int rank, const void *data, size_
     tt_stream_deliver(verbs->base.net, rank, data, bytes);
 }
 
-/* Those that the latest segment has caught up with. */
+/* Delivers the segments that came early, and are now next in order. */
 static __attribute__((noinline)) void deliver_early(struct tt_remote *remote)
 {
     const struct tt_contact *contact = &remote->verbs->contacts[remote->rank];
@@ -319,7 +320,7 @@ static __attribute__((noinline)) bool cut_off(struct tt_path *path)
     return false;
 }
 
-/* For a segment that has `used` so many credits. False if it is not to be delivered. */
+/* Books the credits that a segment returns and has `used`. Returns whether to deliver it. */
 TT_FOLDED bool account_for(struct tt_path *path, uint32_t word, uint32_t used)
 {
     struct tt_connection *connection = path->connection;
@@ -355,7 +356,7 @@ static bool take_write(struct tt_path *path, const struct ibv_wc *completion)
     return true;
 }
 
-/* `path` is NULL if it came to the DC target. */
+/* `path` is NULL if the segment came to the DC target. */
 static __attribute__((noinline)) bool take_send(struct tt_rail *rail, struct tt_path *path,
                                                 const struct ibv_wc *completion)
 {

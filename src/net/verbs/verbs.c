@@ -1,4 +1,4 @@
-/* Progress, sleep, and the end. */
+/* The transport's operations: polling, preparing to sleep, reporting and closing. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -220,7 +220,7 @@ static void close_verbs(struct tt_transport *self)
 
 const struct tt_transport_ops tt_verbs_ops = {
     .id = TT_TRANSPORT_VERBS,
-    /* Up to here, two copies cost less than a handshake. */
+    /* Up to this size, two copies cost less than a rendezvous. */
     .eager_limit = 16 * TT_KIB,
     .send = tt_segments_send,
     .poll = poll_all,
