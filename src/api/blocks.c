@@ -3,7 +3,7 @@
 
 #include "api/collectives.h"
 
-/* A buffer with all blocks, or with this rank's alone. */
+/* A side is a call's input or output. It holds all blocks, or this rank's alone. */
 struct side {
     const char *name;
     char *start;
@@ -27,7 +27,7 @@ struct checker {
     size_t *room; /* NULL if the counts are even */
 };
 
-/* For the counts and offsets of two buffers, and the extents of their blocks. */
+/* Makes room for the counts and offsets of two buffers, and the extents of their blocks. */
 static tutti_status make_room(struct tt_table *table, size_t ranks)
 {
     size_t needed = ranks * (4 + 2 * sizeof(struct extent) / sizeof(size_t));
@@ -166,7 +166,7 @@ static tutti_status describe_alltoall(struct checker *checker, struct side *in, 
     return check_overlap(checker, in, out);
 }
 
-/* Leaves `own->start` at this rank's block, and `own` empty if that lies within `all`. */
+/* This points `own->start` at this rank's block. If that lies within `all`, `own` stays empty. */
 static tutti_status describe_own_and_all(struct checker *checker, struct side *own,
                                          struct side *all, struct tt_call *call)
 {

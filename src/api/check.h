@@ -9,7 +9,7 @@
 #define TT_OVERLAP_ADVICE                                                                          \
     "the input and output buffers overlap; to work in place, pass the same pointer for both"
 
-/* Gives the bytes in `count` elements. */
+/* Checks a count and a type, and gives the bytes that so many elements take. */
 static inline tutti_status tt_check_count(size_t count, tutti_type type, size_t *bytes)
 {
     size_t unit = tt_type_size(type);
@@ -55,7 +55,7 @@ static inline tutti_status tt_check_rank(int rank, const char *role, const tutti
 
 tutti_status tt_check_user_op(tutti_type type, tutti_op op, struct tt_call *call);
 
-/* Sets all that the call says of its reduction. The type must have been checked. */
+/* Checks an op, and sets up the call's reduction. The type must have been checked. */
 static inline tutti_status tt_check_op(tutti_type type, tutti_op op, const tutti_comm *comm,
                                        struct tt_call *call)
 {

@@ -1,10 +1,10 @@
-/* From a collective's arguments to a call that the executor can run. */
+/* Turns a collective's arguments into a call that the executor can run. */
 #ifndef TT_API_COLLECTIVES_H
 #define TT_API_COLLECTIVES_H
 
 #include "api/check.h"
 
-/* Those that a collective does not have are zero. */
+/* The arguments that a collective does not have are zero. */
 struct tt_arguments {
     enum tt_collective collective;
     const void *in;
@@ -25,15 +25,15 @@ struct tt_epilogue {
     size_t bytes;
 };
 
-/* Goes on with a call that has a block for each rank. It keeps its counts in `table`. */
+/* Checks the buffers of a call that has a block for each rank, and keeps its counts in `table`. */
 tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutti_comm *comm,
                                 struct tt_table *table, struct tt_call *call,
                                 struct tt_epilogue *epilogue);
 
-/* A blocking call for the library's own needs, which TUTTI_REPORT leaves out. */
+/* Makes a blocking call for the library's own needs, which TUTTI_REPORT leaves out. */
 tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm);
-/* Collective. It succeeds on all ranks or on none. `wanted` names what they were making, if
- * anything. */
+/* All ranks call this together, and it succeeds only if `mine` is TUTTI_OK on all. For the error
+ * message, `wanted` names what they were making, if anything. */
 tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted);
 
 static inline void tt_count_served(tutti_comm *comm, const struct tt_call *call)

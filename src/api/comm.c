@@ -1,4 +1,4 @@
-/* Communicators. */
+/* Makes and frees communicators, and answers questions about them. */
 #include <stdlib.h>
 
 #include "api/check.h"
@@ -67,7 +67,7 @@ tutti_status tt_comm_equip_late(tutti_comm *comm)
     return status;
 }
 
-/* It takes `job_ranks` over, even as NULL. Without `members`, the first call equips it. */
+/* This frees `job_ranks` on failure. Without `members`, the first call sets up the layout. */
 static tutti_status make(struct tt_job *job, uint64_t id, int *job_ranks, int size, int rank,
                          const struct tt_member *members, tutti_comm **comm)
 {

@@ -1,4 +1,4 @@
-/* The last meeting of all ranks, in tutti_finalize. */
+/* In tutti_finalize all ranks meet once more, and compare the calls that they have made. */
 #include <stdlib.h>
 
 #include "api/collectives.h"

@@ -1,4 +1,4 @@
-/* Starting and ending. */
+/* Starts and ends a job: tutti_init and tutti_finalize. */
 #include "api/job.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ struct version {
     char text[32];
 };
 
-/* What every rank learns of every other at the start. */
+/* Every rank learns this record of every other at the start. */
 struct introduction {
     uint64_t settings;
     uint64_t tuning;
@@ -133,7 +133,7 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         first.secret,    &job->engine.heap, &job->addresses};
     job->addresses = (struct tt_address_book){&job->directory, .settings = &job->settings.tcp};
     job->engine.node.cache_bytes = mine->cache_bytes;
-    job->engine.node.processor = tt_processors;
+    size_t last_row = 0;
     for (int rank = 0; rank < job->boot->size; rank++) {
         struct introduction theirs;
         TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
@@ -142,11 +142,10 @@ static tutti_status meet(struct tt_job *job, const struct introduction *mine)
         if (!tt_is_neighbour(&job->directory, rank))
             continue;
         job->engine.node.is_any_oversubscribed |= theirs.is_oversubscribed != 0;
-        if (theirs.processor<TT_PROCESSORS && & tt_processors[theirs.processor]> job->engine.node
-                .processor)
-            job->engine.node.processor = &tt_processors[theirs.processor];
+        last_row = tt_max(last_row, theirs.processor % TT_PROCESSORS);
         job->engine.node.cache_bytes = tt_min(job->engine.node.cache_bytes, theirs.cache_bytes);
     }
+    job->engine.node.processor = &tt_processors[last_row];
     tt_boot_forget(job->boot, round);
     return TUTTI_OK;
 }
@@ -201,7 +200,7 @@ static void close_comms(struct tt_job *job)
         tt_comm_close(TT_CONTAINER(at, tutti_comm, watch.link));
 }
 
-/* Readies each layer so far that `destroy` can undo it, however the start then goes. */
+/* Initialises each layer far enough for `destroy` to undo it, wherever the start then fails. */
 static void init(struct tt_job *job)
 {
     job->arena.fd = -1;
@@ -272,6 +271,8 @@ static void begin_leaving(struct tt_job *job)
 {
     struct tt_transport *remote = tt_net_remote(job->engine.net);
     tt_engine_lock(&job->engine);
+    /* A warning that is still waiting for its turn would otherwise never be given. */
+    tt_watchdog_do_housekeeping(&job->watchdog);
     job->watchdog.own.is_leaving = true;
     if (remote && remote->ops->leave)
         remote->ops->leave(remote);

@@ -11,7 +11,7 @@ struct tt_tally {
     uint64_t bytes;
 };
 
-/* Room for the counts and offsets of a call with uneven blocks, kept from call to call. */
+/* A table holds the counts and offsets of a call with uneven blocks, and is reused by the next. */
 struct tt_table {
     size_t *values;
     size_t capacity;
@@ -41,7 +41,7 @@ struct tt_statistics {
     size_t passed_on_count;
 };
 
-/* And each keeps its own part of the job. */
+/* Each layer keeps its own part of the job. */
 struct tt_job {
     const struct tt_kernels *kernels;
     enum tt_simd simd;
@@ -57,8 +57,7 @@ struct tt_job {
     struct tt_progress progress;
 
     tutti_comm *world;
-    /* A shadow of the world for tutti_finalize, whose meeting must work after the world has failed.
-     */
+    /* tutti_finalize meets on this shadow of the world, which works after the world has failed. */
     tutti_comm *last_meeting;
     bool has_met;
     atomic_bool has_shrunk;
@@ -86,27 +85,26 @@ static inline tutti_status tt_check_process(const tutti_comm *comm, const char *
     return TUTTI_OK;
 }
 
-/* transports.c. Collective; it fails on all ranks or on none. */
+/* transports.c. All ranks call this together, and it fails on all or on none. */
 tutti_status tt_job_connect(struct tt_job *job);
 
 /* comm.c */
-/* Collective over `boot`'s ranks; it fails on all or on none. */
+/* All of `boot`'s ranks call this together, and it fails on all or on none. */
 tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm);
-/* Local. `members` has the record of each rank. */
+/* Makes a communicator from the record of each of its ranks, without communicating. */
 tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
                          tutti_comm **comm);
-/* For the first call on a communicator that is made by name. If it fails, so does the communicator.
- */
+/* Sets up a named communicator at its first call. If that fails, so does the communicator. */
 tutti_status tt_comm_equip_late(tutti_comm *comm);
 
-/* What every call that needs a communicator's layout begins with. `comm` may be NULL. */
+/* Every call that needs a communicator's layout begins with this. `comm` may be NULL. */
 static inline tutti_status tt_comm_enter(tutti_comm *comm, const char *function)
 {
     TT_TRY(tt_check_process(comm, function));
     return comm && TT_UNLIKELY(!comm->context.scratch) ? tt_comm_equip_late(comm) : TUTTI_OK;
 }
 
-/* Closes it, if this was the last hold. */
+/* Drops one hold on the communicator, and closes it if that was the last. */
 void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);
 

@@ -1,4 +1,4 @@
-/* Memory that the node's ranks and the NIC reach directly. */
+/* tutti_alloc gives memory that the node's ranks and the NIC reach without a copy. */
 #include "api/check.h"
 
 tutti_status tutti_alloc(size_t bytes, tutti_comm *comm, void **memory)

@@ -56,7 +56,7 @@ tutti_status tutti_op_create(tutti_op_fn *function, void *context, int commutes,
     return status;
 }
 
-/* Its function is NULL if there is no such op. */
+/* If there is no such op, the result's function is NULL. */
 static struct user_op look_up(tutti_op op, bool removes)
 {
     struct user_op found = {0};

@@ -1,4 +1,4 @@
-/* What ran, and what was left to another library. */
+/* Counts and prints, for TUTTI_REPORT, which calls ran and which were left to another library. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -113,7 +113,7 @@ tutti_status tutti_test(tutti_request **request, int *finished)
     return has_ended ? conclude(request, status) : TUTTI_OK;
 }
 
-/* Waiting for one drives them all, so their order does not matter. */
+/* Waiting for one request moves them all, so their order does not matter. */
 tutti_status tutti_waitall(size_t count, tutti_request **requests)
 {
     if (!requests && count > 0)

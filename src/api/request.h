@@ -21,10 +21,11 @@ enum tt_form {
 
 /* `request` and `comm` may be NULL, which it refuses. */
 tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request **request);
-/* Once its call or message has been checked: starts it or keeps it, or if `checked` frees it. */
+/* Starts a non-blocking request, or keeps a persistent one. If `checked` is an error, it frees
+ * it. */
 tutti_status tt_request_submit(tutti_request **request, tutti_status checked);
 
-/* Frees them all. Fails if some had been started and not ended. */
+/* Frees all of a job's requests. Fails if some had been started and not ended. */
 tutti_status tt_requests_close(struct tt_job *job);
 
 /* Defines tutti_iNAME and tutti_NAME_init, by way of the file's own `make`. */

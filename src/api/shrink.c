@@ -1,10 +1,10 @@
-/* Going on without the ranks that are gone. */
+/* tutti_comm_shrink lets a job go on without the ranks that are gone. */
 #include <stdlib.h>
 
 #include "api/check.h"
 #include "progress/wait.h"
 
-/* Every survivor has all that it takes, so a further death cannot leave some without it. */
+/* This needs no communication, so a further death cannot leave only some survivors with it. */
 static tutti_status gather_survivors(tutti_comm *comm, const struct tt_verdict *verdict,
                                      struct tt_member *members, tutti_comm **survivors)
 {

@@ -100,7 +100,8 @@ TT_FOLDED bool tt_try_small(const struct tt_arguments *arguments, tutti_comm *co
         !tt_channel_find_room(&comm->context.channel))
         return false;
     struct tt_payloads payloads = tt_small_lay_out(collective, &call, &comm->context.channel);
-    /* The commonest case has a copy of its own, from which all others are folded away. */
+    /* The commonest case is inlined separately, so that the compiler can drop the other cases from
+     * it. */
     if (payloads.area == TT_IN_SLOT)
         *status =
             tt_run_small(collective, &call, comm,

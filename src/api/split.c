@@ -1,9 +1,10 @@
-/* Communicators made from others: one allgather, local work, and one allreduce to agree. */
+/* Splits and duplicates communicators, with one allgather, and one allreduce to agree on
+ * success. */
 #include <stdlib.h>
 
 #include "api/collectives.h"
 
-struct wish {
+struct record {
     struct tt_member member;
     int32_t key;
     int32_t rank;
@@ -12,28 +13,28 @@ struct wish {
 
 static int by_key_then_rank(const void *left, const void *right)
 {
-    const struct wish *a = left;
-    const struct wish *b = right;
+    const struct record *a = left;
+    const struct record *b = right;
     if (a->key != b->key)
         return a->key < b->key ? -1 : 1;
     return a->rank - b->rank;
 }
 
-static tutti_status join_colour(tutti_comm *comm, struct wish *wishes, int64_t colour,
+static tutti_status join_colour(tutti_comm *comm, struct record *records, int64_t colour,
                                 tutti_comm **part)
 {
     int size = 0;
     for (int rank = 0; rank < comm->context.layout.size; rank++)
-        if (wishes[rank].colour == colour)
-            wishes[size++] = wishes[rank];
-    qsort(wishes, (size_t)size, sizeof *wishes, by_key_then_rank);
+        if (records[rank].colour == colour)
+            records[size++] = records[rank];
+    qsort(records, (size_t)size, sizeof *records, by_key_then_rank);
     struct tt_member *members = malloc((size_t)tt_max_int(size, 1) * sizeof *members);
     if (!members)
         return TT_NO_MEMORY("a communicator's members");
     int own = 0;
     for (int rank = 0; rank < size; rank++) {
-        members[rank] = wishes[rank].member;
-        if (wishes[rank].rank == comm->context.rank)
+        members[rank] = records[rank].member;
+        if (records[rank].rank == comm->context.rank)
             own = rank;
     }
     tutti_status status = tt_comm_new(comm->job, members, size, own, part);
@@ -56,20 +57,20 @@ static tutti_status split(const char *function, tutti_comm *comm, int64_t colour
         return tt_comm_refuse(&comm->watch,
                               TT_REFUSE("%s: the colour %d is negative, and not TUTTI_NOBODY",
                                         function, (int)colour));
-    struct wish *wishes = malloc((size_t)comm->context.layout.size * sizeof *wishes);
-    if (!wishes)
+    struct record *records = malloc((size_t)comm->context.layout.size * sizeof *records);
+    if (!records)
         return tt_comm_refuse(&comm->watch, TT_NO_MEMORY("a communicator's members"));
 
-    struct wish mine = {tt_member_new(&comm->job->engine, comm->context.layout.size), key,
-                        comm->context.rank, colour};
+    struct record mine = {tt_member_new(&comm->job->engine, comm->context.layout.size), key,
+                          comm->context.rank, colour};
     tutti_status status = tt_collective_run_uncounted(
-        &(struct tt_arguments){TT_ALLGATHER, &mine, wishes, sizeof mine, .type = TUTTI_U8}, comm);
+        &(struct tt_arguments){TT_ALLGATHER, &mine, records, sizeof mine, .type = TUTTI_U8}, comm);
     tutti_status joined =
-        status != TUTTI_OK || colour < 0 ? TUTTI_OK : join_colour(comm, wishes, colour, part);
+        status != TUTTI_OK || colour < 0 ? TUTTI_OK : join_colour(comm, records, colour, part);
     tt_member_settle(&comm->job->engine, &mine.member, *part ? &(*part)->context : NULL);
     if (status == TUTTI_OK)
         status = tt_comm_agree(comm, joined, "another communicator");
-    free(wishes);
+    free(records);
     if (status != TUTTI_OK && *part) {
         tt_comm_close(*part);
         *part = NULL;

@@ -1,4 +1,4 @@
-/* Ordering a call after the work in a CUDA stream. */
+/* Orders a call after the work in a CUDA stream. */
 #include "api/check.h"
 #include "gpu/cuda/events.h"
 

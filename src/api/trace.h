@@ -28,13 +28,13 @@ struct tt_trace {
 
 /* Does nothing unless the setting asks for a trace. Rank 0 finds out now if it cannot write it. */
 tutti_status tt_trace_open(struct tt_job *job);
-/* Collective if `has_met`. If not, each rank writes a file of its own. */
+/* Rank 0 collects one file if the last meeting took place. If not, each rank writes its own. */
 tutti_status tt_trace_write(struct tt_job *job);
 
 void tt_trace_add(struct tt_job *job, const struct tt_request *request, int64_t began,
                   bool is_wait);
 
-/* Around a call. */
+/* A traced call lies between these two. */
 static inline int64_t tt_trace_begin(const struct tt_job *job)
 {
     return TT_UNLIKELY(job->trace) ? tt_now() : 0;

@@ -34,7 +34,7 @@ tutti_status tt_trace_open(struct tt_job *job)
     return TUTTI_OK;
 }
 
-/* In whole numbers, since a locale may print a comma for the point. */
+/* This prints whole numbers, since a locale may print a comma for the decimal point. */
 static void print_microseconds(FILE *file, const char *key, int64_t nanoseconds)
 {
     int64_t positive = nanoseconds > 0 ? nanoseconds : 0;
@@ -103,7 +103,8 @@ static tutti_status hand_in(struct tt_job *job, size_t count)
                       0, 0, job->last_meeting);
 }
 
-/* One rank at a time, into this one's own room. Even with no file, so that none is left waiting. */
+/* Takes each rank's events in turn. It does so even without a file, so that none is left
+ * waiting. */
 static tutti_status collect(FILE *file, struct tt_job *job)
 {
     for (int rank = 1; rank < job->boot->size; rank++) {

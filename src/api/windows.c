@@ -11,7 +11,7 @@ struct tutti_window {
     tutti_comm *comm;
 };
 
-struct wish {
+struct record {
     uint64_t bytes;
     uint64_t room;
 };
@@ -22,26 +22,26 @@ static tutti_status allgather(const void *mine, void *all, size_t bytes, tutti_c
         &(struct tt_arguments){TT_ALLGATHER, mine, all, bytes, .type = TUTTI_U8}, comm);
 }
 
-static tutti_status agree_on_room(tutti_comm *comm, size_t bytes, struct wish *wishes,
+static tutti_status agree_on_room(tutti_comm *comm, size_t bytes, struct record *records,
                                   uint64_t *room)
 {
     const struct tt_context *context = &comm->context;
-    struct wish mine = {bytes, tt_window_reserve(context, bytes)};
-    TT_TRY(allgather(&mine, wishes, sizeof mine, comm));
+    struct record mine = {bytes, tt_window_reserve(context, bytes)};
+    TT_TRY(allgather(&mine, records, sizeof mine, comm));
     char them[TT_RANK_TEXT];
     char first[TT_RANK_TEXT];
     for (int rank = 1; rank < comm->context.layout.size; rank++)
-        if (wishes[rank].bytes != wishes[0].bytes)
+        if (records[rank].bytes != records[0].bytes)
             return TT_FAIL(
                 TUTTI_ERR_MISMATCH, "tutti_window_create: %s asks for %zu bytes, %s for %zu",
-                tt_rank_text(context, context->job_ranks[rank], them), (size_t)wishes[rank].bytes,
-                tt_rank_text(context, context->job_ranks[0], first), (size_t)wishes[0].bytes);
+                tt_rank_text(context, context->job_ranks[rank], them), (size_t)records[rank].bytes,
+                tt_rank_text(context, context->job_ranks[0], first), (size_t)records[0].bytes);
     *room =
-        wishes[tt_layout_rank(&context->layout, context->layout.node_of[context->rank], 0)].room;
+        records[tt_layout_rank(&context->layout, context->layout.node_of[context->rank], 0)].room;
     return TUTTI_OK;
 }
 
-/* Takes over `keys`. It ends with a call that all make, so no access comes before its window. */
+/* This takes over `keys`. It ends with a collective, so no access can come before its window. */
 static tutti_status set_up(tutti_window *window, size_t bytes, unsigned flags, uint64_t room,
                            struct tt_window_key *keys)
 {
@@ -83,13 +83,13 @@ tutti_status tutti_window_create(size_t bytes, unsigned flags, tutti_comm *comm,
     if (!window || status != TUTTI_OK)
         return tt_comm_refuse(&comm->watch, status);
     tutti_window *made = calloc(1, sizeof *made);
-    struct wish *wishes = calloc((size_t)comm->context.layout.size, sizeof *wishes);
+    struct record *records = calloc((size_t)comm->context.layout.size, sizeof *records);
     struct tt_window_key *keys = calloc((size_t)comm->context.layout.size, sizeof *keys);
     uint64_t room = 0;
-    bool has_memory = made && wishes && keys;
-    status = has_memory ? agree_on_room(comm, bytes, wishes, &room)
+    bool has_memory = made && records && keys;
+    status = has_memory ? agree_on_room(comm, bytes, records, &room)
                         : tt_comm_refuse(&comm->watch, TT_NO_MEMORY("a window"));
-    free(wishes);
+    free(records);
     if (!has_memory || status != TUTTI_OK) {
         free(made);
         free(keys);
@@ -120,7 +120,8 @@ tutti_status tutti_window_free(tutti_window *window)
     tutti_comm *comm = window->comm;
     TT_TRY(tt_check_process(comm, "tutti_window_free"));
     tutti_status status = tt_comm_agree(comm, tt_window_flush(&window->base), NULL);
-    /* Others may still be reaching for it, and a NIC would end the link over that. So it stays. */
+    /* Others may still access the memory, and a NIC would end the link if it were gone. So it
+     * stays. */
     if (status != TUTTI_OK && window->base.nic)
         return status;
     tt_window_close(&window->base);

@@ -31,7 +31,7 @@ static inline size_t tt_block_offset(const struct tt_blocks *blocks, int block)
     return tt_min((size_t)block * blocks->each, blocks->total) * blocks->unit;
 }
 
-/* The bytes in `count` blocks from `first` on. */
+/* Returns the bytes in `count` blocks from `first` on. */
 static inline size_t tt_block_bytes(const struct tt_blocks *blocks, int first, int count)
 {
     if (!blocks->counts)

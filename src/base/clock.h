@@ -9,7 +9,7 @@
 #define TT_MILLISECOND INT64_C(1000000)
 #define TT_SECOND INT64_C(1000000000)
 
-/* Nanoseconds since some moment in the past. */
+/* Returns the nanoseconds since some moment in the past. */
 static inline int64_t tt_now(void)
 {
     struct timespec now;

@@ -18,7 +18,8 @@ struct tt_failure {
 /* Sets this thread's message. The arguments may include tutti_last_error(). */
 void tt_set_error(const char *format, ...) TT_PRINTF(1, 2);
 
-/* For `return TT_FAIL(status, format, ...)`. A macro, so that analysers see the value. */
+/* Sets this thread's message and yields `status`. It is a macro so that analysers see that
+ * value. */
 #define TT_FAIL(status, ...) (tt_set_error(__VA_ARGS__), (tutti_status)(status))
 
 #define TT_NO_MEMORY(what) TT_FAIL(TUTTI_ERR_RESOURCE, "out of memory for %s", what)
@@ -37,7 +38,7 @@ void tt_failure_keep(struct tt_failure *failure, tutti_status status);
 /* Makes a kept failure this thread's message again, and returns its status. */
 tutti_status tt_failure_raise(const struct tt_failure *failure);
 
-/* The text of an errno value, valid until this thread asks for another. */
+/* Returns the text of an errno value, which is valid until this thread asks for another. */
 const char *tt_errno_text(int number);
 
 #endif

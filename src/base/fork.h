@@ -26,7 +26,7 @@ struct tt_copy_on_fork {
 
 void tt_copy_on_fork_register(struct tt_copy_on_fork *mapping, void *start, size_t bytes, int fd,
                               uint64_t offset);
-/* To be called before the memory is unmapped. It does nothing if it is not registered. */
+/* Call this before the memory is unmapped. It does nothing if the memory is not registered. */
 void tt_copy_on_fork_deregister(struct tt_copy_on_fork *mapping);
 
 #endif

@@ -92,7 +92,7 @@ extern const char *const tt_type_names[TT_TYPES];
 extern const char *const tt_op_names[TT_OPS];
 extern const uint8_t tt_type_sizes[TT_TYPES];
 
-/* Zero for what is no type. */
+/* Returns the size of a type, or 0 for a number that is no type. */
 static inline size_t tt_type_size(tutti_type type)
 {
     if ((unsigned)type < TT_TYPES)

@@ -11,7 +11,7 @@ enum {
     TT_PLACE_BITS = 10,
 };
 
-/* Whether they have the same L3 for level 0, the same NUMA node for 1, and so on to the machine. */
+/* Returns whether two places share an L3 at level 0, a NUMA node at level 1, and so on. */
 static inline bool tt_places_meet(uint32_t a, uint32_t b, int level)
 {
     return a >> level * TT_PLACE_BITS == b >> level * TT_PLACE_BITS;

@@ -73,7 +73,7 @@ static bool parse_rdmacm(char *value, struct tt_settings *settings)
     return tt_parse_flag(value, &settings->verbs.uses_rdmacm);
 }
 
-/* Administrators give these in hex. The top bit says only how full a member the port is. */
+/* Administrators give P_Keys in hex. The top bit says only whether the port is a full member. */
 static bool parse_pkey(char *value, struct tt_settings *settings)
 {
     char *end = NULL;

@@ -100,7 +100,7 @@ tutti_status tt_settings_load(struct tt_settings *settings);
 /* Warns of each TUTTI_* variable that is not in the table. */
 void tt_settings_warn_of_unknown(void);
 
-/* The name in the table that is most like `name`. */
+/* Returns the name in the table that is most like `name`. */
 const char *tt_settings_nearest(const char *name);
 
 /* Hashes the settings that must be the same on all ranks, and names them. */

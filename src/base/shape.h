@@ -30,7 +30,8 @@ struct tt_shape {
 #define TT_SCATTERS .in = TT_ALL_BLOCKS, .out = TT_OWN_BLOCK
 #define TT_TRANSPOSES .in = TT_ALL_BLOCKS, .out = TT_ALL_BLOCKS
 
-/* Here, so that the checks of a call whose collective is known fold away. */
+/* The table is in the header, so that the compiler can read it when the collective is a
+ * constant. */
 static const struct tt_shape tt_shapes[TT_COLLECTIVES] = {
     [TT_BARRIER] = {TT_BARRIER, TT_VECTORS},
     [TT_BCAST] = {TT_BCAST, TT_VECTORS, .has_root = true},

@@ -30,7 +30,8 @@ struct tt_signature_words {
     uint64_t rest;
 };
 
-/* By arithmetic, as reading narrow fields back wide just after they were stored stalls a core. */
+/* This packs by arithmetic, since a wide load of narrow fields that were just stored stalls a
+ * core. */
 TT_FOLDED struct tt_signature_words tt_signature_pack(const struct tt_signature *signature)
 {
     return (struct tt_signature_words){
@@ -63,13 +64,14 @@ static inline bool tt_is_same_call(const struct tt_signature *a, const struct tt
     return memcmp(a, b, offsetof(struct tt_signature, past)) == 0;
 }
 
-/* Whether call `a` comes after call `b`, across the wrap. */
+/* Returns whether call `a` comes after call `b`, even if the numbers have wrapped. */
 static inline bool tt_is_later(uint32_t a, uint32_t b)
 {
     return (int32_t)(a - b) > 0;
 }
 
-/* Such as "allreduce of 99 f32 with sum". Safe on a signature from the wire. Returns `text`. */
+/* Returns `text`, such as "allreduce of 99 f32 with sum". It is safe on a signature from the
+ * wire. */
 const char *tt_signature_text(const struct tt_signature *signature, char text[TT_SIGNATURE_TEXT]);
 
 #endif

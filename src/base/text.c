@@ -48,7 +48,7 @@ char *tt_next_item(char **list, const char *separators)
     return item ? tt_trim(item) : NULL;
 }
 
-/* Not tolower(), whose answer for 'I' depends on the program's locale. */
+/* This avoids tolower(), whose answer for 'I' depends on the program's locale. */
 static int fold(char letter)
 {
     if (letter >= 'A' && letter <= 'Z')
@@ -168,7 +168,7 @@ void tt_append(char *text, size_t room, const char *format, ...)
     va_end(arguments);
 }
 
-/* The bytes in the character that begins with `lead`, or 0 if none begins so. */
+/* Returns the bytes in the character that begins with `lead`, or 0 if none begins so. */
 static size_t utf8_length(unsigned char lead)
 {
     if (lead < 0x80)

@@ -11,24 +11,24 @@ char *tt_trim(char *text);
 /* Trims the text, and takes off one pair of quotation marks around it, straight or curly. */
 char *tt_unquote(char *text);
 
-/* The next trimmed item of a list, which is cut up in place, or NULL after the last. */
+/* Returns the next trimmed item of a list, which it cuts up in place, or NULL after the last. */
 char *tt_next_item(char **list, const char *separators);
 
-/* Whether two names are the same but for letter case, and - for _. */
+/* Returns whether two names are the same but for letter case, and - for _. */
 bool tt_same_name(const char *a, const char *b);
 
-/* The index of `name`, or -1. Entries may be NULL. */
+/* Returns the index of `name`, or -1. Entries may be NULL. */
 int tt_find_name(const char *name, const char *const *names, size_t count);
 
-/* How many single-letter edits turn one name into the other. */
+/* Returns how many single-letter edits turn one name into the other. */
 size_t tt_edit_distance(const char *a, const char *b);
 
 /* "65536", "64k", "64K", "64 KiB" and "64KB" are all 65536. */
 bool tt_parse_size(const char *text, size_t *size);
 bool tt_parse_int(const char *text, int lowest, int highest, int *value);
-/* A finite number that is not negative, with a decimal point whatever the locale. */
+/* Reads a finite number that is not negative, with a decimal point whatever the locale. */
 bool tt_parse_real(const char *text, double *value);
-/* 1, yes, true or on, and their opposites. */
+/* Reads 1, yes, true or on, and their opposites. */
 bool tt_parse_flag(const char *text, bool *value);
 
 /* Adds to the string in `text`, as much as fits. */

@@ -10,7 +10,7 @@
 #define TT_CONTAINER(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define TT_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-/* For code whose arguments are mostly constants where it is called. */
+/* This forces inlining, for code whose arguments are mostly constants where it is called. */
 #define TT_FOLDED static inline __attribute__((always_inline))
 #define TT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -51,7 +51,7 @@ static inline size_t tt_round_up(size_t value, size_t multiple)
     return tt_divide_up(value, multiple) * multiple;
 }
 
-/* How much of [start, start + length) lies below `end`. */
+/* Returns how much of [start, start + length) lies below `end`. */
 static inline size_t tt_clip(size_t start, size_t length, size_t end)
 {
     return start < end ? tt_min(length, end - start) : 0;
@@ -62,7 +62,7 @@ static inline bool tt_is_power_of_two(int value)
     return value > 0 && (value & (value - 1)) == 0;
 }
 
-/* For an address that has been through an interface which keeps it as a number. */
+/* Turns an address back into a pointer, after an interface has kept it as a number. */
 static inline void *tt_pointer(uint64_t address)
 {
     return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)

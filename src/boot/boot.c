@@ -30,7 +30,7 @@ static tutti_status refuse_torchrun(void)
                    read_count("WORLD_SIZE"));
 }
 
-/* Without this, a launcher that offers neither would start many silent jobs of one rank. */
+/* Without this check, a launcher with neither PMIx nor PMI would start many jobs of one rank. */
 static tutti_status check_that_alone(void)
 {
     static const char *const task_counts[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",

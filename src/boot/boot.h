@@ -8,13 +8,13 @@ struct tt_boot;
 
 /* Records are exchanged in numbered rounds, each of one size on all ranks. */
 struct tt_boot_ops {
-    /* Collective: once it returns, any rank's record of this round can be fetched. */
+    /* All ranks call this together. Once it returns, any rank's record can be fetched. */
     tutti_status (*publish)(struct tt_boot *boot, int round, const void *record, size_t bytes);
     tutti_status (*fetch)(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
-    /* Optional: the round will not be fetched from again. */
+    /* This says that the round will not be fetched from again. It may be NULL. */
     void (*forget)(struct tt_boot *boot, int round);
     void (*close)(struct tt_boot *boot);
-    /* Optional: fails if the launcher has told of a rank's death. */
+    /* This fails if the launcher has told of a rank's death. It may be NULL. */
     tutti_status (*check)(struct tt_boot *boot);
 };
 
@@ -37,7 +37,7 @@ tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t by
 tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
 void tt_boot_forget(struct tt_boot *boot, int round);
 
-/* For a wait between two rounds. */
+/* Fails if a rank is known to have died. Whoever waits between two rounds calls it now and then. */
 tutti_status tt_boot_check(struct tt_boot *boot);
 
 /* Succeeds on all ranks if `mine` is TUTTI_OK on all. Otherwise each fails, with its own message

@@ -10,16 +10,16 @@ struct tt_directory {
     int round;
     uint64_t *nodes; /* by rank: equal for those that may share memory */
     int neighbours;  /* ranks on this one's node, itself included */
-    int node_cores;  /* that those have between them, at most */
+    int node_cores;  /* the most cores that those ranks have between them */
     bool is_oversubscribed;
-    bool has_one_loopback; /* that reaches all ranks */
+    bool has_one_loopback; /* one loopback interface reaches all ranks */
 };
 
-/* Collective. It needs closing even after a failure. */
+/* All ranks call this together. The directory must be closed even after a failure. */
 tutti_status tt_directory_open(struct tt_directory *directory, struct tt_boot *boot);
 void tt_directory_close(struct tt_directory *directory);
 
-/* Slow. If the launcher cannot say, the name is "?". */
+/* This asks the launcher, so it is slow. If that cannot say, the name is "?". */
 struct tt_host tt_directory_host(const struct tt_directory *directory, int rank);
 
 bool tt_shares_loopback(const struct tt_directory *directory, int rank);

@@ -16,7 +16,7 @@
 
 enum {
     LONGEST_LINE = 1024,
-    /* Of a record, in one value. In hex, with its key, it fits the shortest line of any server. */
+    /* A value holds this much of a record. In hex, with its key, that fits any server's line. */
     PART_BYTES = 256,
 };
 
@@ -64,7 +64,7 @@ static tutti_status converse(int socket, const char *request, char reply[LONGEST
     return TUTTI_OK;
 }
 
-/* The text from the value of " name=" on, or "". */
+/* Returns the reply from the value of " name=" on, or "" if it has no such field. */
 static const char *field(const char *reply, const char *name)
 {
     const char *found = strstr(reply, name);

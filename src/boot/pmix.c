@@ -19,12 +19,12 @@
 struct pmix_boot {
     struct tt_boot base;
     pmix_proc_t self;
-    unsigned generation;      /* keeps keys apart if Tutti starts again while PMIx stays open */
-    int64_t next_look;        /* for dead ranks */
-    atomic_bool is_forgetful; /* its server does not hold all that a fence collects */
+    unsigned generation; /* keeps keys apart if Tutti starts again while PMIx stays open */
+    int64_t next_look;   /* for dead ranks */
+    atomic_bool fetches_on_demand; /* its server does not hold all that a fence collects */
 };
 
-/* What PMIx's thread writes. It may do so after a wait has been given up, and the job is gone. */
+/* PMIx's thread writes here. It may do so after a wait has been given up and the job is gone. */
 static struct {
     _Atomic pmix_status_t fence_status;
     sem_t fence_is_over;
@@ -50,7 +50,7 @@ static void name_round(const struct pmix_boot *self, int round, pmix_key_t key)
     snprintf(key, sizeof(pmix_key_t), "tutti.%u.%d", self->generation, round);
 }
 
-/* With `at_once`, only what the local server already holds. */
+/* With `at_once`, this gets only what the local server already holds. */
 static tutti_status get(const struct pmix_boot *self, pmix_rank_t rank, const char *key,
                         bool at_once, pmix_value_t **value)
 {
@@ -76,7 +76,7 @@ static const pmix_proc_info_t *process_at(const pmix_data_array_t *table, size_t
                                                                            : NULL;
 }
 
-/* Those that gave up because of a death have ended too, but by no signal. */
+/* Ranks that gave up because of a death have ended too, so one that a signal ended comes first. */
 static void find_dead(const pmix_data_array_t *table)
 {
     const pmix_proc_info_t *dead = NULL;
@@ -106,7 +106,7 @@ static void end_query(pmix_status_t status, pmix_info_t *answers, size_t count, 
     news.is_asking = false;
 }
 
-/* It does not wait for the answer, or a launcher that gave none would silence this rank. */
+/* This does not wait for the answer, since a launcher that gave none would silence this rank. */
 static void ask_for_processes(const struct pmix_boot *self)
 {
     /* PMIx may read these until it answers. */
@@ -202,10 +202,10 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     struct pmix_boot *self = from_base(boot);
     /* Some servers let a fence end well without a rank that has died, and then wait for its record.
      */
-    if (self->is_forgetful || get(self, (pmix_rank_t)rank, key, true, &value) != TUTTI_OK) {
-        if (!self->is_forgetful)
+    if (self->fetches_on_demand || get(self, (pmix_rank_t)rank, key, true, &value) != TUTTI_OK) {
+        if (!self->fetches_on_demand)
             TT_TRY(await_news(boot));
-        self->is_forgetful = true;
+        self->fetches_on_demand = true;
         TT_TRY(get(self, (pmix_rank_t)rank, key, false, &value));
     }
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;

@@ -51,7 +51,7 @@ void tt_watch_close(struct tt_watch *watch)
     free(watch->refusals.reason);
 }
 
-static void do_housekeeping(struct tt_watchdog *watchdog)
+void tt_watchdog_do_housekeeping(struct tt_watchdog *watchdog)
 {
     struct tt_engine *engine = watchdog->engine;
     tt_liveness_answer(&watchdog->liveness);
@@ -77,7 +77,7 @@ bool tt_watchdog_tick(struct tt_watchdog *watchdog, int64_t now)
     read_clock(clock, now);
     if (clock->now >= clock->next_housekeeping) {
         clock->next_housekeeping = clock->now + HOUSEKEEPING_INTERVAL;
-        do_housekeeping(watchdog);
+        tt_watchdog_do_housekeeping(watchdog);
     }
     if (clock->now < clock->next_watch)
         return false;

@@ -102,6 +102,8 @@ static inline struct tt_watch *tt_watch_find(struct tt_watchdog *watchdog, uint6
 /* Moves the clock on, and does the work that is due. Returns whether it is time to look at the
  * calls that are under way. */
 bool tt_watchdog_tick(struct tt_watchdog *watchdog, int64_t now);
+/* Answers liveness probes, and passes on the transports' warnings. A tick does so now and then. */
+void tt_watchdog_do_housekeeping(struct tt_watchdog *watchdog);
 
 /* For tt_net_on_wait, with the watchdog as its argument. A cancellation that waits for a dead peer
  * then ends sooner than the NIC's retries would. */

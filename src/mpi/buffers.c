@@ -30,7 +30,7 @@ size_t tt_buffer_size(const struct tt_mpi_buffer *buffer, int block)
     return (size_t)count_of(buffer->given, block) * buffer->pitch;
 }
 
-/* In elements from the buffer's address. */
+/* A range is counted in elements from the buffer's address. */
 struct range {
     MPI_Count start;
     MPI_Count end;
@@ -42,7 +42,7 @@ static struct range range_of(const struct tt_mpi_data *given, int block)
     return (struct range){start, start + count_of(given, block)};
 }
 
-/* It always includes the buffer's address, from which Tutti may be told to count. */
+/* The range always includes the buffer's address, since Tutti may be given offsets from there. */
 static struct range range_of_all(const struct tt_mpi_buffer *buffer)
 {
     const struct tt_mpi_data *given = buffer->given;

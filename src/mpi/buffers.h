@@ -39,32 +39,32 @@ static inline MPI_Count tt_number(struct tt_numbers numbers, int index)
                              : ((const int *)numbers.values)[index];
 }
 
-/* Holds nothing yet. False if MPI forbids the description. */
+/* Describes a buffer without allocating anything. Returns false if MPI forbids the description. */
 bool tt_buffer_describe(struct tt_mpi_buffer *buffer, const struct tt_mpi_data *given, int blocks);
-/* Whether Tutti would be given the two at one address, or with bytes in common. */
+/* Returns whether Tutti would be given the two at one address, or with bytes in common. */
 bool tt_buffers_overlap(const struct tt_mpi_buffer *one, const struct tt_mpi_buffer *other);
-/* Whether two of its blocks have bytes in common. Without memory to find out, it assumes so. */
+/* Returns whether two of the buffer's blocks overlap, or true if there is no memory to find out. */
 bool tt_buffer_overlaps_itself(const struct tt_mpi_buffer *buffer);
-/* Sets `bytes`, or fails for want of memory. It needs closing either way. */
+/* Sets `bytes`, or fails for want of memory. The buffer must be closed either way. */
 bool tt_buffer_open(struct tt_mpi_buffer *buffer);
 void tt_buffer_close(struct tt_mpi_buffer *buffer);
 
 size_t tt_buffer_size(const struct tt_mpi_buffer *buffer, int block);
 
-/* For a copy, these move blocks from the program's buffer, and to it. They return MPI_SUCCESS, or
- * give the call up. */
+/* If the buffer is a copy, these move blocks from the program's buffer, and back to it. They return
+ * MPI_SUCCESS, or abandon the call on all ranks. */
 int tt_buffer_fill(const struct tt_mpi_buffer *buffer, int first, int count,
                    const struct tt_shadow *shadow);
 int tt_buffer_drain(const struct tt_mpi_buffer *buffer, int first, int count,
                     const struct tt_shadow *shadow);
 
-/* Between `count` elements in the type's own layout, and the same `pitch` apart. */
+/* These convert between `count` elements in the type's layout, and packed ones `pitch` apart. */
 void tt_pack(const struct tt_mpi_type *type, void *elements, char *packed, size_t count,
              size_t pitch);
 void tt_unpack(const struct tt_mpi_type *type, void *elements, char *packed, size_t count,
                size_t pitch);
 
-/* device.c. The same for GPU memory. It returns NULL, or why it failed. */
+/* device.c does the same for GPU memory. The conversion returns NULL, or why it failed. */
 bool tt_elements_are_on_gpu(const struct tt_mpi_type *type, const void *elements, size_t count);
 const char *tt_convert_on_gpu(const struct tt_mpi_type *type, void *elements, char *packed,
                               size_t count, size_t pitch, bool packs);

@@ -21,7 +21,8 @@ int tt_mpi_move(const struct tt_mpi_call *call, const struct tt_shadow *shadow);
 /* reductions.c */
 int tt_mpi_reduce(const struct tt_mpi_call *call, const struct tt_shadow *shadow);
 
-/* A call whose blocks are all `count` elements long. Where the collective is known, it folds. */
+/* Makes a call whose blocks all have `count` elements. With a constant collective, the switch
+ * goes. */
 TT_FOLDED tutti_status tt_call_evenly(enum tt_collective collective, const void *in, void *out,
                                       size_t count, tutti_type type, tutti_op op, int root,
                                       tutti_comm *comm)

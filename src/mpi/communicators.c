@@ -12,9 +12,9 @@
 #include "mpi/interposer.h"
 
 enum {
-    /* Each may take one of the 65,530 mappings that Linux allows a process. */
+    /* Each shadow may take one of the 65,530 mappings that Linux allows a process. */
     MOST_SHADOWS = 32768,
-    /* Of a limit on addresses, shadows stop growing at this fraction. The program needs it more. */
+    /* Under a limit on address space, shadows take at most this fraction of it. */
     SHARE_OF_LIMIT = 8,
 };
 
@@ -28,7 +28,7 @@ enum room {
     NO_ROOM,
 };
 
-/* What each rank of a new communicator tells the others. */
+/* Each rank of a new communicator tells the others this. */
 struct member {
     int world_rank;
     int serial;
@@ -49,7 +49,7 @@ tutti_group tt_group_of(MPI_Comm *comm)
     return group;
 }
 
-/* Not so for an intercommunicator, or for one that has spawned or connected processes in it. */
+/* Returns false for an intercommunicator, and if there are spawned or connected processes in it. */
 static bool lies_within_world(MPI_Comm comm)
 {
     int is_inter = 0;
@@ -58,16 +58,16 @@ static bool lies_within_world(MPI_Comm comm)
         return false;
     MPI_Group members;
     MPI_Group world;
-    MPI_Group strangers;
+    MPI_Group outsiders;
     int count = 0;
     tt_host.Comm_group(comm, &members);
     tt_host.Comm_group(tt_host.world, &world);
-    tt_host.Group_difference(members, world, &strangers);
-    tt_host.Group_size(strangers, &count);
+    tt_host.Group_difference(members, world, &outsiders);
+    tt_host.Group_size(outsiders, &count);
     tt_host.Group_free(&members);
     tt_host.Group_free(&world);
     if (count > 0)
-        tt_host.Group_free(&strangers);
+        tt_host.Group_free(&outsiders);
     return count == 0;
 }
 
@@ -109,7 +109,8 @@ static void leave_to_host(const struct tt_shadow *shadow, const char *reason)
         tt_say("leaving a communicator to the host MPI: %s", reason);
 }
 
-/* The other ranks have theirs, so a rank without a shadow cannot just use the host. */
+/* The other ranks have their shadows, so a rank that cannot make one must fail, not use the
+ * host. */
 static int enter(const struct tt_shadow *shadow, tutti_status status, MPI_Comm to_blame)
 {
     if (status == TUTTI_OK && tt_shadow_add(shadow))
@@ -157,7 +158,8 @@ static int make(const tutti_group *group, const struct member *members, int *ran
     return enter(&shadow, status, shadow.original);
 }
 
-/* It fails if a rank has died. The program hears of that in its own next call, as it would have. */
+/* This fails if a rank has died. The program hears of that in its own next call, as it would
+ * have. */
 static bool exchange(const tutti_group *group, struct member *members)
 {
     static atomic_uint serials = 1;

@@ -6,7 +6,7 @@
 #include "gpu/cuda/driver.h"
 #include "mpi/buffers.h"
 
-/* All bytes from the elements' first to their last. */
+/* A span covers all bytes from the elements' first to their last, gaps included. */
 struct span {
     char *on_gpu;
     char *on_host;

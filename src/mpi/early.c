@@ -35,8 +35,8 @@ double tt_setting_seconds(const char *name, double fallback)
     return tt_parse_real(read_setting(name, room), &seconds) ? seconds : fallback;
 }
 
-/* Each MPI holds the text of its own settings, even once it is stripped. The marks stand here in
- * two halves, or tutti-run would find them in itself. */
+/* Each MPI holds the text of its own settings, even once it is stripped. Each text stands here in
+ * two halves, or tutti-run would find it in itself. */
 static bool holds_mpi(const char *file, size_t bytes)
 {
     static const char *const marks[][2] = {{"MPIR_CVAR_BCAST", "_MIN_PROCS"},

@@ -4,11 +4,11 @@
 
 #include <stdbool.h>
 
-/* A bad value counts as none here. It is for tutti_init to report. */
+/* A bad value counts as unset here, since tutti_init will report it. */
 bool tt_setting_is_on(const char *name);
 double tt_setting_seconds(const char *name, double fallback);
 
-/* Whether the program in that file has Open MPI or MPICH linked into it. */
+/* Returns whether the program in that file has Open MPI or MPICH linked into it. */
 bool tt_has_static_mpi(const char *path);
 
 #define TT_STATIC_MPI "its MPI is linked statically, so no call can be intercepted"

@@ -19,7 +19,7 @@ TT_FOLDED bool needs_a_copy(struct tt_mpi_call call, size_t bytes, const struct 
 }
 
 /* Most calls have one predefined type and even counts, and need nothing translated but handles. */
-TT_FOLDED int take_short_way(struct tt_mpi_call call, const struct tt_shadow *shadow)
+TT_FOLDED int take_fast_path(struct tt_mpi_call call, const struct tt_shadow *shadow)
 {
     const struct tt_shape *shape = &tt_shapes[call.collective];
     const struct tt_mpi_type *type = tt_type_bucket(call.out.datatype);
@@ -47,7 +47,7 @@ TT_FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
     const struct tt_shadow *shadow = tt_shadow_for(call.collective, comm);
     if (!shadow || call.root < 0 || call.root >= shadow->size)
         return TT_PASS_ON;
-    int result = shape->counts == TT_EVEN_COUNTS ? take_short_way(call, shadow) : TT_PASS_ON;
+    int result = shape->counts == TT_EVEN_COUNTS ? take_fast_path(call, shadow) : TT_PASS_ON;
     if (result != TT_PASS_ON)
         return result;
     /* Only now does the description need an address, and so a place in memory. */

@@ -9,7 +9,8 @@
 
 #include "mpi/interposer.h"
 
-/* By function, for its MPI name and then for its PMPI name. They are NULL until the first call. */
+/* These are where each function's MPI name and PMPI name lead. They are NULL until the first
+ * call. */
 static void *_Atomic destinations[TT_MPI_FUNCTIONS][2];
 
 static int fail(void)

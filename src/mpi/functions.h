@@ -103,12 +103,12 @@ enum tt_mpi_function {
     TT_ALL_FUNCTIONS(TT_NUMBER_FUNCTION) TT_MPI_FUNCTIONS
 };
 
-/* By function: the host's own, or NULL if it has none of that name. */
+/* This has the host's own version of each function, or NULL where the host has none. */
 extern void *tt_hosts_function[TT_MPI_FUNCTIONS];
-/* The same with its type, if this mpi.h declares it. */
+/* This gives the host's function with its real type, if this mpi.h declares it. */
 #define TT_HOSTS(name) ((__typeof__(PMPI_##name) *)tt_hosts_function[TT_MPI_##name])
 
-/* By function: what takes its calls, if the host has that function at all. */
+/* This has the handler of each function, which takes its calls if the host has it at all. */
 extern void *tt_handlers[TT_MPI_FUNCTIONS];
 
 static inline void tt_handle(enum tt_mpi_function function, void *handler)

@@ -16,7 +16,7 @@
 struct tt_host_mpi tt_host;
 struct tt_library tt_tutti;
 
-/* It is set if the program loaded its MPI with RTLD_LOCAL, as Python does. */
+/* This is the host's handle, if the program loaded its MPI with RTLD_LOCAL, as Python does. */
 static void *_Atomic private_host;
 
 static void *look_up(void *scope, const char *name)
@@ -91,7 +91,7 @@ bool tt_host_load(void)
     return true;
 }
 
-/* The one beside the interposer, which is of the same release. */
+/* Opens the libtutti that lies beside the interposer, and so is of the same release. */
 static void *open_library(void)
 {
     Dl_info self = {.dli_fname = ""};

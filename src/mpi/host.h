@@ -11,13 +11,13 @@
 #include "base/util.h"
 #include "mpi/functions.h"
 
-/* Whether the process has loaded an MPI by now. */
+/* Returns whether the process has loaded an MPI by now. */
 bool tt_host_find(void);
 
 /* These return NULL if the host has none of that name. */
 void *tt_host_variable(const char *name);
 void *tt_host_function(const char *name);
-/* The function of that name in a tool that lies between the interposer and the host, or NULL. */
+/* Returns that function of a PMPI tool that lies between the interposer and the host, or NULL. */
 void *tt_tool_function(const char *name, const void *hosts);
 
 #ifdef OPEN_MPI
@@ -70,7 +70,7 @@ extern struct tt_library {
     TT_LIBRARY_CALLS(TT_LIBRARY_FIELD)
 } tt_tutti;
 
-/* Fills `tt_host`. False if the host is of another ABI. */
+/* Fills `tt_host`. Returns false if the host is of another ABI. */
 bool tt_host_load(void);
 
 /* Fills `tt_tutti`. Returns NULL, or why it cannot. */

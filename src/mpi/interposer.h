@@ -14,19 +14,19 @@
 #include "mpi/early.h"
 #include "mpi/host.h"
 
-/* In the place of an MPI error code: the call is the host's. */
+/* A handler returns this in the place of an MPI error code, to leave the call to the host. */
 enum {
     TT_PASS_ON = -1
 };
 
-/* Tutti's communicator for one of MPI's. */
+/* A shadow is the Tutti communicator that stands behind one of MPI's. */
 struct tt_shadow {
     MPI_Comm original;
     tutti_comm *comm;
     int rank;
     int size;
     uint64_t name;   /* the same on all its ranks */
-    uint64_t idups;  /* that have been made of it */
+    uint64_t idups;  /* how often MPI_Comm_idup has duplicated it */
     bool is_limited; /* some rank of it has a limit on its addresses or its files */
     size_t mapped;   /* bytes, if it is limited */
 };
@@ -41,7 +41,7 @@ struct tt_interposer {
 
 extern struct tt_interposer tt_interposer;
 
-/* Each of these names its file's handlers to tt_handle. */
+/* Each of these registers its file's handlers with tt_handle. */
 void tt_handle_starts(void);
 void tt_handle_wrong_abi(void);
 void tt_handle_collectives(void);
@@ -54,16 +54,16 @@ void tt_handle_revocation(void);
 void tt_progress_host(void);
 
 /* shadows.c */
-/* False if there is no memory. */
+/* Returns false if there is no memory. */
 bool tt_shadow_add(const struct tt_shadow *shadow);
-/* NULL if it has none. */
+/* Returns NULL if the communicator has no shadow. */
 struct tt_shadow *tt_shadow_look_up(MPI_Comm comm);
 void tt_shadow_drop(MPI_Comm comm);
-/* The world's is not among them. `visit` may not add or drop any. */
+/* Visits every shadow but the world's. `visit` may not add or drop any. */
 void tt_shadows_visit(void (*visit)(const struct tt_shadow *shadow));
-/* For when Tutti has ended, and has freed their communicators itself. */
+/* Empties the table without freeing the communicators, which tutti_finalize does. */
 void tt_shadows_forget(void);
-/* How many there are, and how many bytes they have mapped under limits. */
+/* Returns the number of shadows, and gives the bytes that they have mapped under limits. */
 size_t tt_shadows_count(size_t *mapped);
 
 static inline struct tt_shadow *tt_shadow_of(MPI_Comm comm)
@@ -73,7 +73,7 @@ static inline struct tt_shadow *tt_shadow_of(MPI_Comm comm)
     return comm == tt_interposer.world.original ? &tt_interposer.world : tt_shadow_look_up(comm);
 }
 
-/* NULL if the call is the host's. */
+/* Returns NULL if the call is to be left to the host. */
 static inline const struct tt_shadow *tt_shadow_for(enum tt_collective collective, MPI_Comm comm)
 {
     return TT_UNLIKELY(!(tt_interposer.served >> collective & 1)) ? NULL : tt_shadow_of(comm);
@@ -82,8 +82,8 @@ static inline const struct tt_shadow *tt_shadow_for(enum tt_collective collectiv
 /* communicators.c */
 tutti_group tt_group_of(MPI_Comm *comm);
 bool tt_has_limits(void);
-/* Collective. Gives a communicator that has just been made its shadow, if it can have one. Returns
- * an MPI error code. */
+/* All its ranks call this to give a new communicator its shadow, if it can have one. Returns an MPI
+ * error code. */
 int tt_adopt(MPI_Comm comm, MPI_Comm parent);
 
 /* passed_on.c */
@@ -92,7 +92,7 @@ void tt_count_passed_on(const char *collective);
 /* errors.c. These call the communicator's error handler, and return the code that it was given. */
 int tt_mpi_raise(const struct tt_shadow *shadow, tutti_status status);
 int tt_mpi_fail(MPI_Comm comm, int error_class, const char *message);
-/* For a call that this rank cannot make: the others learn why, and do not wait. */
+/* Fails a call that this rank cannot make, so that the others learn why and do not wait. */
 int tt_mpi_abandon(const struct tt_shadow *shadow, int error_class, const char *format, ...)
     TT_PRINTF(3, 4);
 
@@ -105,12 +105,13 @@ static inline int tt_mpi_result(const struct tt_shadow *shadow, tutti_status sta
 /* Tells Tutti, now and then, of the deaths and revocations that the host has learned of. */
 void tt_ulfm_poll(void);
 bool tt_ulfm_knows_of_death(void);
-/* The error class of a call that failed because a rank was lost, or the communicator aborted. */
+/* Returns the error class for a call that lost a rank, or whose communicator was aborted. */
 int tt_ulfm_class(MPI_Comm comm, tutti_status status);
 
-/* unserved.c. Says, once for the job, why Tutti serves nothing. True if that is to be an error. */
+/* unserved.c. Says once for the job why Tutti serves nothing. Returns true if that is an error. */
 bool tt_say_unserved(bool is_first_rank, const char *reason);
-/* By the launcher's variables, for when MPI cannot be asked. */
+/* Returns whether this is rank 0, going by the launcher's variables, for when MPI cannot be
+ * asked. */
 bool tt_is_first_launched(void);
 
 #endif

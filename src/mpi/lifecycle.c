@@ -9,8 +9,7 @@
 #include "mpi/types.h"
 
 #define DEFAULT_LATE_AFTER 60.0 /* seconds */
-/* Each rank speaks so much later than the one before, so that a large job gets few lines at first.
- */
+/* Each rank reports this much later than the one before, so a large job gets few lines at first. */
 #define SECONDS_PER_RANK 0.1
 
 enum {
@@ -63,7 +62,7 @@ static void stop_with_host(void)
     tt_host.Comm_free_keyval(&key);
 }
 
-/* True if the meeting is still going on at that many seconds from its start. 0 means never. */
+/* Returns whether the meeting still goes on `seconds` after its start. For 0 it returns false. */
 static bool outlasts(sem_t *is_over, int64_t start, double seconds)
 {
     if (seconds == 0 || seconds > INT32_MAX)
@@ -114,9 +113,9 @@ static void meet(void)
     tt_host.Comm_set_errhandler(tt_interposer.all, tt_host.errors_return);
 }
 
-static int fall_back(bool speaks, const char *reason)
+static int fall_back(bool is_first_rank, const char *reason)
 {
-    if (tt_say_unserved(speaks, reason))
+    if (tt_say_unserved(is_first_rank, reason))
         return tt_mpi_fail(tt_host.world, MPI_ERR_OTHER, NULL);
     return MPI_SUCCESS;
 }
@@ -179,7 +178,7 @@ static int init(int *argc, char ***argv)
     return result == MPI_SUCCESS && tt_interposer.process == 0 ? start() : result;
 }
 
-/* A host may make one of the two out of the other, and Tutti still starts only once. */
+/* A host may implement either MPI_Init by the other, and Tutti must still start only once. */
 static int init_thread(int *argc, char ***argv, int required, int *provided)
 {
     int result = TT_HOSTS(Init_thread)(argc, argv, required, provided);

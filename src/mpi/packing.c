@@ -54,7 +54,7 @@ static void convert(const struct tt_mpi_type *type, void *elements, char *packed
     size_t most = tt_max(INT_MAX / type->size, 1);
     for (size_t done = 0; done < count; done += most) {
         int batch = (int)tt_min(most, count - done);
-        /* By way of an integer, because MPI_BOTTOM is a null pointer. */
+        /* The sum is formed as an integer, because MPI_BOTTOM is a null pointer. */
         void *from = tt_pointer((uintptr_t)elements + done * (size_t)type->extent);
         char *to = packed + done * type->size;
         int room = (int)tt_min((size_t)batch * type->size, INT_MAX);

@@ -15,7 +15,7 @@ struct persistent {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *persistents;
-static atomic_bool has_persistents; /* ever; until then, starting a message takes no lock */
+static atomic_bool has_persistents; /* until one has been made, MPI_Start takes no lock */
 
 void tt_count_passed_on(const char *collective)
 {
@@ -42,7 +42,7 @@ static int by_request(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Without memory, its starts go uncounted. */
+/* Notes a persistent collective's request. If there is no memory, its starts go uncounted. */
 static void remember(MPI_Request request, const char *name)
 {
     struct persistent *entry = malloc(sizeof *entry);

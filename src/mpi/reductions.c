@@ -6,7 +6,7 @@
 #include "base/shape.h"
 #include "mpi/calls.h"
 
-/* The most that a type with gaps is unpacked at a time, unless one element is wider. */
+/* A type with gaps is unpacked this many bytes at a time, unless one element is wider. */
 #define SCRATCH_BYTES (16 * TT_KIB)
 
 struct reduction {
@@ -18,7 +18,7 @@ struct reduction {
     struct tt_mpi_buffer in;
     struct tt_mpi_buffer out;
 
-    /* For the host's op on a type that is not plain: two buffers of `batch` elements. */
+    /* If the type is not plain, the host's op works in two buffers of `batch` elements. */
     size_t batch;
     void *scratch;
     void *operands[2];

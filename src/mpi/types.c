@@ -6,7 +6,7 @@ struct tt_mpi_type tt_known_types[TT_TYPE_BUCKETS];
 struct tt_mpi_op tt_known_ops[TT_KNOWN_OPS];
 
 /* Sizes come from the host, since those of Fortran's types depend on how it was built. */
-enum family {
+enum kind {
     SIGNED,
     UNSIGNED,
     REAL,
@@ -16,7 +16,7 @@ enum family {
     HOSTS_OWN,
 };
 
-static tutti_type equal_of(enum family family, size_t size)
+static tutti_type equal_of(enum kind kind, size_t size)
 {
     static const tutti_type by_size[HOSTS_OWN + 1][17] = {
         [SIGNED] = {[1] = TUTTI_I8, [2] = TUTTI_I16, [4] = TUTTI_I32, [8] = TUTTI_I64},
@@ -26,7 +26,7 @@ static tutti_type equal_of(enum family family, size_t size)
         [INTEGER_PAIR] = {[6] = TUTTI_I16_INT, [8] = TUTTI_I32_INT, [12] = TUTTI_I64_INT},
         [REAL_PAIR] = {[8] = TUTTI_F32_INT, [12] = TUTTI_F64_INT},
     };
-    return size < TT_LENGTH(by_size[0]) ? by_size[family][size] : 0;
+    return size < TT_LENGTH(by_size[0]) ? by_size[kind][size] : 0;
 }
 
 static struct tt_mpi_type measure(MPI_Datatype handle)
@@ -41,56 +41,56 @@ static struct tt_mpi_type measure(MPI_Datatype handle)
     return (struct tt_mpi_type){handle, (size_t)size, extent, .is_plain = size == extent && !lower};
 }
 
-static void learn(enum family family, unsigned ops, const MPI_Datatype *handles, size_t count)
+static void enter(enum kind kind, unsigned ops, const MPI_Datatype *handles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct tt_mpi_type type = measure(handles[i]);
         type.ops = ops;
-        type.equal = equal_of(family, type.size);
+        type.equal = equal_of(kind, type.size);
         if (type.size > 0)
             *tt_type_bucket(type.handle) = type;
     }
 }
 
-#define LEARN(family, ops, ...)                                                                    \
-    learn(family, ops, (MPI_Datatype[]){__VA_ARGS__}, TT_LENGTH(((MPI_Datatype[]){__VA_ARGS__})))
+#define ENTER(kind, ops, ...)                                                                      \
+    enter(kind, ops, (MPI_Datatype[]){__VA_ARGS__}, TT_LENGTH(((MPI_Datatype[]){__VA_ARGS__})))
 
-static void learn_fortran_types(void)
+static void enter_fortran_types(void)
 {
-    LEARN(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER);
-    LEARN(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL, MPI_DOUBLE_PRECISION);
-    LEARN(COMPLEX, TT_SUMS, MPI_COMPLEX, MPI_DOUBLE_COMPLEX);
-    LEARN(INTEGER_PAIR, TT_LOCATIONS, MPI_2INTEGER);
+    ENTER(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER);
+    ENTER(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL, MPI_DOUBLE_PRECISION);
+    ENTER(COMPLEX, TT_SUMS, MPI_COMPLEX, MPI_DOUBLE_COMPLEX);
+    ENTER(INTEGER_PAIR, TT_LOCATIONS, MPI_2INTEGER);
     /* Compilers differ on the bits of .true., and these pairs have a real for an index. */
-    LEARN(HOSTS_OWN, TT_LOGIC, MPI_LOGICAL);
-    LEARN(HOSTS_OWN, TT_LOCATIONS, MPI_2REAL, MPI_2DOUBLE_PRECISION);
-    LEARN(HOSTS_OWN, 0, MPI_CHARACTER);
+    ENTER(HOSTS_OWN, TT_LOGIC, MPI_LOGICAL);
+    ENTER(HOSTS_OWN, TT_LOCATIONS, MPI_2REAL, MPI_2DOUBLE_PRECISION);
+    ENTER(HOSTS_OWN, 0, MPI_CHARACTER);
 #ifdef MPI_REAL8
-    LEARN(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4,
+    ENTER(SIGNED, TT_SUMS | TT_EXTREMES | TT_BITS, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4,
           MPI_INTEGER8);
-    LEARN(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL4, MPI_REAL8);
-    LEARN(COMPLEX, TT_SUMS, MPI_COMPLEX8, MPI_COMPLEX16);
+    ENTER(REAL, TT_SUMS | TT_EXTREMES, MPI_REAL4, MPI_REAL8);
+    ENTER(COMPLEX, TT_SUMS, MPI_COMPLEX8, MPI_COMPLEX16);
 #endif
 }
 
 void tt_types_open(void)
 {
     unsigned arithmetic = TT_SUMS | TT_EXTREMES;
-    LEARN(REAL, arithmetic, MPI_DOUBLE, MPI_FLOAT, MPI_LONG_DOUBLE);
-    LEARN(SIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_SHORT,
+    ENTER(REAL, arithmetic, MPI_DOUBLE, MPI_FLOAT, MPI_LONG_DOUBLE);
+    ENTER(SIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_SHORT,
           MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T);
-    LEARN(UNSIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
+    ENTER(UNSIGNED, arithmetic | TT_LOGIC | TT_BITS, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
           MPI_UNSIGNED_LONG_LONG, MPI_UNSIGNED_SHORT, MPI_UNSIGNED_CHAR, MPI_UINT8_T, MPI_UINT16_T,
           MPI_UINT32_T, MPI_UINT64_T);
-    LEARN(SIGNED, arithmetic | TT_BITS, MPI_AINT, MPI_OFFSET, MPI_COUNT);
-    LEARN(UNSIGNED, TT_BITS, MPI_BYTE);
-    LEARN(UNSIGNED, TT_LOGIC, MPI_C_BOOL, MPI_CXX_BOOL);
-    LEARN(COMPLEX, TT_SUMS, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_C_LONG_DOUBLE_COMPLEX,
+    ENTER(SIGNED, arithmetic | TT_BITS, MPI_AINT, MPI_OFFSET, MPI_COUNT);
+    ENTER(UNSIGNED, TT_BITS, MPI_BYTE);
+    ENTER(UNSIGNED, TT_LOGIC, MPI_C_BOOL, MPI_CXX_BOOL);
+    ENTER(COMPLEX, TT_SUMS, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_C_LONG_DOUBLE_COMPLEX,
           MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX);
-    LEARN(INTEGER_PAIR, TT_LOCATIONS, MPI_2INT, MPI_SHORT_INT, MPI_LONG_INT);
-    LEARN(REAL_PAIR, TT_LOCATIONS, MPI_DOUBLE_INT, MPI_FLOAT_INT, MPI_LONG_DOUBLE_INT);
-    LEARN(HOSTS_OWN, 0, MPI_CHAR, MPI_WCHAR, MPI_PACKED);
-    learn_fortran_types();
+    ENTER(INTEGER_PAIR, TT_LOCATIONS, MPI_2INT, MPI_SHORT_INT, MPI_LONG_INT);
+    ENTER(REAL_PAIR, TT_LOCATIONS, MPI_DOUBLE_INT, MPI_FLOAT_INT, MPI_LONG_DOUBLE_INT);
+    ENTER(HOSTS_OWN, 0, MPI_CHAR, MPI_WCHAR, MPI_PACKED);
+    enter_fortran_types();
 
     const struct tt_mpi_op ops[TT_KNOWN_OPS] = {
         {MPI_SUM, TUTTI_SUM, TT_SUMS},
@@ -128,7 +128,7 @@ static int combiner_of(MPI_Datatype handle)
     return combiner;
 }
 
-/* Of a copy, or of a contiguous type. */
+/* Returns the type that a duplicate or a contiguous type was made from. */
 static MPI_Datatype inner_type(MPI_Datatype handle)
 {
     int count = 0;
@@ -145,7 +145,7 @@ static MPI_Datatype inner_type(MPI_Datatype handle)
     return inner;
 }
 
-/* Those of MPI_Type_create_f90_real and its kin have no name, and yet must never be freed. */
+/* The types from MPI_Type_create_f90_* have no name, and yet must never be freed. */
 static bool is_predefined(int combiner)
 {
     return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||

@@ -31,7 +31,7 @@ extern struct tt_mpi_type tt_known_types[TT_TYPE_BUCKETS];
 
 void tt_types_open(void);
 
-/* The type's bucket, or the empty one where it would be. */
+/* Returns the type's bucket, or the empty one where it would be. */
 static inline struct tt_mpi_type *tt_type_bucket(MPI_Datatype handle)
 {
     size_t at = (uint32_t)(uintptr_t)handle * UINT32_C(0x9e3779b1) >> 23;
@@ -40,7 +40,7 @@ static inline struct tt_mpi_type *tt_type_bucket(MPI_Datatype handle)
     return &tt_known_types[at];
 }
 
-/* Any type. MPI_DATATYPE_NULL has no bytes. */
+/* Describes any type, predefined or not. MPI_DATATYPE_NULL has no bytes. */
 struct tt_mpi_type tt_type_read(MPI_Datatype handle);
 
 struct tt_mpi_op {
@@ -55,7 +55,7 @@ enum {
 
 extern struct tt_mpi_op tt_known_ops[TT_KNOWN_OPS];
 
-/* NULL for a user's op. */
+/* Returns NULL for a user's op. */
 static inline const struct tt_mpi_op *tt_op_find(MPI_Op handle)
 {
     for (const struct tt_mpi_op *op = tt_known_ops; op < tt_known_ops + TT_KNOWN_OPS; op++)

@@ -18,10 +18,10 @@
 #endif
 
 #define POLL_INTERVAL (20 * TT_MILLISECOND)
-/* For the host to hear what Tutti has heard first. */
+/* The host gets this long to learn of a death that Tutti has learned of first. */
 #define NEWS_LIMIT (2 * TT_SECOND)
 
-/* The first is NULL unless the host has both. */
+/* The first of these is NULL unless the host has both. */
 static int (*is_revoked)(MPI_Comm comm, int *flag);
 static int (*get_failed)(MPI_Comm comm, MPI_Group *failed);
 

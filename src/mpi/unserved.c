@@ -67,7 +67,7 @@ __attribute__((constructor)) static void look_for_static_mpi(void)
         tt_say_unserved(true, TT_STATIC_MPI);
 }
 
-/* That a call never came can be known only at the end. */
+/* Only at the end can it be known that MPI_Init never came through the interposer. */
 __attribute__((destructor)) static void look_for_missed_start(void)
 {
     if (tt_interposer.process != 0 || has_spoken || !tt_is_first_launched())

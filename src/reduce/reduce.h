@@ -9,8 +9,8 @@
 #include "reduce/kernels.h"
 
 enum {
-    /* Enough for 128 operands of the widest elements. No step has more of those, and narrower
-     * elements make do with shorter tiles. */
+    /* This is enough for 128 operands of the widest elements. No step has more of those, and
+     * narrower elements make do with shorter tiles. */
     TT_TILES_BYTES = 15 * TT_WIDEST_ELEMENT,
     TT_STAGING_BYTES = 2 * TT_WIDEST_ELEMENT,
 };
@@ -49,17 +49,17 @@ struct tt_operands {
 
 const char *tt_operand(const struct tt_operands *operands, int index);
 
-/* The operands in the left half of a tree of `count`: the largest power of two below it. */
+/* Returns the operands in the left half of a tree of `count`: the largest power of two below it. */
 static inline int tt_left_subtree(int count)
 {
     return 1 << (31 - __builtin_clz((unsigned)count - 1));
 }
 
-/* The best level that this CPU has, up to `widest`. */
+/* Returns the best level that this CPU has, up to `widest`. */
 enum tt_simd tt_simd_available(enum tt_simd widest);
 const struct tt_kernels *tt_kernels_for(enum tt_simd level);
 
-/* Sets all but the scratch. False if the op does not fit the type. Both must be built in. */
+/* Sets all but the scratch, for a built-in type and op. Returns false if they do not fit. */
 static inline bool tt_reduction_init(struct tt_reduction *reduction,
                                      const struct tt_kernels *kernels, tutti_type type, tutti_op op)
 {

@@ -75,7 +75,7 @@ static int usable_ports(const struct tt_node_record *node)
 static void judge_port(struct verdicts *verdicts, const struct tt_node_record *node,
                        const struct tt_port_record *port)
 {
-    /* Many nodes have a port that is not meant to be used. Then all have as many that are. */
+    /* Many nodes have a port that is not meant to be used, so only a node with fewer is suspect. */
     if (!port->is_usable &&
         (usable_ports(node) < verdicts->most_ports || verdicts->most_ports == 0))
         advise(verdicts, node, "%s cannot be used: %s", port->name, port->trouble);
@@ -105,7 +105,7 @@ static void judge_node(struct verdicts *verdicts, const struct tt_node_record *n
         advise(verdicts, node,
                "it has %d RDMA ports, and others %d; check its driver, and TUTTI_NICS",
                usable_ports(node), verdicts->most_ports);
-    /* TCP takes one for each peer, and a probe of a silent rank a few. */
+    /* TCP takes a descriptor for each peer, and a probe of a silent rank takes a few. */
     uint64_t needed = 256 + (usable_ports(node) == 0 ? (uint64_t)ranks : 0);
     if (node->descriptors < needed)
         advise(verdicts, node, "a process may open %llu files; set ulimit -n %llu or more",

@@ -27,10 +27,10 @@ struct tt_node_record {
     struct tt_port_record ports[TT_CHECKED_PORTS];
 };
 
-/* Collective over the job. It fails on rank 0 if there is something to fix. */
+/* All ranks call this together. It fails on rank 0 if there is something to fix. */
 tutti_status tt_check(const struct tt_settings *settings);
 
-/* Collective over one rank of each node. Tries each port against the nodes on either side. */
+/* One rank of each node calls this. It tries each port against the nodes on either side. */
 tutti_status tt_measure_ports(tutti_comm *leaders, struct tt_node_record *own);
 
 #endif

@@ -29,7 +29,7 @@ static int swap_records(const void *mine, void *all, size_t bytes, void *context
                       pair->leaders, NULL) != TUTTI_OK;
 }
 
-/* The quickest of a few trips there and back, halved. */
+/* Returns half of the quickest of a few round trips. */
 static tutti_status time_trip(tutti_comm *trial, size_t bytes, double *nanoseconds)
 {
     static char data[LARGE];

@@ -27,7 +27,7 @@ static const char usage[] =
     "  --version\n"
     "  --help\n";
 
-/* As env and nice have them. */
+/* These are the exit statuses that env and nice use. */
 enum {
     OWN_FAILURE = 125,
     CANNOT_RUN = 126,
@@ -103,7 +103,7 @@ static enum linkage linkage_of(const char *path)
     return linkage;
 }
 
-/* What ldd would print, without its shell. The program does not run. */
+/* Gives what ldd would print, without using a shell or running the program. */
 static FILE *list_libraries(char *path, pid_t *loader)
 {
     Dl_info own_loader;
@@ -137,7 +137,7 @@ static const struct abi *abi_of_library(const char *name)
     return NULL;
 }
 
-/* NULL if it links to no MPI, as a script or Python does not. */
+/* Returns NULL if the program links to no MPI, as with a script or Python. */
 static const struct abi *abi_of_program(const char *name)
 {
     char path[PATH_MAX];
@@ -186,7 +186,7 @@ static const struct abi *abi_named(const char *name)
     fail(OWN_FAILURE, "--mpi takes openmpi or mpich, not \"%s\"", name);
 }
 
-/* Beside this tool first, so that an installation can be moved, and a build tried where it is. */
+/* This looks beside the tool first, so that a moved installation and a build tree both work. */
 static void find_interposer(const struct abi *abi, char path[PATH_MAX])
 {
     char home[PATH_MAX] = "";

@@ -19,7 +19,7 @@ static void keep_to_one_fabric(struct tt_nics *nics)
             nic->unusable = "not on the InfiniBand fabric";
 }
 
-/* Best first, and equals in the order listed. Returns how many are usable. */
+/* Sorts the usable ports, the best first and equals in the order listed. Returns their number. */
 static int rank_usable(const struct tt_nics *nics, int order[TT_MAX_NICS])
 {
     int usable = 0;

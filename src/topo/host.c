@@ -46,7 +46,7 @@ static void read_cgroup_v1(struct tt_host *host)
                 whole_cores(strtol(quota, NULL, 10), strtol(period, NULL, 10)));
 }
 
-/* It looks at each group from this process's own up to the root. */
+/* This looks at each group from the process's own up to the root. */
 static void read_cgroup_v2(struct tt_host *host)
 {
     char groups[PATH_MAX];

@@ -23,13 +23,14 @@ struct tt_host {
 
 void tt_host_describe(struct tt_host *host);
 
-/* Whether `hosts[rank]` has less than a core to itself, so that spinning would hold up a peer. */
+/* Returns whether `hosts[rank]` has less than a core to itself, so spinning would hold up a
+ * peer. */
 bool tt_host_is_oversubscribed(const struct tt_host *hosts, int size, int rank);
 
-/* No more than so many cores run the ranks on the node of `hosts[rank]`. They all find the same. */
+/* Returns an upper bound on the cores that run the ranks of a node. All its ranks find the same. */
 int tt_host_count_cores(const struct tt_host *hosts, int size, int rank);
 
-/* Of the last cache that this core has, or a guess. */
+/* Returns the size of this core's last-level cache, or a guess. */
 size_t tt_host_cache_bytes(void);
 
 #endif

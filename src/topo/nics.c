@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These would start GPU drivers and knock on X displays. Linux's own component finds PCI devices.
- */
+/* These would start GPU drivers and open X displays. Linux's own component finds the PCI
+ * devices. */
 static void leave_out_components(hwloc_topology_t topology)
 {
     static const char *const names[] = {"cuda", "gl", "levelzero", "nvml", "opencl", "pci", "rsmi"};
@@ -71,7 +71,7 @@ static hwloc_obj_t next_device(hwloc_topology_t topology, hwloc_obj_t device)
     return device;
 }
 
-/* -1 if it is not recorded. */
+/* Returns -1 if hwloc has not recorded that figure. */
 static long port_figure(hwloc_obj_t device, int port, const char *name)
 {
     char key[32];
@@ -111,7 +111,7 @@ static hwloc_obj_t numa_node_of(hwloc_topology_t topology, hwloc_const_cpuset_t 
     return node && hwloc_bitmap_isincluded(cpus, node->cpuset) ? node : NULL;
 }
 
-/* As the firmware tells it; 0 if it does not, or if either set spans NUMA nodes. */
+/* Returns the firmware's figure, or 0 if there is none or either set spans NUMA nodes. */
 static int numa_latency(hwloc_topology_t topology, hwloc_const_cpuset_t from,
                         hwloc_const_cpuset_t to)
 {
@@ -130,8 +130,7 @@ static int numa_latency(hwloc_topology_t topology, hwloc_const_cpuset_t from,
     return (int)tt_min(there, UINT8_MAX);
 }
 
-/* First by the smallest part of the machine that holds both the cores and the device's PCIe root.
- */
+/* The distance goes first by the smallest part of the machine that holds both, then by latency. */
 static uint16_t distance_to(hwloc_topology_t topology, hwloc_const_cpuset_t cores,
                             hwloc_obj_t device)
 {
@@ -163,7 +162,7 @@ void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_cons
     }
 }
 
-/* How far up from the GPU the two meet, or 0 if that is not within one PCIe tree. */
+/* Returns how many bridges above the GPU the two meet, or 0 if they are in different PCIe trees. */
 static int bridges_between(hwloc_obj_t gpu, hwloc_obj_t device)
 {
     int bridges = 1;
@@ -174,7 +173,7 @@ static int bridges_between(hwloc_obj_t gpu, hwloc_obj_t device)
     return 0;
 }
 
-/* Those in the GPU's own PCIe tree come first, and the rest as seen from the cores at its root. */
+/* Ports in the GPU's own PCIe tree come first, and the rest as seen from the cores at its root. */
 bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, const char *gpu)
 {
     enum {

@@ -10,7 +10,7 @@
 
 enum {
     TT_MAX_NICS = 64,
-    /* Of a device that hwloc does not list, such as Soft-RoCE: usable, but last. */
+    /* A device that hwloc does not list, such as Soft-RoCE, is usable but comes last. */
     TT_DISTANCE_UNKNOWN = UINT16_MAX,
 };
 
@@ -19,7 +19,7 @@ struct tt_nic {
     uint8_t number;
     const char *unusable; /* why, or NULL */
     bool is_infiniband;
-    int gigabits;      /* a second; 0 if unknown */
+    int gigabits;      /* the port's speed, or 0 if it is unknown */
     uint16_t distance; /* from the rank's cores; it only compares */
 };
 
@@ -35,18 +35,17 @@ struct tt_nic_choice {
     uint64_t equals; /* the same for ranks that choose among the same ports */
 };
 
-/* A topology with the devices in it: of this host, or from a file of lstopo's. */
+/* Loads the topology of this host, or of a file from lstopo. */
 tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topology_t *topology);
 /* Lists the ports that hwloc recorded. */
 void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *filter,
                          struct tt_nics *nics);
 
-/* Sets their distances, and lowers their speeds to those of their PCIe links. */
+/* Sets the ports' distances from `cores`, and lowers their speeds to those of their PCIe links. */
 void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores);
-/* The same from the GPU with this PCI bus id. False if hwloc does not know it. */
+/* Measures from the GPU with this PCI bus id instead. Returns false if hwloc does not know it. */
 bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, const char *gpu);
-/* The same on this host: from `gpu` if that is not NULL, and else from where this thread is bound.
- */
+/* Measures on this host: from `gpu` if that is not NULL, else from where this thread is bound. */
 void tt_nics_measure_here(struct tt_nics *nics, const char *gpu);
 
 /* Rules out Ethernet beside InfiniBand, and takes the nearest, then the fastest. `turn` counts the
@@ -54,7 +53,7 @@ void tt_nics_measure_here(struct tt_nics *nics, const char *gpu);
  * usable, it fails with each one's reason. */
 tutti_status tt_nics_choose(struct tt_nics *nics, int turn, int most, struct tt_nic_choice *choice);
 
-/* Why a port was chosen, or was not. */
+/* Returns the reason why a port was chosen, or was not. */
 const char *tt_nic_reason(const struct tt_nics *nics, const struct tt_nic_choice *choice,
                           int index);
 

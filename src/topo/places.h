@@ -6,7 +6,8 @@
 
 #include "base/place.h"
 
-/* Of a rank that may run on the processors from `first` to `last`, by the system's numbers. */
+/* Returns the place of a rank that may run on the CPUs from `first` to `last`, by the OS's
+ * numbers. */
 uint32_t tt_place_of(hwloc_topology_t topology, unsigned first, unsigned last);
 
 #endif

@@ -3,7 +3,7 @@
 #include "gpu/cuda/ptx.h"
 #include "reduce/reduce.h"
 
-/* How a type is computed. */
+/* A form says in which registers, and by which instructions, a type is computed. */
 struct form {
     const char *type;
     int bytes; /* of a number */
@@ -55,7 +55,7 @@ struct value {
     struct tt_words stored; /* if the op selects: the operand's bytes, from the first word on */
 };
 
-/* An instruction on the element's numbers. */
+/* Writes one instruction in the type that the element is computed in. */
 #define COMPUTE(at, opcode, ...) TT_PTX((at)->ptx, opcode, (at)->form->type, __VA_ARGS__)
 
 static struct tt_term is_nan(const struct element *at, struct tt_term number)
@@ -77,7 +77,7 @@ static struct tt_term round_to_bf16(struct tt_ptx *ptx, struct tt_term wide)
     return TT_PTX(ptx, "shr", "u32", TT_PTX(ptx, "add", "u32", wide, bias), tt_term("16"));
 }
 
-/* As it is stored. Any NaN becomes the one that TUTTI_REPRODUCIBLE gives on the host. */
+/* Converts a result to its stored type. Any NaN becomes the one that TUTTI_REPRODUCIBLE gives. */
 static struct tt_term narrow(const struct element *at, struct tt_term number)
 {
     struct tt_term stored = number;

@@ -5,7 +5,7 @@
 #include "gpu/cuda/mapping.h"
 #include "gpu/cuda/scratch.h"
 
-/* 0 if the driver is too old to know it. */
+/* Returns 0 if the driver is too old to know the attribute. */
 static int attribute(int device, int which)
 {
     int value = 0;

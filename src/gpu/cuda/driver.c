@@ -36,7 +36,7 @@ static bool resolve(void *driver, const char *symbol, void *field)
     return function != NULL;
 }
 
-/* Never closed, so that the table stays good. */
+/* The library is never closed, so that the table of calls stays valid. */
 static void adopt(void *driver)
 {
     struct tt_cuda table;

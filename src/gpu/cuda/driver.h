@@ -53,7 +53,7 @@ enum {
     TT_CUDA_FOR_OWNER = 100,
 };
 
-/* Each is a name, the suffix of its symbol, and its parameters. All return 0 for success. */
+/* Each entry is a name, the suffix of its symbol, and its parameters. All return 0 for success. */
 #define TT_CUDA_CALLS(X) TT_CUDA_CONTEXT_CALLS(X) TT_CUDA_MEMORY_CALLS(X) TT_CUDA_STREAM_CALLS(X)
 
 #define TT_CUDA_CONTEXT_CALLS(X)                                                                   \
@@ -109,10 +109,10 @@ extern struct tt_cuda {
     TT_NEWER_CUDA_CALLS(TT_CUDA_FIELD)
 } tt_cuda;
 
-/* Whether the process has loaded the driver by now. If so, `tt_cuda` is filled. */
+/* Returns whether the process has loaded the driver by now. If so, `tt_cuda` is filled. */
 bool tt_cuda_is_loaded(void);
 
-/* The driver's words for a result. */
+/* Returns the driver's own text for a result. */
 const char *tt_cuda_error_text(int result);
 
 /* An allocation that the driver knows. */
@@ -140,7 +140,7 @@ static inline _Atomic(const void *) *tt_cuda_memo_of(const void *address)
     return &tt_cuda_lookout.host_addresses[(uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 56];
 }
 
-/* If not, ask tt_is_on_gpu. */
+/* If this returns false, tt_is_on_gpu has the answer. */
 static inline bool tt_is_surely_host(const void *address)
 {
     return !atomic_load_explicit(&tt_cuda_lookout.has_seen_driver, memory_order_relaxed) &&
@@ -148,7 +148,7 @@ static inline bool tt_is_surely_host(const void *address)
             atomic_load_explicit(tt_cuda_memo_of(address), memory_order_relaxed) == address);
 }
 
-/* All zeros for host memory. */
+/* Returns the allocation that holds an address, or all zeros for host memory. */
 struct tt_allocation tt_gpu_allocation_at(const void *address);
 bool tt_is_on_gpu(const void *address);
 

@@ -29,17 +29,17 @@ struct tt_gpu {
     struct tt_link mappings;
 };
 
-/* The one in `gpus` that reaches `allocation`, made on first use. */
+/* Returns the entry in `gpus` whose context reaches `allocation`, and makes it on first use. */
 tutti_status tt_gpu_for(struct tt_link *gpus, const struct tt_allocation *allocation,
                         struct tt_gpu **gpu);
 void tt_gpus_close(struct tt_link *gpus);
 bool tt_gpu_is_alive(const struct tt_gpu *gpu);
 
-/* These two only start a copy, and wait for all that has been started. */
+/* The first of these only starts a copy. The second waits for all that have been started. */
 tutti_status tt_gpu_copy(struct tt_gpu *gpu, enum tt_gpu_queue queue, void *to, const void *from,
                          size_t bytes);
 tutti_status tt_gpu_finish(struct tt_gpu *gpu, enum tt_gpu_queue queue);
-/* Both at once. */
+/* Starts a copy and waits for it. */
 tutti_status tt_gpu_copy_now(struct tt_gpu *gpu, void *to, const void *from, size_t bytes);
 
 /* Lets the GPU's later work see what a NIC has written. */
@@ -49,7 +49,7 @@ enum {
     TT_BUS_ID_TEXT = 32
 };
 
-/* Such as "0000:17:00.0". False if this thread has no current context. */
+/* Gives a bus id such as "0000:17:00.0". Returns false if this thread has no current context. */
 bool tt_gpu_current_bus_id(char text[TT_BUS_ID_TEXT]);
 
 /* Calls the driver within a context. A failure names the call. */

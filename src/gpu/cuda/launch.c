@@ -51,7 +51,7 @@ static tutti_status find_kernel(struct tt_gpu *gpu, const struct tt_kernel_shape
     return status;
 }
 
-/* On `bytes` of each operand, from `offset` on. */
+/* Launches a kernel on `bytes` of each operand, from `offset` on. */
 static tutti_status launch(struct tt_gpu *gpu, const struct tt_gpu_reduction *reduction,
                            const struct tt_kernel_shape *shape, size_t offset, size_t bytes)
 {
@@ -70,7 +70,7 @@ static tutti_status launch(struct tt_gpu *gpu, const struct tt_gpu_reduction *re
                    gpu->streams[TT_GPU_WORK], (void *[]){arguments}, NULL);
 }
 
-/* The largest power of two, up to a vector, that divides all addresses. */
+/* Returns the largest power of two, up to a vector's size, that divides all addresses. */
 static int alignment_of(const struct tt_gpu_reduction *reduction)
 {
     uintptr_t bits = TT_KERNEL_VECTOR | (uintptr_t)reduction->target;

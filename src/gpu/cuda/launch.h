@@ -13,7 +13,7 @@ struct tt_gpu_reduction {
     char *target;
 };
 
-/* Only starts it, in TT_GPU_WORK. A kernel is written and compiled when it is first needed. */
+/* Starts the reduction in TT_GPU_WORK. A kernel is written and compiled when it is first needed. */
 tutti_status tt_gpu_reduce(struct tt_gpu *gpu, const struct tt_gpu_reduction *reduction);
 
 void tt_kernels_unload(struct tt_gpu *gpu, bool is_alive);

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-/* Mapping again takes about a thousandth of this. */
+/* A mapping is closed after this long without use. Mapping again takes a thousandth of that. */
 #define LONGEST_IDLE TT_SECOND
 
 enum {
@@ -106,7 +106,7 @@ void tt_mappings_collect_idle(struct tt_link *gpus, struct tt_link *idle)
 
 void tt_mappings_close_idle(struct tt_link *idle)
 {
-    /* Or else this thread would spoil a graph that the program is capturing. */
+    /* Without this, the thread would spoil a graph that the program is capturing. */
     tt_cuda.cuThreadExchangeStreamCaptureMode(&(int){TT_CUDA_RELAXED_CAPTURE});
     TT_FOR_EACH (at, idle)
         drop(TT_CONTAINER(at, struct tt_mapping, link), true);

@@ -7,7 +7,7 @@
 
 #include "gpu/cuda/gpu.h"
 
-/* What a rank tells the others of a buffer. */
+/* An export is what a rank tells the others of a buffer, so that they can map it. */
 struct tt_export {
     uint64_t id; /* 0 if there is no buffer */
     uint64_t start;

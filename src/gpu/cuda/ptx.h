@@ -33,8 +33,8 @@ struct tt_term tt_ptx_register(struct tt_ptx *ptx, const char *type);
 struct tt_term tt_ptx_compute(struct tt_ptx *ptx, const char *opcode, const char *type,
                               const struct tt_term *operands);
 
-/* Between words, and a number of 1, 2, 4 or 8 bytes at an offset in them. Numbers must be put in in
- * the order of their offsets. */
+/* These take a number of 1, 2, 4 or 8 bytes out of the words at an offset, and put one in. Numbers
+ * must be put in by ascending offset. */
 struct tt_term tt_ptx_take_out(struct tt_ptx *ptx, const struct tt_words *words, int offset,
                                int bytes, bool is_signed);
 void tt_ptx_put_in(struct tt_ptx *ptx, struct tt_words *words, int offset, int bytes,

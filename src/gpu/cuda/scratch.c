@@ -24,7 +24,7 @@ static void release(struct tt_scratch *block, bool is_alive)
     free(block);
 }
 
-/* Those that have lain idle longest go first. */
+/* Frees idle blocks, starting with those that have been idle longest. */
 static void shrink(struct tt_gpu *gpu, size_t most)
 {
     size_t kept = 0;
