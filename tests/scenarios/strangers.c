@@ -45,7 +45,7 @@ void strangers(tutti_comm *world)
 {
     struct sockaddr_in ports[8];
     size_t port_count = find_own_ports(ports);
-    EXPECT(port_count == 2, "one for data and a lifeline, not %zu", port_count);
+    EXPECT(port_count == 2, "one for data and one for liveness probes, not %zu", port_count);
     int callers[CALLERS];
     uint64_t random = 1;
     for (int i = 0; i < CALLERS; i++) {

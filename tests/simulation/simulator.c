@@ -8,7 +8,7 @@
 enum event_kind {
     FRAGMENT_GOES_ON,
     NODE_STEP_ENDS,
-    /* A small message is data at once. A large one is an offer, a grant, and then data. */
+    /* A small message is data at once. A large one is an RTS, a CTS, and then data. */
     RTS_ARRIVES,
     RTS_IS_READ,
     CTS_ARRIVES,
@@ -160,7 +160,7 @@ static void end_transfer(struct simulator *simulator, struct event event)
         advance(simulator, event.rank, event.chunk);
 }
 
-/* The later of a receive and its message, or offer, sets the rest going. */
+/* The later of a receive and its message, or RTS, sets the rest going. */
 static void match(struct simulator *simulator, struct event event, int news)
 {
     uint8_t *state =

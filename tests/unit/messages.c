@@ -167,9 +167,9 @@ TEST(a_senseless_frame_ends_the_link)
     assert_string_equal(tt_net_loss(net_of(1), 0), "it sent too long a message unasked");
 }
 
-static void count_control_message(const struct tt_active_message *notice, void *count)
+static void count_control_message(const struct tt_active_message *message, void *count)
 {
-    (void)notice;
+    (void)message;
     ++*(int *)count;
 }
 
@@ -221,7 +221,7 @@ static size_t longest_bucket(const struct tt_index *index)
     return longest;
 }
 
-/* Every other message is long enough to be offered. Either side may come first. */
+/* Every other message is long enough for a rendezvous. Either side may come first. */
 TEST(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each)
 {
     enum {

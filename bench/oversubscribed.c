@@ -1,4 +1,4 @@
-/* usage: crowded, under tutti-run, on more ranks than one node has cores
+/* usage: oversubscribed, under tutti-run, on more ranks than one node has cores
  * Times allgather and alltoall in turns with the least that they can do in shared memory: copy in,
  * raise a flag, yield until all flags are up, and copy out. */
 #include <mpi.h>
@@ -35,7 +35,7 @@ static void require(bool holds, const char *what)
 {
     if (holds)
         return;
-    fprintf(stderr, "crowded: it needs %s\n", what);
+    fprintf(stderr, "oversubscribed: it needs %s\n", what);
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
