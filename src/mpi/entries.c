@@ -4,13 +4,14 @@
 
 /* Tutti takes one address for both buffers to mean in place, and refuses any other overlap. To a
  * host, they are just two buffers. */
-TT_FOLDED bool needs_a_copy(struct tt_mpi_call call, size_t bytes, const struct tt_shadow *shadow)
+TT_FOLDED bool needs_a_copy(const struct tt_mpi_call *call, size_t bytes,
+                            const struct tt_shadow *shadow)
 {
-    const struct tt_shape *shape = &tt_shapes[call.collective];
-    uintptr_t in = (uintptr_t)call.in.base;
-    uintptr_t out = (uintptr_t)call.out.base;
+    const struct tt_shape *shape = &tt_shapes[call->collective];
+    uintptr_t in = (uintptr_t)call->in.base;
+    uintptr_t out = (uintptr_t)call->out.base;
     size_t all = bytes * (size_t)shadow->size;
-    if (call.in.base == MPI_IN_PLACE)
+    if (call->in.base == MPI_IN_PLACE)
         return shape->out == TT_OWN_BLOCK && shadow->rank > 0;
     if (shape->in == TT_VECTOR && in == out)
         return false;
@@ -18,41 +19,49 @@ TT_FOLDED bool needs_a_copy(struct tt_mpi_call call, size_t bytes, const struct 
            out < in + (shape->in == TT_ALL_BLOCKS ? all : bytes);
 }
 
-/* Most calls have one predefined type and even counts, and need nothing translated but handles. */
-TT_FOLDED int take_fast_path(struct tt_mpi_call call, const struct tt_shadow *shadow)
+/* Returns NULL if the call is the host's, as one with a bad root is. */
+TT_FOLDED const struct tt_shadow *shadow_for(const struct tt_mpi_call *call, MPI_Comm comm)
 {
-    const struct tt_shape *shape = &tt_shapes[call.collective];
-    const struct tt_mpi_type *type = tt_type_bucket(call.out.datatype);
-    bool is_in_place = call.in.base == MPI_IN_PLACE;
-    if (!type->is_plain || call.out.count < 0 || call.out.base == MPI_IN_PLACE ||
-        (is_in_place ? shape->has_root
-                     : call.in.datatype != call.out.datatype || call.in.count != call.out.count))
-        return TT_PASS_ON;
-    const struct tt_mpi_op *op = shape->reduces ? tt_op_find(call.op) : NULL;
-    if (shape->reduces && (!op || !type->equal || !(op->op_class & type->ops)))
-        return TT_PASS_ON;
-    size_t count = (size_t)call.out.count;
-    if (TT_UNLIKELY(needs_a_copy(call, count * type->size, shadow)))
-        return TT_PASS_ON;
-    return tt_mpi_result(shadow,
-                         tt_call_evenly(call.collective, is_in_place ? call.out.base : call.in.base,
-                                        (void *)call.out.base, op ? count : count * type->size,
-                                        op ? type->equal : TUTTI_U8, op ? op->equal : 0, call.root,
-                                        shadow->comm));
+    const struct tt_shadow *shadow = tt_shadow_for(call->collective, comm);
+    return shadow && call->root >= 0 && call->root < shadow->size ? shadow : NULL;
 }
 
-TT_FOLDED int serve(struct tt_mpi_call call, MPI_Comm comm)
+/* Most calls have one predefined type and even counts, and need nothing translated but handles. */
+TT_FOLDED int take_fast_path(const struct tt_mpi_call *call, MPI_Comm comm)
 {
-    const struct tt_shape *shape = &tt_shapes[call.collective];
-    const struct tt_shadow *shadow = tt_shadow_for(call.collective, comm);
-    if (!shadow || call.root < 0 || call.root >= shadow->size)
+    const struct tt_shape *shape = &tt_shapes[call->collective];
+    const struct tt_shadow *shadow = shadow_for(call, comm);
+    if (!shadow || shape->counts != TT_EVEN_COUNTS)
         return TT_PASS_ON;
-    int result = shape->counts == TT_EVEN_COUNTS ? take_fast_path(call, shadow) : TT_PASS_ON;
-    if (result != TT_PASS_ON)
-        return result;
-    /* Only now does the description need an address, and so a place in memory. */
-    struct tt_mpi_call whole = call;
-    return shape->reduces ? tt_mpi_reduce(&whole, shadow) : tt_mpi_move(&whole, shadow);
+    const struct tt_mpi_type *type = tt_type_bucket(call->out.datatype);
+    bool is_in_place = call->in.base == MPI_IN_PLACE;
+    if (!type->is_plain || call->out.count < 0 || call->out.base == MPI_IN_PLACE ||
+        (is_in_place
+             ? shape->has_root
+             : call->in.datatype != call->out.datatype || call->in.count != call->out.count))
+        return TT_PASS_ON;
+    const struct tt_mpi_op *op = shape->reduces ? tt_op_find(call->op) : NULL;
+    if (shape->reduces && (!op || !type->equal || !(op->op_class & type->ops)))
+        return TT_PASS_ON;
+    size_t count = (size_t)call->out.count;
+    if (TT_UNLIKELY(needs_a_copy(call, count * type->size, shadow)))
+        return TT_PASS_ON;
+    return tt_mpi_result(
+        shadow,
+        tt_call_evenly(call->collective, is_in_place ? call->out.base : call->in.base,
+                       (void *)call->out.base, op ? count : count * type->size,
+                       op ? type->equal : TUTTI_U8, op ? op->equal : 0, call->root, shadow->comm));
+}
+
+static int serve_in_full(const struct tt_mpi_call *call, MPI_Comm comm)
+{
+    const struct tt_shadow *shadow = shadow_for(call, comm);
+    int result = TT_PASS_ON;
+    if (shadow)
+        result = (tt_shapes[call->collective].reduces ? tt_mpi_reduce : tt_mpi_move)(call, shadow);
+    if (result == TT_PASS_ON)
+        tt_count_passed_on(tt_collective_names[call->collective]);
+    return result;
 }
 
 static int serve_Barrier(MPI_Comm comm)
@@ -64,16 +73,15 @@ static int serve_Barrier(MPI_Comm comm)
     return TT_HOSTS(Barrier)(comm);
 }
 
-/* Defines the handler of MPI_`name`. Its `parameters` and `arguments` are lists in brackets. */
+/* Defines the handler of MPI_`name`. Its `parameters` and `arguments` are lists in brackets. The
+ * fast path gets a description of its own, so that the compiler can keep that one in registers. */
 #define ENTRY(name, parameters, arguments, ...)                                                    \
     static int serve_##name parameters                                                             \
     {                                                                                              \
-        struct tt_mpi_call call = {__VA_ARGS__};                                                   \
-        int result = serve(call, comm);                                                            \
-        if (result != TT_PASS_ON)                                                                  \
-            return result;                                                                         \
-        tt_count_passed_on(tt_collective_names[call.collective]);                                  \
-        return TT_HOSTS(name) arguments;                                                           \
+        int result = take_fast_path(&(struct tt_mpi_call){__VA_ARGS__}, comm);                     \
+        if (result == TT_PASS_ON)                                                                  \
+            result = serve_in_full(&(struct tt_mpi_call){__VA_ARGS__}, comm);                      \
+        return result == TT_PASS_ON ? TT_HOSTS(name) arguments : result;                           \
     }
 
 #define EVEN(buffer, type, elements)                                                               \
