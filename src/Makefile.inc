@@ -38,7 +38,7 @@ libparts_la_SOURCES = \
 	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
 	src/shm/copy_in_out.c src/shm/distance.c src/shm/distance.h src/shm/layout.c \
 	src/shm/layout.h src/shm/node.c src/shm/node.h src/shm/pattern.h src/shm/reduce.c \
-	src/shm/scan.c src/shm/scatter.c src/shm/sliced.c src/shm/small.h src/shm/tree.c \
+	src/shm/scan.c src/shm/scatter.c src/shm/sliced.c src/shm/small.h src/shm/swapped_slices.c src/shm/tree.c \
 	src/shm/tree_shape.c src/shm/tree_shape.h src/shm/zero_copy.c \
 	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c src/plan/chain.c \
 	src/plan/choose.c src/plan/circulant.c src/plan/circulant.h src/plan/cost.c src/plan/cost.h \

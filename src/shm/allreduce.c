@@ -11,16 +11,28 @@ static void reduce_piece(const struct tt_node_op *op)
     tt_node_reduce(op, op->out + piece.in_buffer, NULL, all, piece.bytes);
 }
 
-void tt_node_start_allreduce(struct tt_node_op *op)
+/* Two ranks move no more in an exchange than in slices. But once it takes several steps anyway,
+ * slices halve their arithmetic. */
+static void start_on_few_ranks(struct tt_node_op *op, size_t bytes)
 {
     static const struct tt_node_pattern exchange = {
         "exchange", tt_node_copy_in_vector, tt_node_everyone, reduce_piece, .synchronizes = true};
-    size_t bytes = op->blocks.total * op->blocks.unit;
-    int size = op->channel->size;
-    op->root = -1;
-    if (size <= TT_NODE_FAN_IN && bytes <= tt_most_to_exchange(size))
+    bool may_exchange = bytes <= tt_most_to_exchange(op->channel->size);
+    if ((!may_exchange || bytes > TT_BULK_PAYLOAD) && tt_node_start_swapped_slices(op))
+        return;
+    if (may_exchange)
         tt_node_begin(op, &exchange, TT_LOCKSTEP_NOW, 1, -1);
-    else if (size > TT_NODE_FAN_IN && bytes <= TT_WORTH_A_STEP)
+    else
+        tt_node_start_sliced(op);
+}
+
+void tt_node_start_allreduce(struct tt_node_op *op)
+{
+    size_t bytes = op->blocks.total * op->blocks.unit;
+    op->root = -1;
+    if (op->channel->size <= TT_NODE_FAN_IN)
+        start_on_few_ranks(op, bytes);
+    else if (bytes <= TT_WORTH_A_STEP)
         tt_node_start_tree(op);
     else
         tt_node_start_sliced(op);

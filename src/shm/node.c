@@ -44,6 +44,7 @@ void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
     op->payloads = tt_lay_out(op->channel, demand);
     op->steps =
         demand.bytes > op->payloads.piece ? tt_divide_up(demand.bytes, op->payloads.piece) : 1;
+    op->steps <<= pattern->takes_two_steps;
     /* A schedule's node step works on one chunk, which its next step will read again. */
     op->outgrows_cache = op->heap && demand.outgrows_cache;
 }

@@ -26,8 +26,9 @@ struct tt_node_pattern {
     void (*write)(const struct tt_node_op *op);
     struct tt_sources (*sources)(const struct tt_node_op *op);
     void (*read)(const struct tt_node_op *op);
-    bool synchronizes; /* no rank finishes before all have begun */
-    bool waits_first;  /* for its sources, and only then writes */
+    bool synchronizes;    /* no rank finishes before all have begun */
+    bool waits_first;     /* for its sources, and only then writes */
+    bool takes_two_steps; /* for each piece */
     /* This is optional work that needs no source, and so fills the wait for them. */
     void (*meanwhile)(const struct tt_node_op *op);
 };

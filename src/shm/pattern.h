@@ -23,6 +23,8 @@ static inline void tt_node_begin_by_owners(struct tt_node_op *op,
 /* The ways to allreduce. With `keeps_order`, they all give the same bits. */
 void tt_node_start_tree(struct tt_node_op *op);
 void tt_node_start_sliced(struct tt_node_op *op);
+/* Returns false, and leaves the op as it was, if swap buffers do not suit its size. */
+bool tt_node_start_swapped_slices(struct tt_node_op *op);
 
 #define TT_NOBODY ((struct tt_sources){0, 0, NULL})
 
@@ -108,7 +110,7 @@ struct tt_piece {
 
 static inline struct tt_piece tt_node_piece(const struct tt_node_op *op, int block)
 {
-    size_t start = op->step * op->payloads.piece;
+    size_t start = (op->step >> op->pattern->takes_two_steps) * op->payloads.piece;
     size_t bytes = tt_clip(start, op->payloads.piece, tt_block_bytes(&op->blocks, block, 1));
     if (bytes == 0)
         return (struct tt_piece){0, 0, 0};

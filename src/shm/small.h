@@ -108,22 +108,31 @@ TT_FOLDED bool tt_small_await(const struct tt_small_call *call, const struct tt_
     return true;
 }
 
-TT_FOLDED void tt_small_reduce(const struct tt_small_call *call, const struct tt_channel *channel,
-                               struct tt_payloads payloads, size_t share)
+/* Returns what `writer` has published for this rank. */
+TT_FOLDED const char *tt_small_data_from(enum tt_collective collective,
+                                         const struct tt_channel *channel,
+                                         struct tt_payloads payloads, int writer)
 {
-    struct tt_operands all = tt_operands_at(channel, payloads, share * payloads.piece,
-                                            call->in + share * call->bytes, TT_ONLY_STEP);
-    if (all.count != 2) {
-        /* Only this copy needs an address, so that for two ranks all stays in registers. */
-        struct tt_operands in_memory = all;
-        tt_reduce(
-            &(struct tt_reduction){call->combine, .unit = call->unit, .scratch = call->scratch},
-            call->out, &in_memory, call->elements, 1);
-    } else if (all.own == 0) {
-        call->combine(call->out, all.own_data, all.first + all.stride, call->elements, NULL);
-    } else {
-        call->combine(call->out, all.first, all.own_data, call->elements, NULL);
+    if (tt_small_scatters(collective))
+        return tt_share_at(channel, payloads, writer, channel->rank, TT_ONLY_STEP);
+    return tt_payload_at(channel, payloads, writer, TT_ONLY_STEP);
+}
+
+TT_FOLDED void tt_small_reduce(enum tt_collective collective, const struct tt_small_call *call,
+                               const struct tt_channel *channel, struct tt_payloads payloads)
+{
+    size_t share = tt_small_scatters(collective) ? (size_t)channel->rank : 0;
+    const char *own = call->in + share * call->bytes;
+    if (channel->size == 2) {
+        const char *other = tt_small_data_from(collective, channel, payloads, !channel->rank);
+        call->combine(call->out, channel->rank == 0 ? own : other, channel->rank == 0 ? other : own,
+                      call->elements, NULL);
+        return;
     }
+    struct tt_operands all =
+        tt_operands_at(channel, payloads, share * payloads.piece, own, TT_ONLY_STEP);
+    tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit, .scratch = call->scratch},
+              call->out, &all, call->elements, 1);
 }
 
 TT_FOLDED void tt_small_collect(enum tt_collective collective, const struct tt_small_call *call,
@@ -133,9 +142,7 @@ TT_FOLDED void tt_small_collect(enum tt_collective collective, const struct tt_s
         if (writer == channel->rank)
             continue;
         char *to = call->out + (size_t)writer * call->bytes;
-        const char *from = collective == TT_ALLTOALL
-                               ? tt_share_at(channel, payloads, writer, channel->rank, TT_ONLY_STEP)
-                               : tt_payload_at(channel, payloads, writer, TT_ONLY_STEP);
+        const char *from = tt_small_data_from(collective, channel, payloads, writer);
         if (payloads.area == TT_IN_SWAP_BUFFERS)
             tt_swap_copy(to, from, call->bytes);
         else
@@ -151,10 +158,8 @@ TT_FOLDED void tt_small_finish(enum tt_collective collective, const struct tt_sm
     if (collective == TT_BCAST && !is_root)
         tt_copy_small(call->out, tt_payload_at(channel, payloads, call->root, TT_ONLY_STEP),
                       call->bytes);
-    else if (collective == TT_ALLREDUCE || (collective == TT_REDUCE && is_root))
-        tt_small_reduce(call, channel, payloads, 0);
-    else if (collective == TT_REDUCE_SCATTER_BLOCK)
-        tt_small_reduce(call, channel, payloads, (size_t)channel->rank);
+    else if (collective == TT_REDUCE ? is_root : tt_shapes[collective].reduces)
+        tt_small_reduce(collective, call, channel, payloads);
     else if (collective == TT_ALLGATHER || collective == TT_ALLTOALL)
         tt_small_collect(collective, call, channel, payloads);
     bool has_seen_all = collective == TT_BCAST ? channel->size == 2 && !is_root

@@ -12,7 +12,8 @@
 
 void tt_node_allow_zero_copy(struct tt_node_op *op, const struct tt_node_pattern *pattern)
 {
-    if (op->heap && !op->blocks.counts && op->blocks.each * op->blocks.unit >= TT_ZERO_COPY_FROM)
+    size_t elements = pattern == &tt_zero_copy_allreduce ? op->blocks.total : op->blocks.each;
+    if (op->heap && !op->blocks.counts && elements * op->blocks.unit >= TT_ZERO_COPY_FROM)
         op->zero_copy = pattern;
 }
 
