@@ -66,7 +66,7 @@ static tutti_status make(const struct arguments *arguments, tutti_comm *comm, en
         *request = NULL;
     TT_TRY(tt_check_process(comm, name_of(arguments)));
     tutti_status status = tt_request_new(comm, form, request);
-    if (status == TUTTI_OK)
+    if (request && status == TUTTI_OK)
         status = tt_request_submit(request, describe(arguments, comm, &(*request)->base));
     return status == TUTTI_OK ? TUTTI_OK : refuse(arguments, status);
 }

@@ -217,8 +217,9 @@ static int adopt_idup(MPI_Comm comm, MPI_Comm of)
     struct tt_shadow *parent = tt_shadow_of(of);
     if (!parent || parent->is_limited)
         return MPI_SUCCESS;
-    uint64_t ancestry[] = {parent->name, parent->idups++};
-    uint64_t name = HASHED_NAME | tt_hash(TT_HASH_SEED, ancestry, sizeof ancestry) % HASHED_NAME;
+    uint64_t hash = tt_hash(TT_HASH_SEED, &parent->name, sizeof parent->name);
+    uint64_t name = HASHED_NAME | tt_hash(hash, &parent->idups, sizeof parent->idups) % HASHED_NAME;
+    parent->idups++;
     struct tt_shadow shadow = {comm, NULL, parent->rank, parent->size, .name = name};
     return enter(&shadow, tt_tutti.comm_create_named(parent->comm, name, NULL, 0, &shadow.comm),
                  of);

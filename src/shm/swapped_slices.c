@@ -46,6 +46,7 @@ bool tt_node_start_swapped_slices(struct tt_node_op *op)
     struct tt_node_op sliced = *op;
     sliced.blocks.each =
         tt_node_slice_bytes(op, op->blocks.total * op->blocks.unit) / op->blocks.unit;
+    sliced.first_owner = 0;
     sliced.owners = op->channel->size;
     tt_node_begin(&sliced, &pattern, TT_LOCKSTEP_NOW, sliced.owners, -1);
     if (sliced.payloads.area == TT_IN_SWAP_BUFFERS)

@@ -184,10 +184,13 @@ static void shared_file(void)
 /* Until the file in FAULT_IS_OVER exists. Rank 0 starts the shell command in FAULT. */
 static void carry_on(void)
 {
+    const char *fault = getenv("FAULT");
+    const char *sign = getenv("FAULT_IS_OVER");
+    EXPECT(fault && sign, "FAULT and FAULT_IS_OVER");
     count_ranks();
-    EXPECT(rank > 0 || system(getenv("FAULT")) == 0, "no fault");
+    EXPECT(rank > 0 || system(fault) == 0, "no fault");
     for (int is_over = 0; !is_over; usleep(10000)) {
-        is_over = access(getenv("FAULT_IS_OVER"), F_OK) == 0;
+        is_over = access(sign, F_OK) == 0;
         MPI_Allreduce(MPI_IN_PLACE, &is_over, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     }
     count_ranks();

@@ -9,6 +9,7 @@
 #include "api/job.h"
 #include "job.h"
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
 __attribute__((visibility("default"))) int sched_getaffinity(pid_t pid, size_t bytes,
                                                              cpu_set_t *set)
 {

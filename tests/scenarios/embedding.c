@@ -40,16 +40,17 @@ void named_communicators(tutti_comm *world)
     EXPECT_REFUSED(tutti_comm_create_named(world, 3, backwards, 0, &copy), "0 times");
 }
 
-/* For 2 ranks. Each declares the other dead, and neither is. */
+/* For 2 ranks. Each declares the other dead, and neither is. Rank 0 comes first, so rank 1 may have
+ * lost the link already, and then keeps that reason. */
 void declared_dead(tutti_comm *world)
 {
     int rank = tutti_rank(world);
     EXPECT_REFUSED(tutti_declare_dead(world, rank, "itself"), "no other rank");
     EXPECT_OK(tutti_barrier(world));
-    usleep(100000);
+    usleep(rank == 0 ? 100000 : 600000);
     EXPECT_OK(tutti_declare_dead(world, !rank, "the runtime saw it die"));
     EXPECT_ERROR(tutti_recv(NULL, 0, TUTTI_U8, !rank, 0, world, NULL), TUTTI_ERR_LOST,
-                 "the runtime saw it die");
+                 rank == 0 ? "the runtime saw it die" : "lost rank 0");
     tutti_comm *alone = NULL;
     EXPECT_OK(tutti_comm_shrink(world, NULL, &alone));
     EXPECT(tutti_size(alone) == 1, "%d ranks are left", tutti_size(alone));

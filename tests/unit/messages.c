@@ -221,6 +221,12 @@ static size_t longest_bucket(const struct tt_index *index)
     return longest;
 }
 
+static void finish_both(const struct tt_transfer *one, const struct tt_transfer *other)
+{
+    while (!one->done || !other->done)
+        progress(1);
+}
+
 /* Every other message is long enough for a rendezvous. Either side may come first. */
 TEST(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each)
 {
@@ -252,8 +258,7 @@ TEST(thousands_of_messages_match_in_reverse_order_in_a_few_steps_each)
             continue;
         }
         for (int tag = 0; tag < MESSAGES; tag++) {
-            while (!transfers[0][tag].done || !transfers[1][tag].done)
-                progress(1);
+            finish_both(&transfers[0][tag], &transfers[1][tag]);
             assert_memory_equal(received[tag], &sent[tag], transfers[0][tag].bytes);
         }
         memset(received, 0xff, MESSAGES * sizeof *received);

@@ -35,8 +35,7 @@ TEST(a_file_loads_alike_however_it_was_saved)
     static const char *const forms[] = {
         "format = 1\ncopy_gb_s = 2.5\n",
         "\xef\xbb\xbf# caf\xc3\xa9\r\nformat = 1\r\n\r\ncopy_gb_s = 2.5\r\n",
-        "format=\xc2\xa0"
-        "1\rCOPY-GB-S\t=\t2.50 # by hand",
+        "format=\u00a01\rCOPY-GB-S\t=\t2.50 # by hand",
         "  copy_gb_s = 25e-1  \n#format = 9\nFormat = 1\n\n\n",
         "format = \"1\"\ncopy_gb_s = '2.5' # quoted\n",
         "\"format\" = 1\ncopy_gb_s = \xe2\x80\x9c 2.5\xe2\x80\x9d\n",

@@ -77,7 +77,9 @@ bool tt_probe_start(struct tt_probe *probe, const struct tt_listener *listener, 
 {
     *probe = (struct tt_probe){.last_sign = now};
     struct tt_routes routes = {0, NULL};
-    if (listener->fd >= 0 && tt_listener_find(listener, rank, &probe->port, &routes) == TUTTI_OK)
+    if (listener->fd < 0)
+        return false;
+    if (tt_listener_find(listener, rank, &probe->port, &routes) == TUTTI_OK)
         probe->count = tt_min_int(routes.count, TT_PROBED_ROUTES);
     for (int i = 0; i < probe->count; i++) {
         probe->routes[i] = routes.list[i];
