@@ -99,6 +99,17 @@ with_packet_loss() {
 }
 long check "1% of all packets are lost" noted with_packet_loss
 
+# rides_out_outage CUT MEND [NAME=VALUE...]: it outlasts the retries, which these settings shorten.
+rides_out_outage() {
+    on node1 rm -f /run/up
+    lines 1 '^tutti: .* connected again to rank' across 2 1 TUTTI_ACK_TIMEOUT=14 TUTTI_RETRIES=3 "${@:3}" FAULT_IS_OVER=/run/up \
+        FAULT="sleep 1; $1; sleep 4; $2; touch /run/up" job carry_on
+}
+# Soft-RoCE leaves the kernel's management queue pair in the error state after a link has been down,
+# and then no program can use librdmacm. So this check drops packets, and comes before those below.
+long check "the only rail drops all packets for 4 s, with librdmacm" noted rides_out_outage \
+    "tc qdisc add dev eth1 root netem loss 100%" "tc qdisc del dev eth1 root" TUTTI_RDMACM=1
+
 loses_a_rail() {
     local status=0
     lines 1 '^tutti: .* going on over other rails' across 2 1 TUTTI_NICS=rxe0,rxe1 FAULT_IS_OVER=/run/down \
@@ -108,14 +119,7 @@ loses_a_rail() {
 }
 long check "a rail is taken down in mid-allreduce" noted loses_a_rail
 
-# rides_out_outage [NAME=VALUE...]: it lasts for longer than the retries, which these settings shorten.
-rides_out_outage() {
-    on node1 rm -f /run/up
-    lines 1 '^tutti: .* connected again to rank' across 2 1 TUTTI_ACK_TIMEOUT=14 TUTTI_RETRIES=3 "$@" FAULT_IS_OVER=/run/up \
-        FAULT="sleep 1; ip link set eth1 down; sleep 4; ip link set eth1 up; touch /run/up" job carry_on
-}
-check "the only rail is down for 4 s" noted rides_out_outage
-long check "the same by librdmacm" noted rides_out_outage TUTTI_RDMACM=1
+check "the only rail is down for 4 s" noted rides_out_outage "ip link set eth1 down" "ip link set eth1 up"
 
 # outlives FAULT. mpirun may wait for ever for a node that is gone, so it is ended by hand.
 outlives() {
