@@ -11,7 +11,8 @@ tutti_bench_SOURCES = bench/main.c bench/measure.c bench/measure.h bench/options
 	bench/options.h bench/output.c bench/output.h bench/tune.c bench/tune.h
 tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 
-EXTRA_DIST += bench/applications bench/compare bench/costs bench/oversubscribed.c bench/mpi_times.c \
+EXTRA_DIST += bench/applications bench/communicators.c bench/compare bench/costs \
+	bench/oversubscribed.c bench/mpi_times.c \
 	bench/repeat.c bench/startup.c bench/still_helper.c
 
 # Built on request: make cliffs floors

@@ -4,12 +4,13 @@ libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/fork.c \
 	src/base/fork.h src/base/list.h src/base/names.c src/base/names.h src/base/place.h \
 	src/base/rounding.h src/base/settings.c src/base/settings.h src/base/shape.h \
-	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h src/base/thread.h \
-	src/base/util.h \
+	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h \
+	src/base/thread.h src/base/util.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
-	src/topo/places.c src/topo/places.h \
+	src/topo/places.c src/topo/places.h src/topo/shared.c \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h src/boot/group.c \
-	src/boot/pmi.c src/boot/pmix.c \
+	src/boot/pmi.c src/boot/pmix.c src/boot/rendezvous.c src/boot/rendezvous.h \
+	src/boot/rounds.c \
 	src/mem/arena.c src/mem/arena.h src/mem/copy.c src/mem/copy.h src/mem/handoff.c \
 	src/mem/handoff.h src/mem/heap.c src/mem/heap.h src/mem/processor.c src/mem/processor.h \
 	src/mem/watch.c src/mem/watch.h \
@@ -35,19 +36,23 @@ libparts_la_SOURCES = \
 	src/net/verbs/hello.c src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c \
 	src/net/verbs/post.c src/net/verbs/remote.c src/net/verbs/retire.c src/net/verbs/route.c \
 	src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h \
-	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
-	src/shm/copy_in_out.c src/shm/distance.c src/shm/distance.h src/shm/layout.c \
-	src/shm/layout.h src/shm/node.c src/shm/node.h src/shm/pattern.h src/shm/reduce.c \
-	src/shm/scan.c src/shm/scatter.c src/shm/sliced.c src/shm/small.h src/shm/swapped_slices.c src/shm/tree.c \
-	src/shm/tree_shape.c src/shm/tree_shape.h src/shm/zero_copy.c \
-	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c src/plan/chain.c \
-	src/plan/choose.c src/plan/circulant.c src/plan/circulant.h src/plan/cost.c src/plan/cost.h \
-	src/plan/dissemination.c src/plan/double_tree.c src/plan/gather.c src/plan/knomial.h \
-	src/plan/layout.c src/plan/layout.h src/plan/model.c src/plan/model.h src/plan/pairwise.c \
-	src/plan/plan.h src/plan/predict.c src/plan/predict.h src/plan/rabenseifner.c \
-	src/plan/recursive.c src/plan/ring.c src/plan/scan.c src/plan/scatter_allgather.c \
-	src/plan/schedule.h src/plan/splitting.c src/plan/team.c src/plan/team.h src/plan/tree.c \
-	src/plan/tuning.c \
+	src/shm/allgather.c src/shm/allreduce.c src/shm/bulk.c src/shm/bulk.h src/shm/channel.c \
+	src/shm/channel.h src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c \
+	src/shm/distance.h src/shm/gatherv.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
+	src/shm/node.h src/shm/pattern.h src/shm/pool.c src/shm/pool.h src/shm/reduce_scatter.c \
+	src/shm/scan.c src/shm/scatter.c src/shm/scatterv.c src/shm/sliced.c src/shm/slot.h \
+	src/shm/small.h src/shm/swapped_slices.c src/shm/waiting.c src/shm/zero_copy.c \
+	src/shm/tree/edges.c src/shm/tree/moves.c src/shm/tree/prefix.c src/shm/tree/rows.c \
+	src/shm/tree/shape.c src/shm/tree/shape.h src/shm/tree/short_reduce.c \
+	src/shm/tree/slices.c src/shm/tree/tree.h \
+	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c \
+	src/plan/chain.c src/plan/choose.c src/plan/circulant.c src/plan/circulant.h \
+	src/plan/cost.c src/plan/cost.h src/plan/dissemination.c src/plan/double_tree.c \
+	src/plan/gather.c src/plan/knomial.h src/plan/layout.c src/plan/layout.h src/plan/model.c \
+	src/plan/model.h src/plan/pairwise.c src/plan/plan.h src/plan/predict.c src/plan/predict.h \
+	src/plan/rabenseifner.c src/plan/recursive.c src/plan/ring.c src/plan/scan.c \
+	src/plan/scatter_allgather.c src/plan/schedule.h src/plan/splitting.c src/plan/team.c \
+	src/plan/team.h src/plan/tree.c src/plan/tuning.c \
 	src/exec/awaited.c src/exec/awaited.h src/exec/cache.c src/exec/cache.h src/exec/call.h \
 	src/exec/compile.c src/exec/compile.h src/exec/context.c src/exec/context.h \
 	src/exec/counters.c src/exec/counters.h src/exec/engine.h src/exec/execution.c \
@@ -65,11 +70,12 @@ libparts_la_SOURCES = \
 	src/progress/progress.c src/progress/progress.h src/progress/request.c \
 	src/progress/request.h src/progress/wait.c src/progress/wait.h \
 	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
-	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h src/api/comm.c \
-	src/api/finalize.c src/api/job.c src/api/job.h src/api/memory.c src/api/messages.c \
-	src/api/ops.c src/api/report.c src/api/request.c src/api/request.h src/api/shrink.c \
-	src/api/small.h src/api/split.c src/api/streams.c src/api/trace.c src/api/trace.h \
-	src/api/trace_file.c src/api/transports.c src/api/windows.c
+	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
+	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/memory.c \
+	src/api/messages.c src/api/ops.c src/api/report.c src/api/request.c src/api/request.h \
+	src/api/shrink.c src/api/small.h src/api/split.c src/api/streams.c src/api/trace.c \
+	src/api/trace.h src/api/trace_file.c src/api/transports.c src/api/transports.h \
+	src/api/windows.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.

@@ -5,14 +5,14 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh 
 SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
-UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/kernels tests/unit/lines \
+UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/kernels \
 	tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
 SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
 	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
-	tests/nics.sh tests/panic.sh
+	tests/lines.sh tests/scale.sh tests/nics.sh tests/panic.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
@@ -31,7 +31,8 @@ tests_job_SOURCES = \
 	tests/scenarios/pitfalls.c tests/scenarios/random.c tests/scenarios/remapping.c \
 	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sleeping.c \
 	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
-	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c
+	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c \
+	tests/scenarios/scale.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -72,7 +73,8 @@ endif
 # A folder beside a script of its name is given by its files, or make would take it for a copy of
 # that script which is yet to be made.
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
-	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
+	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/lines/* \
+	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
 	tests/exported-symbols tests/lab tests/outside tests/qualify tests/stored tests/support/mpis.sh \
 	tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh

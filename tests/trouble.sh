@@ -59,7 +59,7 @@ dies_in_start_up() {
         -n 1 env DIE_AT_FENCE="$1" LD_PRELOAD="$build/tests/.libs/saboteur.so" job barrier_waits 2>&1 | tee "$scratch/output"
     [ "$(grep -c 'lost rank 3 (' "$scratch/output")" = 3 ]
 }
-for round in $(amount "0 6" "0 1 3 6 9 13"); do
+for round in $(amount "0 3" "0 1 2 3"); do
     check "a rank is killed in round $round of the start" dies_in_start_up "$round" timeout -k 5 60 "$MPIRUN"
 done
 ! has_mpi openmpi5 || check "the same under Open MPI 5" \

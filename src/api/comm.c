@@ -139,36 +139,68 @@ static tutti_status check_members(const struct tt_job *job, const struct tt_memb
     return TUTTI_OK;
 }
 
-static tutti_status join(struct tt_job *job, struct tt_boot *boot, int round, tutti_comm **comm)
+static tutti_status join(struct tt_job *job, const struct tt_boot *boot, struct tt_field field,
+                         tutti_comm **comm)
 {
-    struct tt_member *members = calloc((size_t)boot->size, sizeof *members);
-    tutti_status status = members ? TUTTI_OK : TT_NO_MEMORY("a communicator's members");
-    for (int rank = 0; rank < boot->size && status == TUTTI_OK; rank++)
-        status = tt_boot_fetch(boot, round, rank, &members[rank], sizeof *members);
-    if (status == TUTTI_OK)
-        status = check_members(job, members, boot->size, boot->rank);
-    if (status == TUTTI_OK)
-        status = tt_comm_new(job, members, boot->size, boot->rank, comm);
-    free(members);
-    return status;
+    /* A member is the whole record, so the table is an array of them. */
+    const struct tt_member *members = tt_boot_read(boot, field, 0);
+    TT_TRY(check_members(job, members, boot->size, boot->rank));
+    return tt_comm_new(job, members, boot->size, boot->rank, comm);
 }
 
-tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm)
+static tutti_status open_through(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm)
 {
-    struct tt_member mine = tt_member_new(&job->engine, boot->size);
-    int round = 0;
+    struct tt_member mine = tt_member_new(&job->engine);
+    struct tt_field field = tt_boot_post(boot, &mine, sizeof mine);
     tutti_comm *made = NULL;
-    tutti_status status = tt_boot_publish(boot, &mine, sizeof mine, &round);
-    tutti_status joined = status == TUTTI_OK ? join(job, boot, round, &made) : status;
+    tutti_status status = tt_boot_exchange(boot);
+    tutti_status joined = status == TUTTI_OK ? join(job, boot, field, &made) : status;
     tt_member_settle(&job->engine, &mine, made ? &made->context : NULL);
     TT_TRY(status);
     status = tt_boot_agree(boot, joined);
-    tt_boot_forget(boot, round);
     if (status == TUTTI_OK)
         *comm = made;
     else if (made)
         tt_comm_close(made);
     return status;
+}
+
+static tutti_status open_world(struct tt_job *job, const struct tt_field *counters, uint32_t serial,
+                               struct tt_member *members)
+{
+    const struct tt_boot *boot = job->boot;
+    for (int rank = 0; rank < boot->size; rank++) {
+        uint8_t set = counters ? *(const uint8_t *)tt_boot_read(boot, *counters, rank) : 0;
+        members[rank] = (struct tt_member){rank, serial, set};
+    }
+    TT_TRY(tt_comm_new(job, members, boot->size, boot->rank, &job->world));
+    tt_member_settle(&job->engine, &members[boot->rank], &job->world->context);
+    members[0] = (struct tt_member){0, serial + 1, 0};
+    TT_TRY(tt_comm_new(job, members, boot->size, boot->rank, &job->last_meeting));
+    tt_context_make_shadow(&job->last_meeting->context, &job->world->context);
+    job->world->context.name = "world";
+    job->last_meeting->context.name = "the way out";
+    return TUTTI_OK;
+}
+
+tutti_status tt_world_open(struct tt_job *job, const struct tt_field *counters)
+{
+    uint32_t serial = atomic_fetch_add(&job->engine.serials, 2);
+    struct tt_member *members = calloc((size_t)job->boot->size, sizeof *members);
+    tutti_status status = members ? open_world(job, counters, serial, members)
+                                  : TT_NO_MEMORY("a communicator's members");
+    free(members);
+    return status;
+}
+
+void tt_world_close(struct tt_job *job)
+{
+    if (job->last_meeting)
+        tt_comm_close(job->last_meeting);
+    if (job->world)
+        tt_comm_close(job->world);
+    job->last_meeting = NULL;
+    job->world = NULL;
 }
 
 tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutti_comm **comm)
@@ -179,7 +211,7 @@ tutti_status tutti_comm_create(tutti_comm *world, const tutti_group *group, tutt
     TT_TRY(tt_check_process(world, "tutti_comm_create"));
     struct tt_boot *boot = NULL;
     TT_TRY(tt_boot_open_group(group, &boot));
-    tutti_status status = tt_comm_open(world->job, boot, comm);
+    tutti_status status = open_through(world->job, boot, comm);
     tt_boot_close(boot);
     return status;
 }

@@ -1,13 +1,11 @@
 /* Starts and ends a job: tutti_init and tutti_finalize. */
 #include "api/job.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 #include "api/request.h"
 #include "api/trace.h"
+#include "api/transports.h"
 #include "base/rounding.h"
 #include "exec/pipeline.h"
 #include "progress/helper.h"
@@ -16,20 +14,13 @@
 
 #define DEFAULT_LOST_AFTER 120.0 /* seconds */
 
-/* The first record of every release has just this size, so that any two can refuse each other. */
-struct version {
-    char text[32];
-};
-
 /* Every rank learns this record of every other at the start. */
 struct introduction {
     uint64_t settings;
     uint64_t tuning;
-    uint64_t secret; /* rank 0's is the job's */
     uint64_t cache_bytes;
     uint32_t may_have_gpu;
-    uint16_t is_oversubscribed;
-    uint16_t processor; /* its row; under an emulator, the ranks of a node can differ in that */
+    uint32_t processor; /* its row; under an emulator, the ranks of a node can differ in that */
 };
 
 const char *tutti_version(void)
@@ -57,25 +48,8 @@ static tutti_status read_options(const tutti_options *given, tutti_options *opti
     return TUTTI_OK;
 }
 
-static tutti_status compare_versions(struct tt_boot *boot)
-{
-    struct version mine = {PACKAGE_VERSION};
-    int round = 0;
-    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
-    for (int rank = 0; rank < boot->size; rank++) {
-        struct version theirs;
-        TT_TRY(tt_boot_fetch(boot, round, rank, &theirs, sizeof theirs));
-        if (memcmp(&theirs, &mine, sizeof mine) != 0)
-            return TT_FAIL(
-                TUTTI_ERR_LAUNCHER,
-                "rank %d runs Tutti %.32s and rank %d runs %s; all must load the same libtutti",
-                rank, theirs.text, boot->rank, mine.text);
-    }
-    tt_boot_forget(boot, round);
-    return TUTTI_OK;
-}
-
-static tutti_status prepare(struct tt_job *job, struct introduction *mine)
+static tutti_status prepare(struct tt_job *job, const tutti_options *options,
+                            struct introduction *mine)
 {
     int size = job->boot->size;
     if (job->boot->rank == 0)
@@ -96,12 +70,17 @@ static tutti_status prepare(struct tt_job *job, struct introduction *mine)
     mine->settings = tt_settings_fingerprint(&job->settings);
     mine->tuning = tt_model_fingerprint(&job->engine.model);
     mine->cache_bytes = tt_host_cache_bytes();
-    mine->is_oversubscribed = job->directory.is_oversubscribed;
-    mine->processor = (uint16_t)(tt_this_processor() - tt_processors);
-    mine->may_have_gpu = tt_cuda_is_loaded() || access("/dev/nvidiactl", F_OK) == 0;
-    if (getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
-        return TT_FAIL(TUTTI_ERR_RESOURCE, "getrandom: %s", tt_errno_text(errno));
-    return TUTTI_OK;
+    mine->processor = (uint32_t)(tt_this_processor() - tt_processors);
+    mine->may_have_gpu = tt_cuda_is_loaded() || tt_cuda_may_come();
+    if (!job->settings.has_lost_after && !(options->flags & TUTTI_OUTWAITS_SILENCE))
+        job->settings.lost_after = DEFAULT_LOST_AFTER;
+
+    job->progress.idle = options->idle;
+    job->progress.idle_context = options->idle_context;
+    tt_net_on_wait(job->engine.net, tt_watchdog_await_cancellation, &job->watchdog);
+    bool moves_requests =
+        job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
+    return size > 1 || moves_requests ? tt_helper_start(&job->progress, moves_requests) : TUTTI_OK;
 }
 
 static tutti_status compare(const struct tt_job *job, int rank, const struct introduction *theirs,
@@ -117,80 +96,85 @@ static tutti_status compare(const struct tt_job *job, int rank, const struct int
     else
         return TUTTI_OK;
     return TT_FAIL(TUTTI_ERR_SETTING, "rank %d (%s) and rank 0 (%s) %s", rank,
-                   tt_directory_host(&job->directory, rank).name,
-                   tt_directory_host(&job->directory, 0).name, difference);
+                   tt_directory_host(&job->directory, rank)->name,
+                   tt_directory_host(&job->directory, 0)->name, difference);
 }
 
 /* Every rank reads the same records, and so comes to the same verdict. */
-static tutti_status meet(struct tt_job *job, const struct introduction *mine)
+static tutti_status meet(struct tt_job *job, struct tt_field introductions)
 {
-    struct introduction first;
-    int round = 0;
-    TT_TRY(tt_boot_publish(job->boot, mine, sizeof *mine, &round));
-    TT_TRY(tt_boot_fetch(job->boot, round, 0, &first, sizeof first));
-    job->transport_context = (struct tt_transport_context){
-        job->engine.net, job->boot,         &job->settings, &job->directory,
-        first.secret,    &job->engine.heap, &job->addresses};
-    job->addresses = (struct tt_address_book){&job->directory, .settings = &job->settings.tcp};
-    job->engine.node.cache_bytes = mine->cache_bytes;
+    const struct tt_directory *directory = &job->directory;
+    const struct introduction *first = tt_boot_read(job->boot, introductions, 0);
+    struct tt_node_traits *node = &job->engine.node;
+    node->is_oversubscribed = directory->is_oversubscribed;
+    node->is_any_oversubscribed = directory->is_any_oversubscribed;
+    node->cores = directory->node_cores;
+    node->cache_bytes = SIZE_MAX;
     size_t last_row = 0;
     for (int rank = 0; rank < job->boot->size; rank++) {
-        struct introduction theirs;
-        TT_TRY(tt_boot_fetch(job->boot, round, rank, &theirs, sizeof theirs));
-        TT_TRY(compare(job, rank, &theirs, &first));
-        job->gpus.may_exist |= theirs.may_have_gpu != 0;
-        if (!tt_is_neighbour(&job->directory, rank))
+        const struct introduction *theirs = tt_boot_read(job->boot, introductions, rank);
+        TT_TRY(compare(job, rank, theirs, first));
+        job->gpus.may_exist |= theirs->may_have_gpu != 0;
+        if (!tt_is_neighbour(directory, rank))
             continue;
-        job->engine.node.is_any_oversubscribed |= theirs.is_oversubscribed != 0;
-        last_row = tt_max(last_row, theirs.processor % TT_PROCESSORS);
-        job->engine.node.cache_bytes = tt_min(job->engine.node.cache_bytes, theirs.cache_bytes);
+        last_row = tt_max(last_row, theirs->processor % TT_PROCESSORS);
+        node->cache_bytes = tt_min(node->cache_bytes, theirs->cache_bytes);
     }
-    job->engine.node.processor = &tt_processors[last_row];
-    tt_boot_forget(job->boot, round);
+    node->processor = &tt_processors[last_row];
     return TUTTI_OK;
+}
+
+/* The first round finds the nodes. */
+static tutti_status find_nodes(struct tt_job *job)
+{
+    struct tt_boot *boot = job->boot;
+    struct tt_directory *directory = &job->directory;
+    /* A bad setting is reported later, to all ranks. A few are wanted before that can be done. */
+    tt_settings_load(&job->settings);
+    boot->timeout = job->settings.timeout;
+    boot->late_after = job->settings.late_after;
+    int addresses = boot->size > 1 ? tt_count_addresses(&job->settings.tcp) : 0;
+    TT_TRY(tt_directory_open(directory, boot, &job->arena, addresses));
+    job->addresses = (struct tt_address_book){directory, .settings = &job->settings.tcp};
+    job->engine.rank = boot->rank;
+    job->engine.directory = directory;
+    job->engine.settings = &job->settings;
+    return TUTTI_OK;
+}
+
+/* The second round carries all that the ranks must know of each other. */
+static tutti_status introduce(struct tt_job *job, const tutti_options *options,
+                              struct tt_offers *offers)
+{
+    struct tt_boot *boot = job->boot;
+    struct introduction mine = {0};
+    struct tt_ballot prepared;
+    /* Ranks must come to the same figures of the cost model, however they round. */
+    femode_t programs = tt_rounding_reset();
+    tt_boot_vote(boot, prepare(job, options, &mine), &prepared);
+    tt_rounding_restore(programs);
+    struct tt_field introductions = tt_boot_post(boot, &mine, sizeof mine);
+    job->transport_context = (struct tt_transport_context){
+        job->engine.net,   boot,           &job->settings, &job->directory, job->directory.secret,
+        &job->engine.heap, &job->addresses};
+    tt_transports_offer(job, offers, prepared.own.status == TUTTI_OK);
+    TT_TRY(tt_boot_exchange(boot));
+    tt_directory_complete(&job->directory);
+    TT_TRY(tt_boot_count(boot, &prepared));
+    return meet(job, introductions);
 }
 
 static tutti_status start(struct tt_job *job, const tutti_options *options)
 {
-    struct tt_boot *boot = job->boot;
-    struct introduction mine = {0};
-    /* A bad setting is reported later, to all ranks. These two are wanted before that can be done.
-     */
-    tt_settings_load(&job->settings);
-    boot->timeout = job->settings.timeout;
-    boot->late_after = job->settings.late_after;
-    TT_TRY(compare_versions(boot));
-    tutti_status status = tt_directory_open(&job->directory, boot);
-    /* Ranks must come to the same figures of the cost model, however they round. */
-    femode_t programs = tt_rounding_reset();
+    TT_TRY(find_nodes(job));
+    struct tt_offers offers = {0};
+    tutti_status status = introduce(job, options, &offers);
     if (status == TUTTI_OK)
-        status = prepare(job, &mine);
-    tt_rounding_restore(programs);
-    TT_TRY(tt_boot_agree(boot, status));
-    TT_TRY(meet(job, &mine));
-    if (!job->settings.has_lost_after && !(options->flags & TUTTI_OUTWAITS_SILENCE))
-        job->settings.lost_after = DEFAULT_LOST_AFTER;
-
-    struct tt_engine *engine = &job->engine;
-    engine->rank = boot->rank;
-    engine->node.is_oversubscribed = job->directory.is_oversubscribed;
-    engine->node.cores = job->directory.node_cores;
-    engine->directory = &job->directory;
-    engine->settings = &job->settings;
-    job->progress.idle = options->idle;
-    job->progress.idle_context = options->idle_context;
-    tt_net_on_wait(engine->net, tt_watchdog_await_cancellation, &job->watchdog);
-    TT_TRY(tt_job_connect(job));
-    TT_TRY(tt_comm_open(job, boot, &job->world));
-    TT_TRY(tt_comm_open(job, boot, &job->last_meeting));
-    tt_context_make_shadow(&job->last_meeting->context, &job->world->context);
-    job->world->context.name = "world";
-    job->last_meeting->context.name = "the way out";
-    bool moves_requests =
-        job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
-    bool wants_helper = boot->size > 1 || moves_requests;
-    return tt_boot_agree(boot,
-                         wants_helper ? tt_helper_start(&job->progress, moves_requests) : TUTTI_OK);
+        status = tt_transports_choose(job, &offers);
+    tt_offers_close(&offers);
+    if (status == TUTTI_OK)
+        tt_helper_release(&job->progress);
+    return status;
 }
 
 static void close_comms(struct tt_job *job)
@@ -228,8 +212,9 @@ static void destroy(struct tt_job *job)
     tt_watchdog_destroy(&job->watchdog);
     tt_heap_destroy(&job->engine.heap);
     pthread_mutex_destroy(&job->engine.lock);
-    tt_arena_close(&job->arena);
+    tt_shm_pool_detach(&job->pool);
     tt_boot_close(job->boot);
+    tt_arena_close(&job->arena);
     tt_address_book_close(&job->addresses);
     tt_directory_close(&job->directory);
     pthread_mutex_destroy(&job->statistics.lock);

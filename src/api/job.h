@@ -50,6 +50,7 @@ struct tt_job {
     struct tt_directory directory;
     struct tt_address_book addresses;
     struct tt_arena arena;
+    struct tt_shm_pool pool;
     struct tt_transport_context transport_context;
     struct tt_engine engine;
     struct tt_gpus gpus;
@@ -85,12 +86,10 @@ static inline tutti_status tt_check_process(const tutti_comm *comm, const char *
     return TUTTI_OK;
 }
 
-/* transports.c. All ranks call this together, and it fails on all or on none. */
-tutti_status tt_job_connect(struct tt_job *job);
-
 /* comm.c */
-/* All of `boot`'s ranks call this together, and it fails on all or on none. */
-tutti_status tt_comm_open(struct tt_job *job, struct tt_boot *boot, tutti_comm **comm);
+/* These two are for the start-up. They do not communicate. `counters` may be NULL. */
+tutti_status tt_world_open(struct tt_job *job, const struct tt_field *counters);
+void tt_world_close(struct tt_job *job);
 /* Makes a communicator from the record of each of its ranks, without communicating. */
 tutti_status tt_comm_new(struct tt_job *job, const struct tt_member *members, int size, int rank,
                          tutti_comm **comm);

@@ -9,14 +9,12 @@ static tutti_status gather_survivors(tutti_comm *comm, const struct tt_verdict *
                                      struct tt_member *members, tutti_comm **survivors)
 {
     struct tt_context *context = &comm->context;
-    uint64_t channel = tt_context_room_for_successor(context);
     int size = 0;
     int own = 0;
     for (int rank = 0; rank < comm->context.layout.size; rank++) {
         own = rank == context->rank ? size : own;
         if (!verdict->is_gone[rank])
-            members[size++] =
-                (struct tt_member){context->job_ranks[rank], verdict->serial, channel, 0};
+            members[size++] = (struct tt_member){context->job_ranks[rank], verdict->serial, 0};
     }
     return tt_comm_new(comm->job, members, size, own, survivors);
 }

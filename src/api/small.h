@@ -80,7 +80,7 @@ TT_FOLDED tutti_status tt_run_small(enum tt_collective collective, struct tt_sma
     comm->served[collective].bytes +=
         call->bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
     tt_small_keep_own(collective, call, channel->rank);
-    struct tt_sources sources = tt_small_sources(collective, call, channel);
+    struct tt_ranks sources = tt_small_sources(collective, call, channel);
     if (TT_UNLIKELY(!tt_small_await(call, channel, sources)))
         TT_TRY(tt_await_small_step(&comm->queue, sources.first, sources.end));
     tt_small_finish(collective, call, channel, payloads);
@@ -100,12 +100,13 @@ TT_FOLDED bool tt_try_small(const struct tt_arguments *arguments, tutti_comm *co
         !tt_channel_find_room(&comm->context.channel))
         return false;
     struct tt_payloads payloads = tt_small_lay_out(collective, &call, &comm->context.channel);
+    if (payloads.area == TT_PLACED)
+        return false;
     /* The commonest case is inlined separately, so that the compiler can drop the other cases from
      * it. */
     if (payloads.area == TT_IN_SLOT)
-        *status =
-            tt_run_small(collective, &call, comm,
-                         (struct tt_payloads){TT_IN_SLOT, payloads.piece, payloads.in_slot, 0});
+        *status = tt_run_small(collective, &call, comm,
+                               (struct tt_payloads){TT_IN_SLOT, payloads.piece, payloads.in_slot});
     else
         *status = tt_run_small(collective, &call, comm, payloads);
     return true;

@@ -61,8 +61,7 @@ static tutti_status split(const char *function, tutti_comm *comm, int64_t colour
     if (!records)
         return tt_comm_refuse(&comm->watch, TT_NO_MEMORY("a communicator's members"));
 
-    struct record mine = {tt_member_new(&comm->job->engine, comm->context.layout.size), key,
-                          comm->context.rank, colour};
+    struct record mine = {tt_member_new(&comm->job->engine), key, comm->context.rank, colour};
     tutti_status status = tt_collective_run_uncounted(
         &(struct tt_arguments){TT_ALLGATHER, &mine, records, sizeof mine, .type = TUTTI_U8}, comm);
     tutti_status joined =

@@ -64,7 +64,7 @@ static void print_event(FILE *file, int rank, const struct tt_trace_event *event
 
 static void print_row(FILE *file, const struct tt_job *job, int rank, size_t count, int64_t start)
 {
-    struct tt_host host = tt_directory_host(&job->directory, rank);
+    struct tt_host host = *tt_directory_host(&job->directory, rank);
     fprintf(file,
             ",\n{\"name\":\"thread_name\",\"ph\":\"M\",\"pid\":1,\"tid\":%d,"
             "\"args\":{\"name\":\"rank %d (",

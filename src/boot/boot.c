@@ -79,78 +79,9 @@ tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot)
 
 void tt_boot_close(struct tt_boot *boot)
 {
-    if (boot)
-        boot->ops->close(boot);
-}
-
-static tutti_status keep_failure(struct tt_boot *boot, tutti_status status)
-{
-    if (status != TUTTI_OK)
-        tt_failure_keep(&boot->failure, status);
-    return status;
-}
-
-tutti_status tt_boot_check(struct tt_boot *boot)
-{
-    return boot->ops->check ? keep_failure(boot, boot->ops->check(boot)) : TUTTI_OK;
-}
-
-tutti_status tt_boot_publish(struct tt_boot *boot, const void *record, size_t bytes, int *round)
-{
-    *round = boot->rounds++;
-    if (boot->failure.status != TUTTI_OK)
-        return tt_failure_raise(&boot->failure);
-    return keep_failure(boot, boot->ops->publish(boot, *round, record, bytes));
-}
-
-tutti_status tt_boot_fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
-{
-    return boot->ops->fetch(boot, round, rank, record, bytes);
-}
-
-void tt_boot_forget(struct tt_boot *boot, int round)
-{
-    if (boot->ops->forget)
-        boot->ops->forget(boot, round);
-}
-
-static tutti_status find_first_failed(struct tt_boot *boot, tutti_status mine, int *failed)
-{
-    int round = 0;
-    uint8_t status = (uint8_t)mine;
-    TT_TRY(tt_boot_publish(boot, &status, sizeof status, &round));
-    *failed = -1;
-    for (int rank = 0; rank < boot->size && *failed < 0; rank++) {
-        TT_TRY(tt_boot_fetch(boot, round, rank, &status, sizeof status));
-        if (status != TUTTI_OK)
-            *failed = rank;
-    }
-    tt_boot_forget(boot, round);
-    return TUTTI_OK;
-}
-
-tutti_status tt_boot_agree(struct tt_boot *boot, tutti_status mine)
-{
-    struct {
-        struct tt_failure failure;
-        char host[64];
-    } report = {0};
-    if (mine != TUTTI_OK) {
-        tt_failure_keep(&report.failure, mine);
-        gethostname(report.host, sizeof report.host - 1);
-    }
-    int failed = -1;
-    TT_TRY(find_first_failed(boot, mine, &failed));
-    if (failed < 0)
-        return mine;
-
-    int round = 0;
-    TT_TRY(tt_boot_publish(boot, &report, sizeof report, &round));
-    if (mine == TUTTI_OK)
-        TT_TRY(tt_boot_fetch(boot, round, failed, &report, sizeof report));
-    tt_boot_forget(boot, round);
-    if (mine != TUTTI_OK)
-        return tt_failure_raise(&report.failure);
-    return TT_FAIL(report.failure.status, "rank %d (%.63s): %.400s", failed, report.host,
-                   report.failure.text);
+    if (!boot)
+        return;
+    for (int round = 0; round < boot->rounds; round++)
+        tt_boot_forget(boot, round);
+    boot->ops->close(boot);
 }

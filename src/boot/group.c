@@ -2,19 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/list.h"
 #include "boot/boot.h"
-
-struct table {
-    struct tt_link link;
-    int round;
-    char records[];
-};
 
 struct group_boot {
     struct tt_boot base;
     tutti_group group;
-    struct tt_link tables;
+    char *records; /* of the latest round */
 };
 
 static struct group_boot *from_base(struct tt_boot *boot)
@@ -22,25 +15,14 @@ static struct group_boot *from_base(struct tt_boot *boot)
     return TT_CONTAINER(boot, struct group_boot, base);
 }
 
-static struct table *find_table(struct tt_boot *boot, int round)
-{
-    TT_FOR_EACH (at, &from_base(boot)->tables) {
-        struct table *table = TT_CONTAINER(at, struct table, link);
-        if (table->round == round)
-            return table;
-    }
-    return NULL;
-}
-
 static tutti_status publish(struct tt_boot *boot, int round, const void *record, size_t bytes)
 {
+    (void)round;
     struct group_boot *self = from_base(boot);
-    struct table *table = malloc(sizeof *table + (size_t)boot->size * bytes);
-    if (!table)
+    self->records = malloc((size_t)boot->size * bytes);
+    if (!self->records)
         return TT_NO_MEMORY("the ranks' records");
-    table->round = round;
-    tt_list_append(&self->tables, &table->link);
-    int result = self->group.allgather(record, table->records, bytes, self->group.context);
+    int result = self->group.allgather(record, self->records, bytes, self->group.context);
     if (result != 0)
         return TT_FAIL(TUTTI_ERR_LAUNCHER, "the group's allgather returned %d", result);
     return TUTTI_OK;
@@ -48,27 +30,21 @@ static tutti_status publish(struct tt_boot *boot, int round, const void *record,
 
 static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
 {
-    const struct table *table = find_table(boot, round);
-    if (!table)
-        return TT_FAIL(TUTTI_ERR_LAUNCHER, "rank %d has published no record %d", rank, round);
-    memcpy(record, table->records + (size_t)rank * bytes, bytes);
+    (void)round;
+    memcpy(record, from_base(boot)->records + (size_t)rank * bytes, bytes);
     return TUTTI_OK;
 }
 
-static void forget(struct tt_boot *boot, int round)
+static void forget(struct tt_boot *boot)
 {
-    struct table *table = find_table(boot, round);
-    if (table)
-        tt_list_remove(&table->link);
-    free(table);
+    free(from_base(boot)->records);
+    from_base(boot)->records = NULL;
 }
 
 static void close_group(struct tt_boot *boot)
 {
-    struct group_boot *self = from_base(boot);
-    TT_FOR_EACH (at, &self->tables)
-        free(TT_CONTAINER(at, struct table, link));
-    free(self);
+    forget(boot);
+    free(from_base(boot));
 }
 
 tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot)
@@ -88,7 +64,6 @@ tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot)
         return TT_NO_MEMORY("the bootstrap");
     self->base = (struct tt_boot){.ops = &ops, .rank = group->rank, .size = group->size};
     self->group = *group;
-    tt_list_init(&self->tables);
     *boot = &self->base;
     return TUTTI_OK;
 }

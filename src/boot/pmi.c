@@ -1,9 +1,8 @@
 /* Bootstrap through the PMI-1 wire protocol, which MPICH's mpiexec and srun --mpi=pmi2 both speak
  * on the socket in PMI_FD. They have no client library in common, and the protocol is lines of
- * text. */
+ * text. An MPI in this process may use the socket too, so nothing is asked after tutti_init. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -24,11 +23,6 @@ struct pmi_boot {
     struct tt_boot base;
     int socket;
     unsigned generation;
-    /* If an MPI in this process uses the socket too, a request of Tutti's could cross one of that
-     * MPI's at any time after tutti_init. So each round is then fetched whole, and kept here. */
-    struct tt_boot *copies;
-    int round; /* that is being copied */
-    pthread_mutex_t lock;
     char space[257];
 };
 
@@ -79,9 +73,7 @@ static tutti_status ask(struct pmi_boot *self, char reply[LONGEST_LINE], const c
     va_start(arguments, format);
     vsnprintf(request, sizeof request, format, arguments);
     va_end(arguments);
-    pthread_mutex_lock(&self->lock);
     tutti_status status = converse(self->socket, request, reply);
-    pthread_mutex_unlock(&self->lock);
     if (status == TUTTI_OK && strtol(field(reply, " rc="), NULL, 10) != 0)
         return TT_FAIL(TUTTI_ERR_LAUNCHER, "the launcher's PMI server answered \"%.200s\"", reply);
     return status;
@@ -119,39 +111,6 @@ static tutti_status get(struct tt_boot *boot, int round, int rank, void *record,
     return TUTTI_OK;
 }
 
-static int copy_round(const void *mine, void *all, size_t bytes, void *context)
-{
-    struct pmi_boot *self = context;
-    tutti_status status = put(&self->base, self->round, mine, bytes);
-    for (int rank = 0; rank < self->base.size && status == TUTTI_OK; rank++)
-        status = get(&self->base, self->round, rank, (char *)all + (size_t)rank * bytes, bytes);
-    if (status != TUTTI_OK)
-        tt_failure_keep(&self->base.failure, status);
-    return status != TUTTI_OK;
-}
-
-static tutti_status publish(struct tt_boot *boot, int round, const void *record, size_t bytes)
-{
-    struct pmi_boot *self = from_base(boot);
-    if (!self->copies)
-        return put(boot, round, record, bytes);
-    tutti_status status = tt_boot_publish(self->copies, record, bytes, &self->round);
-    return boot->failure.status == TUTTI_OK ? status : tt_failure_raise(&boot->failure);
-}
-
-static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
-{
-    struct tt_boot *copies = from_base(boot)->copies;
-    return copies ? tt_boot_fetch(copies, round, rank, record, bytes)
-                  : get(boot, round, rank, record, bytes);
-}
-
-static void forget(struct tt_boot *boot, int round)
-{
-    if (from_base(boot)->copies)
-        tt_boot_forget(from_base(boot)->copies, round);
-}
-
 enum mpi_state {
     NO_MPI,
     MPI_IS_LOADED,
@@ -183,13 +142,6 @@ static enum mpi_state state_of_mpi(void)
     return state;
 }
 
-static void release(struct pmi_boot *self)
-{
-    tt_boot_close(self->copies);
-    pthread_mutex_destroy(&self->lock);
-    free(self);
-}
-
 /* An MPI that has started will hang up by itself. */
 static void close_pmi(struct tt_boot *boot)
 {
@@ -198,7 +150,7 @@ static void close_pmi(struct tt_boot *boot)
     has_hung_up = state_of_mpi() != MPI_HAS_STARTED;
     if (has_hung_up)
         converse(self->socket, "cmd=finalize\n", reply);
-    release(self);
+    free(self);
 }
 
 static bool read_number(const char *variable, int lowest, int highest, int *value)
@@ -209,12 +161,8 @@ static bool read_number(const char *variable, int lowest, int highest, int *valu
 
 static tutti_status greet(struct pmi_boot *self)
 {
-    enum mpi_state mpi = state_of_mpi();
-    tutti_group copier = {sizeof copier, self->base.rank, self->base.size, copy_round, self};
-    if (mpi != NO_MPI)
-        TT_TRY(tt_boot_open_group(&copier, &self->copies));
     char reply[LONGEST_LINE];
-    if (mpi != MPI_HAS_STARTED)
+    if (state_of_mpi() != MPI_HAS_STARTED)
         TT_TRY(ask(self, reply, "cmd=init pmi_version=1 pmi_subversion=1\n"));
     TT_TRY(ask(self, reply, "cmd=get_my_kvsname\n"));
     const char *space = field(reply, " kvsname=");
@@ -224,7 +172,7 @@ static tutti_status greet(struct pmi_boot *self)
 
 tutti_status tt_boot_open_pmi(struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {publish, fetch, forget, close_pmi, NULL};
+    static const struct tt_boot_ops ops = {put, get, NULL, close_pmi, NULL};
     static atomic_uint generations;
     if (has_hung_up)
         return TT_FAIL(TUTTI_ERR_LAUNCHER,
@@ -238,12 +186,11 @@ tutti_status tt_boot_open_pmi(struct tt_boot **boot)
     if (!self)
         return TT_NO_MEMORY("the bootstrap");
     *self = given;
-    pthread_mutex_init(&self->lock, NULL);
     tutti_status status = greet(self);
     if (status == TUTTI_OK) {
         *boot = &self->base;
         return TUTTI_OK;
     }
-    release(self);
+    free(self);
     return status;
 }

@@ -13,8 +13,6 @@
 #define LOOK_UP_EVERY (20 * TT_MILLISECOND)
 /* A fence may fail a moment before the launcher says whose death was the cause. */
 #define NEWS_LIMIT (500 * TT_MILLISECOND)
-/* Processes do not all start at once, so the settings get this much added. */
-#define STARTING_SECONDS 10
 
 struct pmix_boot {
     struct tt_boot base;
@@ -159,20 +157,9 @@ static bool has_fence_ended(void)
 static tutti_status await_fence(struct tt_boot *boot)
 {
     put_off_look(from_base(boot));
-    bool may_report = boot->rank < 2 && boot->late_after > 0;
-    for (int64_t start = tt_now(); !has_fence_ended();) {
-        double waited = (double)(tt_now() - start) / TT_SECOND;
-        TT_TRY(check_for_death(boot));
-        tt_set_error("rank %d has waited %.1f s for all ranks to call tutti_init", boot->rank,
-                     waited);
-        if (boot->timeout > 0 && waited >= boot->timeout + STARTING_SECONDS)
-            return TT_FAIL(TUTTI_ERR_TIMEOUT, "%s; giving up, as TUTTI_TIMEOUT asks",
-                           tutti_last_error());
-        if (may_report && waited >= boot->late_after + STARTING_SECONDS) {
-            tt_say("%s", tutti_last_error());
-            may_report = false;
-        }
-    }
+    struct tt_boot_wait wait = {"all ranks to call tutti_init", tt_now(), boot->rank < 2};
+    while (!has_fence_ended())
+        TT_TRY(tt_boot_watch(boot, &wait));
     if (news.fence_status != PMIX_SUCCESS)
         TT_TRY(await_news(boot));
     return check(news.fence_status, "PMIx_Fence");

@@ -184,9 +184,9 @@ static tutti_status compile_copy(struct tt_compiled *compiled, const struct tt_c
 static void compile_node_step(struct tt_move *move, const struct tt_chunk *chunk,
                               struct tt_step step)
 {
-    int own = chunk->schedule->local_rank - step.peer;
+    int own = tt_owner_index(chunk->schedule, &step);
     struct tt_place *owned = step.kind == TT_STEP_NODE_REDUCE ? &step.to : &step.from;
-    if (own >= 0 && own < step.width)
+    if (own >= 0)
         owned->index += own * step.count;
     move->bytes = bytes_in(chunk, TT_WORK, 0, step.count);
     move->total_bytes = bytes_in(chunk, TT_WORK, 0, step.width * step.count);
@@ -219,6 +219,15 @@ static tutti_status compile_step(struct tt_compiled *compiled, const struct tt_c
         move.from = locate(chunk, step->from, move.bytes);
         move.own = locate(chunk, step->own, move.bytes);
         move.from_stride = (size_t)step->count * chunk->blocks.each * chunk->blocks.unit;
+        break;
+    case TT_STEP_NODE_GATHER:
+    case TT_STEP_NODE_SCATTER:
+        move.bytes = bytes_in(chunk, TT_WORK, step->block, 1);
+        move.total_bytes = move.bytes * (size_t)step->width;
+        move.to = locate(chunk, step->to,
+                         step->kind == TT_STEP_NODE_GATHER ? move.total_bytes : move.bytes);
+        move.from = locate(chunk, step->from,
+                           step->kind == TT_STEP_NODE_GATHER ? move.bytes : move.total_bytes);
         break;
     default:
         compile_node_step(&move, chunk, *step);

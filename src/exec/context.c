@@ -2,17 +2,14 @@
 
 #include <stdlib.h>
 
-struct tt_member tt_member_new(struct tt_engine *engine, int size)
+struct tt_member tt_member_new(struct tt_engine *engine)
 {
-    struct tt_member member = {engine->rank, engine->serials++, 0, 0};
+    struct tt_member member = {engine->rank, engine->serials++, 0};
     struct tt_transport *nic = tt_net_remote(engine->net);
     tt_engine_lock(engine);
     if (nic && nic->one_sided)
         member.counters = (uint64_t)nic->one_sided->take_counters(nic);
     tt_engine_unlock(engine);
-    if (engine->arena)
-        member.channel = tt_arena_reserve(
-            engine->arena, tt_channel_bytes(tt_min_int(size, engine->directory->neighbours)));
     return member;
 }
 
@@ -47,11 +44,31 @@ static tutti_status adopt_counters(struct tt_context *context, const struct tt_m
     return TUTTI_OK;
 }
 
-/* A node's leader is the first of its ranks that are nearest to a NIC. */
-static void choose_leaders(struct tt_context *context)
+static const struct tt_domain *domain_of(const struct tt_context *context, int rank)
+{
+    const struct tt_engine *engine = context->engine;
+    return tt_boot_read(engine->directory->boot, engine->domains, context->job_ranks[rank]);
+}
+
+static uint32_t domain_key(const void *context, int rank)
+{
+    const struct tt_domain *domain = domain_of(context, rank);
+    return (uint32_t)domain->socket << 16 | domain->nic;
+}
+
+void tt_context_choose_leaders(struct tt_context *context)
 {
     const struct tt_transport *nic = tt_net_remote(context->engine->net);
     struct tt_layout *layout = &context->layout;
+    if (layout->nodes == 1 || context->engine->domains.round == 0)
+        return;
+    tt_layout_find_domains(layout, domain_key, context);
+    for (int rank = 0; rank < layout->size; rank++) {
+        int first = tt_layout_rank(layout, layout->node_of[rank], 0);
+        layout->spans_sockets |=
+            domain_of(context, rank)->socket != domain_of(context, first)->socket;
+    }
+    /* A node's leader is the first of its ranks that are nearest to a NIC. */
     for (int rank = 0; nic && nic->nic_distances && rank < layout->size; rank++) {
         int node = layout->node_of[rank];
         int leader = tt_layout_rank(layout, node, layout->leader_of[node]);
@@ -83,29 +100,6 @@ static tutti_status lay_out(struct tt_context *context)
     return status;
 }
 
-static int compare_ranks(const void *rank, const void *placed)
-{
-    return *(const int *)rank - ((const struct tt_placed_rank *)placed)->rank;
-}
-
-static tutti_status build_trees(struct tt_context *context)
-{
-    const struct tt_arena_header *header = context->engine->arena->header;
-    int size = context->channel.size;
-    uint32_t *places = calloc((size_t)size, sizeof *places);
-    if (!places)
-        return TT_NO_MEMORY("a node's tree");
-    for (int local = 0; local < size; local++) {
-        int job_rank = tt_context_neighbour(context, local);
-        const struct tt_placed_rank *found = bsearch(&job_rank, header->places, header->placed,
-                                                     sizeof *header->places, compare_ranks);
-        places[local] = found ? found->place : 0;
-    }
-    tutti_status status = tt_channel_build_trees(&context->channel, places);
-    free(places);
-    return status;
-}
-
 void tt_context_open(struct tt_context *context, struct tt_engine *engine, uint64_t id,
                      int *job_ranks, int size, int rank)
 {
@@ -116,32 +110,38 @@ void tt_context_open(struct tt_context *context, struct tt_engine *engine, uint6
     context->layout.size = size;
 }
 
-static tutti_status open_channel(struct tt_context *context, const struct tt_member *members)
+static tutti_status open_channel(struct tt_context *context)
 {
-    const struct tt_engine *engine = context->engine;
+    struct tt_engine *engine = context->engine;
     const struct tt_layout *layout = &context->layout;
-    int node = layout->node_of[context->rank];
-    int size = tt_layout_node_size(layout, node);
-    uint64_t offset = members ? members[tt_layout_rank(layout, node, 0)].channel : 0;
-    if (size > 1 && !members)
-        TT_TRY(tt_arena_reserve_by_name(engine->arena, context->id, size, tt_channel_bytes(size),
-                                        &offset));
-    if (size > 1)
-        TT_TRY(tt_channel_open(&context->channel, engine->arena, offset, engine->node,
-                               layout->local_of[context->rank], size));
-    return layout->nodes == 1 && size > TT_NODE_FAN_IN ? build_trees(context) : TUTTI_OK;
+    struct tt_channel *channel = &context->channel;
+    int size = tt_layout_node_size(layout, layout->node_of[context->rank]);
+    if (size == 1)
+        return TUTTI_OK;
+    uint32_t *places = malloc((size_t)size * sizeof *places);
+    if (!places)
+        return TT_NO_MEMORY("a communicator");
+    for (int local = 0; local < size; local++)
+        places[local] = tt_arena_place_of(engine->arena, tt_context_neighbour(context, local));
+    channel->rank = layout->local_of[context->rank];
+    channel->size = size;
+    channel->node = engine->node;
+    channel->memory = &engine->memory;
+    tutti_status status = tt_channel_open(channel, context->id, places);
+    free(places);
+    return status;
 }
 
 tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members)
 {
     const struct tt_engine *engine = context->engine;
     TT_TRY(lay_out(context));
-    choose_leaders(context);
+    tt_context_choose_leaders(context);
     const struct tt_layout *layout = &context->layout;
     context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
     for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
         context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
-    TT_TRY(open_channel(context, members));
+    TT_TRY(open_channel(context));
     if (members)
         TT_TRY(adopt_counters(context, members));
     context->scratch = aligned_alloc(TT_CACHE_LINE, sizeof *context->scratch);
@@ -190,14 +190,4 @@ tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *c
         tt_cache_add(&context->cache, &context->planner, call->problem, role, cached);
     tt_end_computing(context);
     return status;
-}
-
-uint64_t tt_context_room_for_successor(struct tt_context *context)
-{
-    struct tt_channel *channel = &context->channel;
-    if (!channel->header)
-        return 0;
-    uint64_t first = 0;
-    uint64_t own = tt_arena_reserve(context->engine->arena, tt_channel_bytes(channel->size));
-    return atomic_compare_exchange_strong(&channel->header->successor, &first, own) ? own : first;
 }

@@ -66,12 +66,11 @@ static inline bool tt_has_failed(const struct tt_context *context)
 struct tt_member {
     int32_t job_rank;
     uint32_t serial;   /* with the first member's job rank, it names the communicator */
-    uint64_t channel;  /* room in the node's arena, used if this is the node's first member */
     uint64_t counters; /* its set of barrier counters, or 0 */
 };
 
-/* Makes this rank's record for a communicator of at most `size` members. */
-struct tt_member tt_member_new(struct tt_engine *engine, int size);
+/* Makes this rank's record for a new communicator. */
+struct tt_member tt_member_new(struct tt_engine *engine);
 
 /* Gives back what the record holds and `context`, which may be NULL, has not taken over. */
 void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
@@ -87,6 +86,8 @@ void tt_member_settle(struct tt_engine *engine, const struct tt_member *own,
 void tt_context_open(struct tt_context *context, struct tt_engine *engine, uint64_t id,
                      int *job_ranks, int size, int rank);
 tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members);
+/* tt_context_equip does this, but the world is equipped before the ranks' domains are known. */
+void tt_context_choose_leaders(struct tt_context *context);
 void tt_context_close(struct tt_context *context);
 
 /* To save memory, a fresh context borrows the tables of one with the same ranks, and gives up its
@@ -110,9 +111,5 @@ static inline int tt_context_neighbour(const struct tt_context *context, int loc
     int node = context->layout.node_of[context->rank];
     return context->job_ranks[tt_layout_rank(&context->layout, node, local)];
 }
-
-/* Reserves room for the channel of the communicator that this one is shrunk to. All the ranks of a
- * node get the same answer. */
-uint64_t tt_context_room_for_successor(struct tt_context *context);
 
 #endif

@@ -9,6 +9,12 @@
 #include "plan/model.h"
 #include "shm/channel.h"
 
+/* What a rank is near. Both are 0 if they are not known. */
+struct tt_domain {
+    uint16_t socket;
+    uint16_t nic;
+};
+
 struct tt_engine {
     /* These are fixed once the job has started. */
     int rank;
@@ -17,10 +23,12 @@ struct tt_engine {
     struct tt_model model;
     struct tt_node_traits node;
     bool uses_shm;
-    struct tt_arena *arena; /* NULL if no other rank shares memory with this one */
+    struct tt_arena *arena;  /* NULL if no other rank shares memory with this one */
+    struct tt_field domains; /* each rank's struct tt_domain; of round 0 until they are known */
 
     _Atomic uint32_t serials; /* for naming what this rank makes */
     struct tt_heap heap;
+    struct tt_node_memory memory;
 
     /* The lock guards the transports, and the bookkeeping of this layer and of those above it. No
      * thread holds it while it plans, copies, reduces or works in shared memory: see

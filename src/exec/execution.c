@@ -9,7 +9,7 @@ tutti_status tt_execution_advance_stage(struct tt_execution *execution, bool *is
         if (!execution->in_node)
             tt_start_direct_call(execution);
         TT_TRY(tt_advance_in_node(execution));
-        execution->context->last_pattern = execution->node.pattern->name;
+        execution->context->last_pattern = tt_node_pattern_name(&execution->node);
         *is_over = !execution->in_node;
         return TUTTI_OK;
     }
@@ -56,7 +56,7 @@ bool tt_execution_run_directly(struct tt_execution *execution)
     enum tt_node_state state = tt_node_advance(op);
     while (state == TT_NODE_WAITING && tt_node_await(op))
         state = tt_node_advance(op);
-    execution->context->last_pattern = op->pattern->name;
+    execution->context->last_pattern = tt_node_pattern_name(op);
     return state == TT_NODE_DONE;
 }
 

@@ -19,7 +19,7 @@ const char *tt_rank_text(const struct tt_context *context, int peer, char text[T
 {
     int rank = tt_context_rank_of(context, peer);
     snprintf(text, TT_RANK_TEXT, "rank %d (%s", rank < 0 ? peer : rank,
-             tt_directory_host(context->engine->directory, peer).name);
+             tt_directory_host(context->engine->directory, peer)->name);
     if (rank != peer)
         tt_append(text, TT_RANK_TEXT, ", world rank %d", peer);
     tt_append(text, TT_RANK_TEXT, ")");

@@ -17,7 +17,7 @@ static bool needs_survey(struct tt_context *context, enum tt_collective collecti
 const struct tt_call *tt_padding_first_stage(struct tt_execution *execution)
 {
     const struct tt_call *call = &execution->call;
-    if (!call->problem.has_private_counts ||
+    if (!call->problem.has_private_counts || tt_context_is_direct(execution->context, call) ||
         !needs_survey(execution->context, call->problem.collective))
         return call;
     struct tt_padding *padding = &execution->context->padding;

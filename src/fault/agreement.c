@@ -28,6 +28,7 @@ enum {
     GONE = 1 << 0,
     HAS_VOTED = 1 << 1,
     WAS_ASKED = 1 << 2,
+    IS_BYPASSED = 1 << 3, /* an ancestor of it has lost it, and has taken its place as parent */
 };
 
 struct tt_agreement {
@@ -38,7 +39,8 @@ struct tt_agreement {
     uint8_t *ranks;
     struct tt_stall stall;
     int64_t next_repeat;
-    int coordinator;
+    int lowest;   /* rank that is not lost */
+    int voted_to; /* the parent that has this rank's vote, or -1 */
     struct tally *decision;
     struct tally *draft; /* on its way in or out; it is too large for a stack */
 };
@@ -91,26 +93,98 @@ static void send_tally(const struct tt_agreement *agreement, int peer, enum tt_c
     tt_tell(agreement->watchdog, peer, kind, agreement->id, tally, bytes_of(tally));
 }
 
-/* A coordinator tells even those that it counts as gone, in case only a link to them failed. */
-static void decide(struct tt_agreement *agreement, const struct tally *tally)
+/* A rank that has gone on to tutti_finalize counts as lost, unless this agreement is made there. */
+static bool is_lost(const struct tt_agreement *agreement, int rank)
 {
     const struct tt_context *context = agreement->watch->context;
+    int peer = context->job_ranks[rank];
+    return rank != context->rank &&
+           ((agreement->ranks[rank] & IS_BYPASSED) || tt_net_loss(context->engine->net, peer) ||
+            (agreement->watchdog->has_left[peer] && !context->is_shadow));
+}
+
+static int above(int rank)
+{
+    return (rank + 1) / 2 - 1;
+}
+
+static bool is_ancestor(int ancestor, int rank)
+{
+    while (rank > ancestor)
+        rank = above(rank);
+    return rank == ancestor;
+}
+
+/* The root is its own parent. */
+static int find_parent(struct tt_agreement *agreement)
+{
+    while (is_lost(agreement, agreement->lowest))
+        agreement->lowest++;
+    for (int rank = above(agreement->watch->context->rank); rank >= 0; rank = above(rank))
+        if (!is_lost(agreement, rank))
+            return rank;
+    return agreement->lowest;
+}
+
+/* Returns the child that follows `after`, which is -1 at first, or else -1. It walks the subtree in
+ * preorder, and goes below only this rank and lost ones. The root walks the whole tree. */
+static int next_child(const struct tt_agreement *agreement, int after)
+{
+    const struct tt_context *context = agreement->watch->context;
+    int top = agreement->lowest == context->rank ? 0 : context->rank;
+    int rank = after < 0 ? top : after;
+    for (bool is_new = after < 0;; is_new = true) {
+        if (is_new && rank < context->layout.size) {
+            if (rank != context->rank && !is_lost(agreement, rank))
+                return rank;
+            rank = 2 * rank + 1;
+            continue;
+        }
+        while (rank != top && rank % 2 == 0)
+            rank = above(rank);
+        if (rank == top)
+            return -1;
+        rank++;
+    }
+}
+
+static void tell_decision(const struct tt_agreement *agreement, int rank, int source)
+{
+    const struct tt_context *context = agreement->watch->context;
+    if (rank >= 0 && rank != source && rank != context->rank)
+        send_tally(agreement, context->job_ranks[rank], TT_DECISION, agreement->decision);
+}
+
+/* The decision goes to all this rank's neighbours in the tree but its source. A rank that is
+ * counted as gone hears it from below, in case only its link to its parent has failed. */
+static void decide(struct tt_agreement *agreement, const struct tally *tally, int source)
+{
     agreement->decision = malloc(bytes_of(tally));
     if (!agreement->decision)
         return; /* The decision will be sent again. */
     memcpy(agreement->decision, tally, bytes_of(tally));
-    for (int rank = 0; agreement->coordinator == context->rank && rank < context->layout.size;
-         rank++)
-        if (rank != context->rank)
-            send_tally(agreement, context->job_ranks[rank], TT_DECISION, tally);
+    int parent = find_parent(agreement);
+    int first_parent = above(agreement->watch->context->rank);
+    tell_decision(agreement, parent, source);
+    if (first_parent != parent)
+        tell_decision(agreement, first_parent, source);
+    for (int child = next_child(agreement, -1); child >= 0; child = next_child(agreement, child))
+        tell_decision(agreement, child, source);
 }
 
-static tutti_status vote(struct tt_agreement *agreement)
+/* A request from further up says that the ranks in between are lost to it. One from a rank that
+ * takes itself for the root is heeded only once this rank has lost all lower ones too. */
+static void hear_request(struct tt_agreement *agreement, int sender)
 {
     const struct tt_context *context = agreement->watch->context;
-    TT_TRY(write_tally(agreement, agreement->draft));
-    send_tally(agreement, context->job_ranks[agreement->coordinator], TT_VOTE, agreement->draft);
-    return TUTTI_OK;
+    int parent = find_parent(agreement);
+    if (sender < parent && (is_ancestor(sender, context->rank) || sender == agreement->lowest))
+        for (int rank = above(context->rank); rank > sender; rank = above(rank))
+            agreement->ranks[rank] |= IS_BYPASSED;
+    if (find_parent(agreement) == sender)
+        agreement->voted_to = -1;
+    else if (agreement->lowest < sender)
+        tt_ping(agreement->watch, context->job_ranks[agreement->lowest]);
 }
 
 static struct tt_agreement *find(struct tt_watchdog *watchdog, uint64_t id)
@@ -127,80 +201,89 @@ void tt_agreement_hear(struct tt_watchdog *watchdog, const struct tt_active_mess
     uint64_t kind = message->envelope.tag;
     if (agreement && agreement->decision && kind != TT_DECISION)
         send_tally(agreement, message->peer, TT_DECISION, agreement->decision);
-    /* A lost coordinator's last words must not undo a vote for the next. */
-    if (!agreement || agreement->decision || !agreement->watch ||
-        tt_net_loss(watchdog->engine->net, message->peer))
+    if (!agreement || agreement->decision || !agreement->watch)
         return;
     const struct tt_context *context = agreement->watch->context;
     int sender = tt_context_rank_of(context, message->peer);
+    /* A lost parent's last words must not undo a vote for the next. */
+    if (sender < 0 || tt_net_loss(watchdog->engine->net, message->peer) ||
+        (agreement->ranks[sender] & IS_BYPASSED))
+        return;
     struct tally *tally = agreement->draft;
-    if (kind == TT_VOTE_REQUEST && sender == agreement->coordinator)
-        vote(agreement);
-    if (sender < 0 || !read_tally(message->data, context->layout.size, tally))
+    if (kind == TT_VOTE_REQUEST)
+        hear_request(agreement, sender);
+    if (!read_tally(message->data, context->layout.size, tally))
         return;
     if (kind == TT_DECISION) {
-        decide(agreement, tally);
+        decide(agreement, tally, sender);
     } else if (kind == TT_VOTE) {
         mark_gone(agreement, tally);
         agreement->ranks[sender] |= HAS_VOTED;
     }
 }
 
-/* A rank that has gone on to tutti_finalize counts as lost, unless this agreement is made there. */
-static bool is_lost(const struct tt_agreement *agreement, int rank)
+/* Returns a child whose vote is missing, or -1. One that only others have lost may still hold a
+ * decision, so it is heard out. */
+static int ask_children(struct tt_agreement *agreement, bool repeats)
 {
     const struct tt_context *context = agreement->watch->context;
-    int peer = context->job_ranks[rank];
-    return tt_net_loss(context->engine->net, peer) ||
-           (agreement->watchdog->has_left[peer] && !context->is_shadow);
-}
-
-/* Sets `awaited` to a rank whose vote is missing, or to this one. */
-static tutti_status coordinate(struct tt_agreement *agreement, bool repeats, int *awaited)
-{
-    struct tt_context *context = agreement->watch->context;
-    struct tt_watchdog *watchdog = agreement->watchdog;
+    int awaited = -1;
     int missing = 0;
-    *awaited = context->rank;
-    for (int rank = context->rank + 1; rank < context->layout.size && missing < ASKED_AT_ONCE;
-         rank++) {
-        uint8_t *known = &agreement->ranks[rank];
-        *known |= is_lost(agreement, rank) ? GONE : 0;
-        /* One that others have lost may still hold a decision, so it is heard out. */
-        if ((*known & HAS_VOTED) || is_lost(agreement, rank))
+    for (int child = next_child(agreement, -1); child >= 0 && missing < ASKED_AT_ONCE;
+         child = next_child(agreement, child)) {
+        uint8_t *known = &agreement->ranks[child];
+        if (*known & HAS_VOTED)
             continue;
-        *awaited = missing++ == 0 ? rank : *awaited;
+        awaited = missing++ == 0 ? child : awaited;
         if (repeats || !(*known & WAS_ASKED)) {
-            tt_tell(watchdog, context->job_ranks[rank], TT_VOTE_REQUEST, agreement->id, NULL, 0);
-            tt_ping(agreement->watch, context->job_ranks[rank]);
+            tt_tell(agreement->watchdog, context->job_ranks[child], TT_VOTE_REQUEST, agreement->id,
+                    NULL, 0);
+            tt_ping(agreement->watch, context->job_ranks[child]);
         }
         *known |= WAS_ASKED;
     }
-    if (missing > 0)
-        return TUTTI_OK;
-    struct tally *tally = agreement->draft;
-    agreement->ranks[context->rank] &= (uint8_t)~GONE;
-    TT_TRY(write_tally(agreement, tally));
-    tally->serial = watchdog->engine->serials++;
-    decide(agreement, tally);
-    return TUTTI_OK;
+    return awaited;
 }
 
+/* A rank with no ancestor left must find the root. Ranks die by the node, so it tries many at once.
+ */
+static void watch_parent(struct tt_agreement *agreement, int parent)
+{
+    const struct tt_context *context = agreement->watch->context;
+    int tried = is_ancestor(parent, context->rank) ? 1 : ASKED_AT_ONCE;
+    for (int rank = parent; rank < tt_min_int(parent + tried, context->rank); rank++)
+        tt_ping(agreement->watch, context->job_ranks[rank]);
+}
+
+static tutti_status write_own_tally(struct tt_agreement *agreement)
+{
+    const struct tt_context *context = agreement->watch->context;
+    for (int rank = 0; rank < context->layout.size; rank++)
+        agreement->ranks[rank] |= is_lost(agreement, rank) ? GONE : 0;
+    if (agreement->lowest == context->rank)
+        agreement->ranks[context->rank] &= (uint8_t)~GONE;
+    return write_tally(agreement, agreement->draft);
+}
+
+/* Sets `awaited` to the rank that this one waits for, or to itself. */
 static tutti_status take_turn(struct tt_agreement *agreement, bool repeats, int *awaited)
 {
     const struct tt_context *context = agreement->watch->context;
-    for (; agreement->coordinator != context->rank && is_lost(agreement, agreement->coordinator);
-         repeats = true)
-        agreement->ranks[agreement->coordinator++] |= GONE;
-    if (agreement->coordinator == context->rank)
-        return coordinate(agreement, repeats, awaited);
-    *awaited = agreement->coordinator;
-    if (!repeats)
+    int parent = find_parent(agreement);
+    int child = ask_children(agreement, repeats);
+    *awaited = child >= 0 ? child : parent;
+    if (repeats)
+        watch_parent(agreement, parent);
+    if (child >= 0 || (agreement->voted_to == parent && !repeats))
         return TUTTI_OK;
-    for (int rank = 0; rank < context->layout.size; rank++)
-        agreement->ranks[rank] |= is_lost(agreement, rank) ? GONE : 0;
-    TT_TRY(vote(agreement));
-    tt_ping(agreement->watch, context->job_ranks[agreement->coordinator]);
+    TT_TRY(write_own_tally(agreement));
+    if (parent == context->rank) {
+        agreement->draft->serial = agreement->watchdog->engine->serials++;
+        decide(agreement, agreement->draft, parent);
+    } else {
+        send_tally(agreement, context->job_ranks[parent], TT_VOTE, agreement->draft);
+        agreement->voted_to = parent;
+    }
     return TUTTI_OK;
 }
 
@@ -231,7 +314,7 @@ tutti_status tt_agreement_begin(struct tt_watch *watch, struct tt_agreement **ag
         return TT_NO_MEMORY("an agreement");
     }
     *made = (struct tt_agreement){
-        .id = watch->context->id, watch->watchdog, watch, ranks, .draft = draft};
+        .id = watch->context->id, watch->watchdog, watch, ranks, .voted_to = -1, .draft = draft};
     tt_list_append(&watch->watchdog->agreements, &made->link);
     *agreement = made;
     return TUTTI_OK;

@@ -1,10 +1,12 @@
 /* The living ranks of a communicator agree on who is gone, even as more of them die.
  *
- * The coordinator is the lowest rank that is not lost. It asks the others for their votes, which
- * list the ranks that they have lost. Once each has voted or is lost, it tells them the decision. A
- * rank that knows the decision keeps it, and answers any later request or vote with it. So if the
- * coordinator dies half way, the next one either finds that decision or may be sure that no
- * survivor holds it. */
+ * The ranks form a binary tree, in which a rank's parent is its nearest ancestor that is not lost.
+ * The lowest rank that is not lost is the root, and the parent of those that have no ancestor left.
+ * Votes go up the tree, and list the ranks that each subtree has lost. The decision comes down it.
+ *
+ * A rank that knows the decision keeps it, and answers any later request or vote with it. So if the
+ * root dies half way, the next one either finds that decision or may be sure that no survivor holds
+ * it. This is the early returning agreement of Herault and others (SC 2015). */
 #ifndef TT_FAULT_AGREEMENT_H
 #define TT_FAULT_AGREEMENT_H
 

@@ -27,12 +27,13 @@ enum tt_control_kind {
     TT_DECISION,
 };
 
-static inline void tt_tell(const struct tt_watchdog *watchdog, int peer, enum tt_control_kind kind,
+static inline void tt_tell(struct tt_watchdog *watchdog, int peer, enum tt_control_kind kind,
                            uint64_t context, const void *data, size_t bytes)
 {
     tt_net_send_control(
         watchdog->engine->net,
         &(struct tt_active_message){peer, {context, .tag = kind}, {(void *)data, bytes}});
+    tt_watchdog_rouse(watchdog);
 }
 
 /* A question and a ping are always answered, so a peer that stays silent becomes a suspect. */

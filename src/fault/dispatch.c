@@ -97,7 +97,7 @@ static void answer_without_communicator(const struct tt_watchdog *watchdog,
     tt_net_send_control(watchdog->engine->net, &answer);
 }
 
-static void answer_ping(const struct tt_watchdog *watchdog, const struct tt_watch *watch, int peer)
+static void answer_ping(struct tt_watchdog *watchdog, const struct tt_watch *watch, int peer)
 {
     if (watch && tt_has_failed(watch->context))
         tt_tell_failure(watch, peer, TT_FAILURE);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "fault/suspects.h"
 
 #define QUIET_AFTER_WARNING (60 * TT_SECOND)
 
@@ -42,8 +43,10 @@ static void spread_failure(const struct tt_watch *watch)
         size_t first = 0;
         while (told[first] != told[i])
             first++;
-        if (first == i)
-            tt_tell_failure(watch, watch->context->job_ranks[told[i]], TT_FAILURE_GOSSIP);
+        if (first < i)
+            continue;
+        tt_tell_failure(watch, watch->context->job_ranks[told[i]], TT_FAILURE_GOSSIP);
+        tt_knock(watch->watchdog, watch->context->job_ranks[told[i]]);
     }
 }
 
@@ -127,11 +130,14 @@ void tt_spread_warning(struct tt_watchdog *watchdog, const char *text)
 {
     struct tt_run_clock *clock = &watchdog->clock;
     int rank = watchdog->engine->rank;
-    if (clock->warned_at != 0 && clock->now - clock->warned_at < QUIET_AFTER_WARNING)
+    if (clock->warned_at != 0 && tt_now() - clock->warned_at < QUIET_AFTER_WARNING)
         return;
-    clock->warned_at = clock->now + 1;
-    if (rank == 0)
+    clock->warned_at = tt_now();
+    if (rank == 0) {
         tt_say("%s", text);
-    else
-        tt_tell(watchdog, (rank - 1) / WARNING_FAN_IN, TT_WARNING, 0, text, strlen(text));
+        return;
+    }
+    int parent = (rank - 1) / WARNING_FAN_IN;
+    tt_tell(watchdog, parent, TT_WARNING, 0, text, strlen(text));
+    tt_knock(watchdog, parent);
 }

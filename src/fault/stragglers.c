@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "fault/control.h"
 #include "fault/findings.h"
+#include "fault/suspects.h"
 
 #define SILENT_AFTER (1500 * TT_MILLISECOND)
 #define REPLY_LIMIT (40 * TT_SECOND)
@@ -41,7 +42,8 @@ struct reply {
 struct tt_report {
     struct request request;
     int64_t began;
-    int parent; /* -1 at the origin */
+    int64_t began_in_real_time; /* the run clock stands still while the helper thread sleeps */
+    int parent;                 /* -1 at the origin */
     bool is_open;
     int branch_count;
     struct branch branches[MOST_BRANCHES];
@@ -59,8 +61,14 @@ static int rank_at(const struct tt_watchdog *watchdog, int position)
 static bool is_recent(const struct tt_watchdog *watchdog)
 {
     const struct tt_report *report = watchdog->report;
-    return report && (report->is_open || (double)(watchdog->clock.now - report->began) / TT_SECOND <
-                                             watchdog->engine->settings->late_after);
+    return report &&
+           (report->is_open || (double)(tt_now() - report->began_in_real_time) / TT_SECOND <
+                                   watchdog->engine->settings->late_after);
+}
+
+bool tt_report_is_open(const struct tt_watchdog *watchdog)
+{
+    return watchdog->report && watchdog->report->is_open;
 }
 
 bool tt_report_is_due(const struct tt_watchdog *watchdog, const struct tt_report_subject *subject,
@@ -92,6 +100,7 @@ static void open_branch(struct tt_watchdog *watchdog, int first, int end)
     report->branches[report->branch_count++] =
         (struct branch){first, end, watchdog->clock.now + SILENT_AFTER, false};
     tt_tell(watchdog, rank_at(watchdog, first), TT_REPORT_REQUEST, 0, &request, sizeof request);
+    tt_knock(watchdog, rank_at(watchdog, first));
 }
 
 static void delegate(struct tt_watchdog *watchdog, int first, int end)
@@ -129,6 +138,7 @@ static void take_request(struct tt_watchdog *watchdog, const struct request *req
     struct tt_report *report = memset(watchdog->report, 0, sizeof *report);
     report->request = *request;
     report->began = watchdog->clock.now;
+    report->began_in_real_time = tt_now();
     report->parent = parent;
     report->is_open = true;
     report->result.origin = request->origin;

@@ -21,6 +21,7 @@ bool tt_report_is_due(const struct tt_watchdog *watchdog, const struct tt_report
 /* This thread's error message becomes the report's first line. */
 void tt_report_start(struct tt_watchdog *watchdog, const struct tt_report_subject *subject);
 void tt_report_hear(struct tt_watchdog *watchdog, const struct tt_active_message *message);
+bool tt_report_is_open(const struct tt_watchdog *watchdog);
 void tt_report_tick(struct tt_watchdog *watchdog);
 
 #endif

@@ -8,6 +8,7 @@
 #define PROBE_AFTER (200 * TT_MILLISECOND)
 #define FORGET_AFTER (12 * TT_SECOND)
 #define STOPPED_AFTER TT_SECOND
+#define KNOCK_FOR (3 * TT_SECOND)
 
 enum {
     MOST_SUSPECTS = 64 /* each holds descriptors */
@@ -22,6 +23,7 @@ struct suspect {
     int64_t last_ran;
     int64_t running_since; /* it has run since then, and has been silent all the while */
     bool is_probed;
+    bool is_only_knocked; /* it owes no answer, and the probe is there to wake it */
     struct tt_probe probe;
 };
 
@@ -44,22 +46,52 @@ static void release(struct suspect *suspect)
     free(suspect);
 }
 
+/* Returns NULL if there is no room for another. */
+static struct suspect *find_or_add(struct tt_watchdog *watchdog, int peer)
+{
+    int count = 0;
+    struct suspect *suspect = find(watchdog, peer, &count);
+    tt_watchdog_rouse(watchdog);
+    if (suspect || count >= MOST_SUSPECTS)
+        return suspect;
+    suspect = malloc(sizeof *suspect);
+    if (!suspect)
+        return NULL;
+    *suspect =
+        (struct suspect){.peer = peer, .last_asked = watchdog->clock.now, .is_only_knocked = true};
+    tt_list_append(&watchdog->suspects, &suspect->link);
+    return suspect;
+}
+
 void tt_suspect(struct tt_watchdog *watchdog, int peer)
 {
     if (tt_net_loss(watchdog->engine->net, peer) ||
         tt_net_check_liveness(watchdog->engine->net, peer))
         return;
-    int count = 0;
-    struct suspect *suspect = find(watchdog, peer, &count);
-    if (!suspect && count < MOST_SUSPECTS && (suspect = malloc(sizeof *suspect))) {
-        *suspect = (struct suspect){.peer = peer,
-                                    .traffic = tt_net_bytes_moved(watchdog->engine->net, peer),
-                                    .first_asked = watchdog->clock.now,
-                                    .running_since = watchdog->clock.now};
-        tt_list_append(&watchdog->suspects, &suspect->link);
+    struct suspect *suspect = find_or_add(watchdog, peer);
+    if (!suspect)
+        return;
+    if (suspect->is_only_knocked) {
+        suspect->traffic = tt_net_bytes_moved(watchdog->engine->net, peer);
+        suspect->first_asked = watchdog->clock.now;
+        suspect->running_since = watchdog->clock.now;
+        suspect->is_only_knocked = false;
     }
-    if (suspect)
-        suspect->last_asked = watchdog->clock.now;
+    suspect->last_asked = watchdog->clock.now;
+}
+
+void tt_knock(struct tt_watchdog *watchdog, int peer)
+{
+    struct tt_net *net = watchdog->engine->net;
+    if (tt_net_loss(net, peer) || tt_net_transport_to(net, peer) == TT_TRANSPORT_SHM)
+        return;
+    struct tt_failure earlier;
+    tt_failure_keep(&earlier, TUTTI_OK);
+    struct suspect *suspect = find_or_add(watchdog, peer);
+    if (suspect && !suspect->is_probed)
+        suspect->is_probed =
+            tt_probe_start(&suspect->probe, &watchdog->liveness, peer, watchdog->clock.now);
+    tt_failure_raise(&earlier);
 }
 
 void tt_suspect_clear(struct tt_watchdog *watchdog, int peer)
@@ -133,15 +165,24 @@ static void judge(struct tt_watchdog *watchdog, struct suspect *suspect)
     }
 }
 
+static bool is_settled(const struct tt_watchdog *watchdog, struct suspect *suspect)
+{
+    int64_t now = watchdog->clock.now;
+    if (suspect->is_only_knocked)
+        return !suspect->is_probed || tt_probe_read(&suspect->probe, now) != TT_SIGN_NONE ||
+               now - suspect->last_asked > KNOCK_FOR;
+    return tt_net_loss(watchdog->engine->net, suspect->peer) ||
+           tt_net_bytes_moved(watchdog->engine->net, suspect->peer) != suspect->traffic ||
+           now - suspect->last_asked > FORGET_AFTER;
+}
+
 void tt_suspects_judge(struct tt_watchdog *watchdog)
 {
     TT_FOR_EACH (at, &watchdog->suspects) {
         struct suspect *suspect = TT_CONTAINER(at, struct suspect, link);
-        if (tt_net_loss(watchdog->engine->net, suspect->peer) ||
-            tt_net_bytes_moved(watchdog->engine->net, suspect->peer) != suspect->traffic ||
-            watchdog->clock.now - suspect->last_asked > FORGET_AFTER)
+        if (is_settled(watchdog, suspect))
             release(suspect);
-        else
+        else if (!suspect->is_only_knocked)
             judge(watchdog, suspect);
     }
 }

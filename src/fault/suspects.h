@@ -10,6 +10,9 @@
 #include "fault/watchdog.h"
 
 void tt_suspect(struct tt_watchdog *watchdog, int peer);
+/* Wakes the helper thread of a peer that has been sent a control message unasked. A neighbour's is
+ * woken by the message itself. */
+void tt_knock(struct tt_watchdog *watchdog, int peer);
 void tt_suspect_clear(struct tt_watchdog *watchdog, int peer);
 /* Gives up the suspects that are proved dead, or have been silent for too long. */
 void tt_suspects_judge(struct tt_watchdog *watchdog);

@@ -60,7 +60,7 @@ void tt_watchdog_do_housekeeping(struct tt_watchdog *watchdog)
         return;
     char text[2 * TT_ERROR_MAX];
     snprintf(text, sizeof text, "rank %d (%s): %s", engine->rank,
-             tt_directory_host(engine->directory, engine->rank).name, warning);
+             tt_directory_host(engine->directory, engine->rank)->name, warning);
     tt_spread_warning(watchdog, text);
 }
 

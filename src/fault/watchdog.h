@@ -8,6 +8,8 @@
 #ifndef TT_FAULT_WATCHDOG_H
 #define TT_FAULT_WATCHDOG_H
 
+#include <sys/eventfd.h>
+
 #include "exec/execution.h"
 #include "exec/naming.h"
 #include "net/tcp/liveness.h"
@@ -23,7 +25,7 @@ struct tt_run_clock {
     int64_t read_at;
     int64_t next_watch;
     int64_t next_housekeeping;
-    int64_t warned_at; /* 0 if this rank has never passed a warning on */
+    int64_t warned_at; /* by tt_now; 0 if this rank has never passed a warning on */
 };
 
 /* What this rank says of itself when it is asked. */
@@ -46,7 +48,18 @@ struct tt_watchdog {
     struct tt_link suspects;
     struct tt_link agreements;
     struct tt_report *report; /* the latest on stragglers, or NULL */
+    bool is_dozing;           /* the helper thread sleeps until `alarm`, an eventfd, is written */
+    int alarm;
 };
+
+/* Has the helper thread see to what this rank has just begun, in case the program returns to its
+ * own work. */
+static inline void tt_watchdog_rouse(struct tt_watchdog *watchdog)
+{
+    if (watchdog->is_dozing)
+        eventfd_write(watchdog->alarm, 1);
+    watchdog->is_dozing = false;
+}
 
 /* How long a wait has stood still. */
 struct tt_stall {

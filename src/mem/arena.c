@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-/* Precedes the data of each extent. */
-struct extent_header {
-    _Alignas(TT_FALSE_SHARING) atomic_int departed;
-};
 
 size_t tt_whole_pages(size_t bytes)
 {
@@ -42,7 +38,7 @@ tutti_status tt_arena_create(struct tt_arena *arena)
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&arena->header->names_lock, &attributes);
+    pthread_mutex_init(&arena->header->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
     return TUTTI_OK;
 }
@@ -67,60 +63,66 @@ void tt_arena_close(struct tt_arena *arena)
     *arena = (struct tt_arena){.fd = -1};
 }
 
+static int compare_ranks(const void *rank, const void *placed)
+{
+    return *(const int *)rank - ((const struct tt_placed_rank *)placed)->rank;
+}
+
+uint32_t tt_arena_place_of(const struct tt_arena *arena, int rank)
+{
+    const struct tt_arena_header *header = arena->header;
+    const struct tt_placed_rank *found =
+        bsearch(&rank, header->places, header->placed, sizeof *header->places, compare_ranks);
+    return found ? found->place : 0;
+}
+
+void tt_arena_lock(struct tt_arena *arena)
+{
+    if (pthread_mutex_lock(&arena->header->lock) == EOWNERDEAD)
+        pthread_mutex_consistent(&arena->header->lock);
+}
+
+void tt_arena_unlock(struct tt_arena *arena)
+{
+    pthread_mutex_unlock(&arena->header->lock);
+}
+
+/* Behind an extent's data is a count of the users that have left it. */
+static size_t room_for(size_t bytes)
+{
+    return tt_whole_pages(bytes + TT_FALSE_SHARING);
+}
+
 uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes)
 {
-    /* Offsets are never reused: 63 bits of them outlast any job. */
-    size_t room = tt_whole_pages(sizeof(struct extent_header) + bytes);
-    return tt_whole_pages(sizeof *arena->header) + atomic_fetch_add(&arena->header->reserved, room);
+    return tt_whole_pages(sizeof *arena->header) +
+           atomic_fetch_add(&arena->header->reserved, room_for(bytes));
 }
 
-static tutti_status take_named(struct tt_arena *arena, uint64_t name, int users, size_t bytes,
-                               uint64_t *offset)
+uint64_t tt_arena_reserve_once(struct tt_arena *arena, _Atomic uint64_t *offset, size_t bytes)
 {
-    struct tt_arena_header *header = arena->header;
-    uint32_t at = 0;
-    while (at < header->named && header->names[at].name != name)
-        at++;
-    if (at == TT_MOST_NAMED)
-        return TT_FAIL(TUTTI_ERR_RESOURCE,
-                       "%d communicators have been used by only some of their ranks on this node",
-                       TT_MOST_NAMED);
-    struct tt_named_extent *entry = &header->names[at];
-    if (at == header->named) {
-        *entry = (struct tt_named_extent){name, tt_arena_reserve(arena, bytes), users};
-        header->named++;
-    }
-    *offset = entry->offset;
-    if (--entry->users_to_come == 0) {
-        *entry = header->names[header->named - 1];
-        header->named--;
-    }
-    return TUTTI_OK;
+    tt_arena_lock(arena);
+    if (*offset == 0)
+        *offset = tt_arena_reserve(arena, bytes);
+    tt_arena_unlock(arena);
+    return *offset;
 }
 
-tutti_status tt_arena_reserve_by_name(struct tt_arena *arena, uint64_t name, int users,
-                                      size_t bytes, uint64_t *offset)
+void tt_arena_drop_pages(const struct tt_arena *arena, uint64_t offset, size_t bytes)
 {
-    pthread_mutex_t *lock = &arena->header->names_lock;
-    /* A rank that dies in here leaves at worst an entry too many. */
-    if (pthread_mutex_lock(lock) == EOWNERDEAD)
-        pthread_mutex_consistent(lock);
-    tutti_status status = take_named(arena, name, users, bytes, offset);
-    pthread_mutex_unlock(lock);
-    return status;
+    fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes);
 }
 
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent)
 {
-    size_t room = tt_whole_pages(sizeof(struct extent_header) + bytes);
+    size_t room = room_for(bytes);
     TT_TRY(tt_arena_grow(arena, offset + room));
-    struct extent_header *header =
-        mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd, (off_t)offset);
-    if (header == MAP_FAILED)
+    char *data = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd, (off_t)offset);
+    if (data == MAP_FAILED)
         return fail_call("mmap");
-    *extent = (struct tt_extent){.data = (char *)(header + 1), .bytes = bytes};
-    tt_copy_on_fork_register(&extent->in_children, header, room, arena->fd, offset);
+    *extent = (struct tt_extent){.data = data, .bytes = bytes};
+    tt_copy_on_fork_register(&extent->in_children, data, room, arena->fd, offset);
     return TUTTI_OK;
 }
 
@@ -128,11 +130,11 @@ void tt_extent_unmap(struct tt_extent *extent, int users)
 {
     if (!extent->data)
         return;
-    struct extent_header *header = (struct extent_header *)(void *)extent->data - 1;
-    size_t room = tt_whole_pages(sizeof *header + extent->bytes);
-    if (atomic_fetch_add(&header->departed, 1) + 1 == users)
-        madvise(header, room, MADV_REMOVE);
+    size_t room = room_for(extent->bytes);
+    atomic_int *departed = (atomic_int *)(void *)(extent->data + room) - 1;
+    if (users > 0 && atomic_fetch_add(departed, 1) + 1 == users)
+        madvise(extent->data, room, MADV_REMOVE);
     tt_copy_on_fork_deregister(&extent->in_children);
-    munmap(header, room);
+    munmap(extent->data, room);
     extent->data = NULL;
 }

@@ -12,27 +12,32 @@
 
 enum {
     TT_MOST_PLACED = 2000, /* ranks of a node */
-    TT_MOST_NAMED = 16384, /* extents that some of their users have yet to look up */
+    TT_MOST_ROUNDS = 24,   /* of the start-up, which takes three unless something fails */
 };
 
 /* What a node's ranks share before any extent. */
 struct tt_arena_header {
     _Atomic uint64_t reserved;
-    _Atomic uint64_t heap; /* its offset, once a rank has wanted it */
+    pthread_mutex_t lock;
+
+    /* These are the offsets of the extents that all ranks know of, once one has wanted them. */
+    _Atomic uint64_t heap;
+    _Atomic uint64_t pool;
+    _Atomic uint64_t inboxes;
+    _Atomic uint64_t rounds[TT_MOST_ROUNDS];
+    uint64_t topology; /* the lock guards these two */
+    uint64_t topology_bytes;
+
     _Atomic uint64_t heap_used;
-    /* Where in the machine each rank runs, by rank. Written before any other has the arena. */
+    /* Where in the machine each rank runs, by rank. One rank writes them, under the lock. */
+    bool has_places;
     uint32_t placed;
     struct tt_placed_rank {
         int32_t rank;
         uint32_t place;
     } places[TT_MOST_PLACED];
-    pthread_mutex_t names_lock;
-    uint32_t named;
-    struct tt_named_extent {
-        uint64_t name;
-        uint64_t offset;
-        int users_to_come;
-    } names[TT_MOST_NAMED];
+    /* Which RDMA ports each rank likes best, or 0 until it has said. */
+    _Atomic uint64_t port_preferences[TT_MOST_PLACED];
 };
 
 struct tt_arena {
@@ -51,23 +56,30 @@ tutti_status tt_arena_create(struct tt_arena *arena);
 tutti_status tt_arena_attach(struct tt_arena *arena, int fd);
 void tt_arena_close(struct tt_arena *arena);
 
+/* The lock is for the node's ranks together. A rank that dies lets go of it. */
+void tt_arena_lock(struct tt_arena *arena);
+void tt_arena_unlock(struct tt_arena *arena);
+
+/* Returns where a rank of the node runs, or 0 if that is not known. */
+uint32_t tt_arena_place_of(const struct tt_arena *arena, int rank);
+
 size_t tt_whole_pages(size_t bytes);
 
 /* The offset of fresh room for an extent of up to `bytes`. Room never mapped costs nothing. */
 uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes);
 
-/* The same for ranks that cannot tell each other the offset. Each of the `users` calls it once with
- * the same name, and none waits for another. */
-tutti_status tt_arena_reserve_by_name(struct tt_arena *arena, uint64_t name, int users,
-                                      size_t bytes, uint64_t *offset);
-
+/* The same for an extent whose offset the ranks keep in a shared word, which is 0 at first. */
+uint64_t tt_arena_reserve_once(struct tt_arena *arena, _Atomic uint64_t *offset, size_t bytes);
+/* Returns whole pages to the system. They read as zeros afterwards. */
+void tt_arena_drop_pages(const struct tt_arena *arena, uint64_t offset, size_t bytes);
 /* Makes the file at least `bytes` long. Unlike ftruncate, it cannot undo another rank's growth. */
 tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes);
 
 /* The extent must stay where it is. A forked child gets a private copy of it. */
 tutti_status tt_extent_map(const struct tt_arena *arena, uint64_t offset, size_t bytes,
                            struct tt_extent *extent);
-/* The last of the extent's `users` to unmap it returns its pages to the system. */
+/* The last of the extent's `users` to unmap it returns its pages to the system. With 0 users,
+ * they stay. */
 void tt_extent_unmap(struct tt_extent *extent, int users);
 
 #endif

@@ -35,10 +35,24 @@ tutti_status tt_handoff_open(int *receiver, struct tt_handoff_address *address)
     return TUTTI_OK;
 }
 
+static socklen_t name_of(const struct tt_handoff_address *address, struct sockaddr_un *name)
+{
+    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(name->sun_path, address->name, sizeof address->name);
+    return offsetof(struct sockaddr_un, sun_path) + sizeof address->name;
+}
+
+void tt_handoff_ring(int sender, const struct tt_handoff_address *to)
+{
+    struct sockaddr_un name;
+    socklen_t length = name_of(to, &name);
+    sendto(sender, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&name, length);
+}
+
 tutti_status tt_handoff_send(const struct tt_handoff_address *to, uint64_t secret, int fd)
 {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    memcpy(name.sun_path, to->name, sizeof to->name);
+    struct sockaddr_un name;
+    socklen_t length = name_of(to, &name);
     union descriptor_room control = {.bytes = {0}};
     control.header.cmsg_len = CMSG_LEN(sizeof fd);
     control.header.cmsg_level = SOL_SOCKET;
@@ -46,7 +60,7 @@ tutti_status tt_handoff_send(const struct tt_handoff_address *to, uint64_t secre
     memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof fd);
     struct msghdr message = {
         .msg_name = &name,
-        .msg_namelen = offsetof(struct sockaddr_un, sun_path) + sizeof to->name,
+        .msg_namelen = length,
         .msg_iov = &(struct iovec){&secret, sizeof secret},
         .msg_iovlen = 1,
         .msg_control = &control,
@@ -72,8 +86,11 @@ tutti_status tt_handoff_receive(int receiver, uint64_t secret, int *fd)
             .msg_control = &control,
             .msg_controllen = CMSG_LEN(sizeof *fd),
         };
+        *fd = -1;
         if (recvmsg(receiver, &message, MSG_CMSG_CLOEXEC) < 0)
-            return fail_call("recvmsg");
+            return errno == EAGAIN ? TUTTI_OK : fail_call("recvmsg");
+        if (control.header.cmsg_type != SCM_RIGHTS && proof == secret)
+            return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot take shared memory: too many open files");
         if (control.header.cmsg_type != SCM_RIGHTS)
             continue;
         memcpy(fd, control.bytes + CMSG_LEN(0), sizeof *fd);

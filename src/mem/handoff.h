@@ -15,9 +15,18 @@ struct tt_handoff_address {
 
 tutti_status tt_handoff_open(int *receiver, struct tt_handoff_address *address);
 
+static inline bool tt_handoff_is_open(const struct tt_handoff_address *address)
+{
+    return address->name[1] != '\0';
+}
+
+/* Makes a receiver's socket readable, and sends nothing of note. */
+void tt_handoff_ring(int sender, const struct tt_handoff_address *to);
+
 tutti_status tt_handoff_send(const struct tt_handoff_address *to, uint64_t secret, int fd);
 
-/* Takes the descriptor that was sent with `secret`, and discards anything else. */
+/* Takes the descriptor that was sent with `secret`, and discards anything else. If it has not come
+ * yet, `fd` is -1. */
 tutti_status tt_handoff_receive(int receiver, uint64_t secret, int *fd);
 
 #endif

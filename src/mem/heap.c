@@ -55,9 +55,7 @@ static tutti_status map(struct tt_heap *heap)
         tt_arena_close(arena);
         TT_TRY(tt_arena_create(arena));
     }
-    if (arena->header->heap == 0)
-        atomic_compare_exchange_strong(&arena->header->heap, &(uint64_t){0},
-                                       tt_arena_reserve(arena, heap->bytes));
+    tt_arena_reserve_once(arena, &arena->header->heap, heap->bytes);
     char *base = mmap(NULL, heap->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
                       arena->fd, (off_t)arena->header->heap);
     if (base == MAP_FAILED)

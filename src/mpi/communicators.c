@@ -1,8 +1,9 @@
 /* Gives each communicator its shadow when it is made, and takes that away before it is freed.
  *
- * The ranks of a new communicator have just waited for each other in the host, so one more exchange
- * holds nobody up. The first collective then waits for no more ranks than any later one, and a rank
- * that is late for it can be named. A shadow maps no memory until that call. */
+ * The ranks must agree on its name. If all the parent's ranks call the constructor, they derive
+ * that from the parent's, with no message. Otherwise they exchange one, which holds nobody up, as
+ * they have just waited for each other in the host. A shadow takes no shared memory until it is
+ * used. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,13 +13,14 @@
 #include "mpi/interposer.h"
 
 enum {
-    /* Each shadow may take one of the 65,530 mappings that Linux allows a process. */
-    MOST_SHADOWS = 32768,
+    /* Hosts translate a group's ranks by searching the other group for each. Past this many
+     * comparisons, an exchange is quicker. */
+    LONGEST_SEARCH = 1 << 16,
     /* Under a limit on address space, shadows take at most this fraction of it. */
     SHARE_OF_LIMIT = 8,
 };
 
-/* The name of a duplicate is a hash with this bit set. Others are a world rank and a serial number.
+/* A derived name is a hash with this bit set. Others are a world rank and a serial number.
  */
 #define HASHED_NAME (UINT64_C(1) << 61)
 
@@ -85,8 +87,7 @@ bool tt_has_limits(void)
 
 static enum room room_here(void)
 {
-    size_t mapped = 0;
-    if (tt_shadows_count(&mapped) >= MOST_SHADOWS || mapped > limit_on(RLIMIT_AS) / SHARE_OF_LIMIT)
+    if (tt_shadows_mapped() > limit_on(RLIMIT_AS) / SHARE_OF_LIMIT)
         return NO_ROOM;
     return tt_has_limits() ? LIMITED_ROOM : AMPLE_ROOM;
 }
@@ -202,27 +203,91 @@ static MPI_Comm comm_at(tt_word word)
     return *(MPI_Comm *)tt_pointer(word);
 }
 
+/* Returns a number that no other constructor's communicators get. It is taken before the host's
+ * call, which may fail on some ranks only, or run callbacks that construct more. */
+static uint64_t next_family(struct tt_shadow *parent)
+{
+    if (!parent)
+        return 0;
+    uint64_t parts[] = {parent->name, parent->children++};
+    return tt_hash(TT_HASH_SEED, parts, sizeof parts);
+}
+
+static int adopt_copy(MPI_Comm comm, const struct tt_shadow *parent, uint64_t family)
+{
+    struct tt_shadow shadow = {comm, NULL, parent->rank, parent->size,
+                               .name = HASHED_NAME | family % HASHED_NAME};
+    return enter(&shadow,
+                 tt_tutti.comm_create_named(parent->comm, shadow.name, NULL, 0, &shadow.comm),
+                 parent->original);
+}
+
+/* One constructor's parts share no rank, so a part's first tells it from the others. */
+static int adopt_part(MPI_Comm comm, const struct tt_shadow *parent, uint64_t family)
+{
+    tutti_group group = tt_group_of(&comm);
+    if ((int64_t)group.size * parent->size > LONGEST_SEARCH)
+        return tt_adopt(comm, parent->original);
+    int *own = calloc(2 * (size_t)group.size, sizeof *own);
+    if (!own)
+        return tt_mpi_fail(comm, MPI_ERR_NO_MEM, "out of memory for a communicator");
+    int *ranks = own + group.size;
+    for (int rank = 0; rank < group.size; rank++)
+        own[rank] = rank;
+    MPI_Group part;
+    MPI_Group whole;
+    tt_host.Comm_group(comm, &part);
+    tt_host.Comm_group(parent->original, &whole);
+    tt_host.Group_translate_ranks(part, group.size, own, whole, ranks);
+    tt_host.Group_free(&part);
+    tt_host.Group_free(&whole);
+    struct tt_shadow shadow = {comm, NULL, group.rank, group.size,
+                               .name = HASHED_NAME |
+                                       tt_hash(family, ranks, sizeof *ranks) % HASHED_NAME};
+    tutti_status status =
+        tt_tutti.comm_create_named(parent->comm, shadow.name, ranks, group.size, &shadow.comm);
+    free(own);
+    return enter(&shadow, status, comm);
+}
+
+/* Returns whether all the parent's ranks call this constructor, and it gives parts of the parent.
+ */
+static bool involves_whole_parent(enum tt_mpi_function function)
+{
+    return function != TT_MPI_Comm_create_group && function != TT_MPI_Intercomm_merge &&
+           function != TT_MPIX_Comm_shrink;
+}
+
+static int adopt_child(enum tt_mpi_function function, MPI_Comm comm, MPI_Comm of, uint64_t family)
+{
+    const struct tt_shadow *parent = tt_shadow_of(of);
+    if (!parent || parent->is_limited || !involves_whole_parent(function) ||
+        comm == tt_host.null_comm)
+        return tt_adopt(comm, of);
+    bool is_copy = function == TT_MPI_Comm_dup || function == TT_MPI_Comm_dup_with_info;
+    return is_copy ? adopt_copy(comm, parent, family) : adopt_part(comm, parent, family);
+}
+
 #define CONSTRUCTOR(prefix, name, count)                                                           \
     static int construct_by_##name(TT_WORDS(count, tt_word))                                       \
     {                                                                                              \
-        int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_##prefix##_##name], count);           \
-        return result == MPI_SUCCESS ? tt_adopt(comm_at(w##count), comm_in(w1)) : result;          \
+        enum tt_mpi_function function = TT_##prefix##_##name;                                      \
+        uint64_t family =                                                                          \
+            involves_whole_parent(function) ? next_family(tt_shadow_of(comm_in(w1))) : 0;          \
+        int result = TT_CALL_WITH_WORDS(tt_hosts_function[function], count);                       \
+        return result == MPI_SUCCESS                                                               \
+                   ? adopt_child(function, comm_at(w##count), comm_in(w1), family)                 \
+                   : result;                                                                       \
     }
 
 TT_CONSTRUCTORS(CONSTRUCTOR)
 
-/* Nothing may wait here, so the duplicate's name follows from its parent's. */
+/* Nothing may wait here, so under a limit the duplicate stays with the host. */
 static int adopt_idup(MPI_Comm comm, MPI_Comm of)
 {
     struct tt_shadow *parent = tt_shadow_of(of);
-    if (!parent || parent->is_limited)
-        return MPI_SUCCESS;
-    uint64_t hash = tt_hash(TT_HASH_SEED, &parent->name, sizeof parent->name);
-    uint64_t name = HASHED_NAME | tt_hash(hash, &parent->idups, sizeof parent->idups) % HASHED_NAME;
-    parent->idups++;
-    struct tt_shadow shadow = {comm, NULL, parent->rank, parent->size, .name = name};
-    return enter(&shadow, tt_tutti.comm_create_named(parent->comm, name, NULL, 0, &shadow.comm),
-                 of);
+    return parent && !parent->is_limited ? adopt_copy(comm, parent, next_family(parent))
+                                         : MPI_SUCCESS;
 }
 
 static int idup(TT_WORDS(3, tt_word))

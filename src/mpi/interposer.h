@@ -25,10 +25,10 @@ struct tt_shadow {
     tutti_comm *comm;
     int rank;
     int size;
-    uint64_t name;   /* the same on all its ranks */
-    uint64_t idups;  /* how often MPI_Comm_idup has duplicated it */
-    bool is_limited; /* some rank of it has a limit on its addresses or its files */
-    size_t mapped;   /* bytes, if it is limited */
+    uint64_t name;     /* the same on all its ranks */
+    uint64_t children; /* how many constructors all its ranks have called on it */
+    bool is_limited;   /* some rank of it has a limit on its addresses or its files */
+    size_t mapped;     /* bytes, if it is limited */
 };
 
 struct tt_interposer {
@@ -63,8 +63,8 @@ void tt_shadow_drop(MPI_Comm comm);
 void tt_shadows_visit(void (*visit)(const struct tt_shadow *shadow));
 /* Empties the table without freeing the communicators, which tutti_finalize does. */
 void tt_shadows_forget(void);
-/* Returns the number of shadows, and gives the bytes that they have mapped under limits. */
-size_t tt_shadows_count(size_t *mapped);
+/* Returns the bytes that shadows have mapped under limits. */
+size_t tt_shadows_mapped(void);
 
 static inline struct tt_shadow *tt_shadow_of(MPI_Comm comm)
 {

@@ -10,7 +10,6 @@
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static void *tree;
-static size_t count;
 static size_t mapped_bytes;
 
 /* MPI reuses the handles of freed communicators, so a thread's memory of its latest answer holds
@@ -44,7 +43,6 @@ bool tt_shadow_add(const struct tt_shadow *shadow)
     pthread_rwlock_wrlock(&lock);
     struct tt_shadow **node = tsearch(copy, &tree, by_handle);
     bool is_added = node && *node == copy;
-    count += is_added;
     mapped_bytes += is_added ? copy->mapped : 0;
     epoch++;
     pthread_rwlock_unlock(&lock);
@@ -72,7 +70,6 @@ void tt_shadow_drop(MPI_Comm comm)
     struct tt_shadow *shadow = find(comm);
     if (shadow) {
         tdelete(shadow, &tree, by_handle);
-        count--;
         mapped_bytes -= shadow->mapped;
         epoch++;
     }
@@ -104,11 +101,10 @@ void tt_shadows_forget(void)
     pthread_rwlock_unlock(&lock);
 }
 
-size_t tt_shadows_count(size_t *mapped)
+size_t tt_shadows_mapped(void)
 {
     pthread_rwlock_rdlock(&lock);
-    size_t result = count;
-    *mapped = mapped_bytes;
+    size_t result = mapped_bytes;
     pthread_rwlock_unlock(&lock);
     return result;
 }

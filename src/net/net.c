@@ -195,6 +195,11 @@ bool tt_net_is_drained(struct tt_net *net)
     return !net->remote || net->remote->ops->is_drained(net->remote);
 }
 
+int tt_net_doze(struct tt_net *net)
+{
+    return net->local ? net->local->ops->doze(net->local) : -1;
+}
+
 int tt_net_arm(struct tt_net *net)
 {
     return net->remote ? net->remote->ops->arm(net->remote) : -1;

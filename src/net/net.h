@@ -131,6 +131,9 @@ bool tt_net_progress(struct tt_net *net);
 bool tt_net_is_drained(struct tt_net *net);
 /* A descriptor to sleep on after one more round of progress, or -1. */
 int tt_net_arm(struct tt_net *net);
+/* Returns a descriptor that a neighbour's next control message makes readable, or -1. What came
+ * before rings nothing, so the caller polls once more before it sleeps. */
+int tt_net_doze(struct tt_net *net);
 
 /* For a peer other than this rank. */
 enum tt_transport_id tt_net_transport_to(struct tt_net *net, int peer);

@@ -279,8 +279,14 @@ void tt_net_send_control(struct tt_net *net, const struct tt_active_message *mes
     if (!peer || peer->lost || is_clogged(peer))
         return;
     struct tt_transfer *transfer = copy_message(peer, message, TT_FRAME_CONTROL);
-    if (transfer)
-        tt_outbox_add(net, peer, transfer);
+    if (!transfer)
+        return;
+    tt_outbox_add(net, peer, transfer);
+    struct tt_transport *route = tt_net_route(net, message->peer);
+    if (route && route->ops->wake) {
+        tt_outbox_flush(peer);
+        route->ops->wake(route, message->peer);
+    }
 }
 
 void tt_net_send_active(struct tt_net *net, const struct tt_active_message *message)

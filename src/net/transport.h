@@ -53,6 +53,10 @@ struct tt_transport_ops {
     /* Optional: a descriptor that becomes readable when polling is worth while again. */
     int (*arm)(struct tt_transport *self);
 
+    /* Optional, both or none. `doze` returns a descriptor that a peer's `wake` makes readable. */
+    int (*doze)(struct tt_transport *self);
+    void (*wake)(struct tt_transport *self, int peer);
+
     /* Optional, for the tt_net functions of these names. */
     void (*do_housekeeping)(struct tt_transport *self);
     void (*check_liveness)(struct tt_transport *self, int peer);
@@ -84,6 +88,7 @@ struct tt_transport {
     struct tt_net *net;
     const struct tt_one_sided_ops *one_sided; /* NULL unless this rank's NICs have atomics */
     const uint16_t *nic_distances;            /* by rank; NULL if ranks of one node never differ */
+    uint16_t nic;                             /* tells this rank's first from the node's others */
 };
 
 /* What a transport may know of the job. It outlives the transport. */

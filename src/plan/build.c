@@ -6,6 +6,7 @@ struct builder {
     const struct tt_plan *plan;
     const struct tt_algorithm *algorithm;
     enum tt_collective pattern;
+    bool has_even_blocks;
     struct tt_role role;
     struct tt_team team;
 };
@@ -37,6 +38,12 @@ static void join_node(struct builder *builder)
     team->starts = NULL;
 }
 
+static bool has_domain_leaders(const struct builder *builder)
+{
+    const struct tt_layout *layout = builder->team.layout;
+    return builder->plan->rail_leaders > 1 && builder->plan->rail_leaders == layout->domains;
+}
+
 static void join_rail_leaders(struct builder *builder, int rail)
 {
     struct tt_team *team = &builder->team;
@@ -46,6 +53,7 @@ static void join_rail_leaders(struct builder *builder, int rail)
     team->root = builder->role.root < 0 ? 0 : team->layout->node_of[builder->role.root];
     team->rail = rail;
     team->has_node_leaders = builder->plan->rail_leaders == 1;
+    team->has_domain_leaders = has_domain_leaders(builder);
     team->first_block = 0;
 }
 
@@ -54,7 +62,8 @@ static bool has_neighbours(const struct tt_team *team)
     return tt_layout_node_size(team->layout, team->node) > 1;
 }
 
-/* In a node step, `owners` consecutive ranks of the node own `blocks` blocks each. */
+/* In a node step, `owners` ranks of the node own `blocks` blocks each. They are consecutive, unless
+ * `first` is TT_DOMAIN_LEADERS. */
 struct ownership {
     int first;
     int owners;
@@ -95,16 +104,19 @@ static void bring_to_root(struct builder *builder, struct ownership owned)
     team->first_block = 0;
     for (int rail = 0; rail < owned.owners; rail++) {
         struct tt_span part = tt_out(team, rail * owned.blocks, owned.blocks);
-        if (rail != root && team->me == rail)
+        int leader = has_domain_leaders(builder)
+                         ? tt_layout_domain_leaders(team->layout, team->node)[rail]
+                         : rail;
+        if (leader != root && team->me == leader)
             tt_send(team, root, part);
-        else if (rail != root && team->me == root)
-            tt_receive(team, rail, part);
+        else if (leader != root && team->me == root)
+            tt_receive(team, leader, part);
     }
 }
 
-/* Each of a node's first few ranks is a rail leader. It owns a part of the vector, and runs the
- * algorithm on that part with the leaders of the same rail on the other nodes. If there is only one
- * rail, a root leads its own node, and each other node has its node leader. */
+/* Each domain's leader, or each of a node's first ranks, is a rail leader. It owns a part of the
+ * vector, and runs the algorithm on that part with the leaders of the same rail on the other nodes.
+ * If there is only one rail, a root leads its own node, and each other node has its node leader. */
 static void build_on_rail_leaders(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
@@ -116,11 +128,16 @@ static void build_on_rail_leaders(struct builder *builder)
     team->stand_in = owned.owners == 1 ? root : -1;
     if (owned.owners == 1)
         owned.first = is_with_root ? layout->local_of[root] : layout->leader_of[team->node];
+    int rail = layout->local_of[builder->role.rank] - owned.first;
+    if (has_domain_leaders(builder)) {
+        owned.first = TT_DOMAIN_LEADERS;
+        rail = team->schedule->domain;
+    }
     team->schedule->blocks = owned.owners * owned.blocks;
 
     if (builder->pattern != TT_BCAST)
         reduce_in_node(team, owned);
-    join_rail_leaders(builder, layout->local_of[builder->role.rank] - owned.first);
+    join_rail_leaders(builder, rail);
     team->first_block = team->rail * owned.blocks;
     if (team->rail >= 0 && team->rail < owned.owners)
         builder->algorithm->build(team);
@@ -178,6 +195,33 @@ static void run_among_nodes(struct builder *builder)
     tt_wait(team);
 }
 
+/* Uneven blocks go as messages, since a node step has one size for all. */
+static void gather_at_leader(const struct builder *builder, struct tt_team *team)
+{
+    struct tt_span own = tt_in(team, team->me, 1);
+    if (builder->has_even_blocks && has_neighbours(team)) {
+        tt_add_step(team, (struct tt_step){TT_STEP_NODE_GATHER, team->root, team->size, own.block,
+                                           1, .to = tt_out(team, 0, 1).place, .from = own.place});
+        return;
+    }
+    if (team->me == team->root)
+        copy_own(team, team->out, TT_IN);
+    tt_linear_gather.build(team);
+}
+
+static void scatter_from_leader(const struct builder *builder, struct tt_team *team)
+{
+    struct tt_span own = tt_out(team, team->me, 1);
+    if (builder->has_even_blocks && has_neighbours(team)) {
+        tt_add_step(team, (struct tt_step){TT_STEP_NODE_SCATTER, team->root, team->size, own.block,
+                                           1, .to = own.place, .from = tt_in(team, 0, 1).place});
+        return;
+    }
+    tt_linear_scatter.build(team);
+    if (team->me == team->root)
+        copy_own(team, TT_OUT, TT_WORK);
+}
+
 static bool sends_own_block(const struct tt_team *team, const struct tt_step *step)
 {
     return step->kind == TT_STEP_SEND && step->block == team->me && step->count == 1;
@@ -215,9 +259,7 @@ static void build_allgather(struct builder *builder)
         copy_own_meanwhile(team, copy);
     } else {
         join_node(builder);
-        if (team->me == team->root)
-            copy_own(team, team->out, TT_IN);
-        tt_linear_gather.build(team);
+        gather_at_leader(builder, team);
         run_among_nodes(builder);
         allgather_in_node(team, all_at_leader(team));
     }
@@ -240,9 +282,7 @@ static void build_reduce_scatter(struct builder *builder)
     join_node(builder);
     team->in = TT_WORK;
     team->out = TT_OUT;
-    tt_linear_scatter.build(team);
-    if (team->me == team->root)
-        copy_own(team, TT_OUT, TT_WORK);
+    scatter_from_leader(builder, team);
 }
 
 static void build_gather(struct builder *builder)
@@ -294,12 +334,14 @@ tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collec
                            struct tt_schedule *schedule)
 {
     struct builder builder = {plan, tt_algorithm_find(collective, plan->algorithm),
-                              tt_shapes[collective].pattern, .role = role};
+                              tt_shapes[collective].pattern,
+                              tt_shapes[collective].pattern == collective, .role = role};
     *schedule = (struct tt_schedule){
         .steps = schedule->steps,
         .capacity = schedule->capacity,
         .strands = builder.algorithm->traits & TT_TWO_STRANDS ? 2 : 1,
         .local_rank = layout->local_of[role.rank],
+        .domain = tt_layout_domain_led_by(layout, role.rank),
         .owners = plan->by_node && tt_has_blocks(collective) ? layout->members : NULL,
     };
     for (int strand = 0; strand < schedule->strands; strand++) {

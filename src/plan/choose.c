@@ -21,8 +21,8 @@
 #define CLEARLY_LESS (1 - 1e-9)
 
 enum {
-    /* In a direct scan the last rank reads all the others, which a larger node cannot afford. */
-    MOST_IN_DIRECT_SCAN = 16,
+    /* Within a node, private counts travel in a table of all ranks, which must fit a payload. */
+    MOST_WITH_TABLES = 2048,
     /* With fewer chunks there is hardly a pipeline, so the model's own choice stands. */
     FEWEST_AMPLE_CHUNKS = 8,
 };
@@ -51,8 +51,7 @@ bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective coll
     return layout->nodes == 1 && layout->size > 1 &&
            planner->forced->hierarchy != TT_HIERARCHY_OFF &&
            forced_algorithm(planner->forced, collective) == TT_ANY_ALGORITHM &&
-           tt_shapes[collective].counts != TT_PRIVATE_COUNTS &&
-           (!tt_is_scan(collective) || layout->size <= MOST_IN_DIRECT_SCAN);
+           (tt_shapes[collective].counts != TT_PRIVATE_COUNTS || layout->size <= MOST_WITH_TABLES);
 }
 
 static unsigned traits_of(const struct search *search, const struct tt_plan *plan)
@@ -154,8 +153,13 @@ static void try_levels(struct search *search, struct tt_plan plan)
         return;
     plan.rail_leaders = 1;
     try_radices(search, plan);
+    if (collective != TT_ALLREDUCE && collective != TT_REDUCE)
+        return;
+    plan.rail_leaders = layout->domains;
+    if (layout->domains > 1)
+        try_radices(search, plan);
     plan.rail_leaders = layout->fewest;
-    if (plan.rail_leaders > 1 && (collective == TT_ALLREDUCE || collective == TT_REDUCE))
+    if (layout->fewest > layout->domains)
         try_radices(search, plan);
 }
 

@@ -122,9 +122,16 @@ void tt_cost_copy(struct tt_estimate *cost, double bytes)
     add_work(cost, bytes * cost->model->copy_per_byte);
 }
 
-void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double bytes)
+void tt_cost_node_reduce(struct tt_estimate *cost, const struct tt_layout *layout, int owners,
+                         double bytes)
 {
-    add_work(cost, cost->model->node_step);
+    int ranks = layout->most;
+    add_work(cost, tt_model_node_step(cost->model, ranks, layout->spans_sockets));
+    if (ranks > TT_MODEL_FAN_IN) {
+        add_work(cost, tt_model_tree_reduce(cost->model, ranks, bytes));
+        tt_cost_copy(cost, bytes / owners);
+        return;
+    }
     /* A lone owner's reducing overlaps the others' copying in. */
     if (owners == 1 && (ranks - 1) * cost->model->reduce_per_byte < cost->model->copy_per_byte) {
         tt_cost_copy(cost, bytes);
@@ -134,9 +141,15 @@ void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double
     tt_cost_reduce(cost, ranks, bytes / owners);
 }
 
-void tt_cost_node_allgather(struct tt_estimate *cost, double bytes)
+void tt_cost_node_allgather(struct tt_estimate *cost, const struct tt_layout *layout, int owners,
+                            double bytes)
 {
-    add_work(cost, cost->model->node_step);
+    /* Short parts of several owners must first meet in the tree, where one owner's only goes down.
+     * That takes a line of each, however little it has. */
+    int meeting_steps = (owners + TT_MODEL_FAN_IN - 1) / TT_MODEL_FAN_IN;
+    if (owners > 1 && layout->most > TT_MODEL_FAN_IN && bytes <= TT_MODEL_SHORT)
+        add_work(cost, meeting_steps * cost->model->node_step);
+    add_work(cost, tt_model_node_step(cost->model, layout->most, layout->spans_sockets));
     /* A rank copies its own part in, and the others' parts out. */
     tt_cost_copy(cost, bytes);
 }

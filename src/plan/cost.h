@@ -2,6 +2,7 @@
 #ifndef TT_PLAN_COST_H
 #define TT_PLAN_COST_H
 
+#include "plan/layout.h"
 #include "plan/model.h"
 
 /* This describes a team, and sums up what one chunk costs it. Times are in seconds. */
@@ -49,9 +50,11 @@ tt_cost_fan_fn tt_cost_fan_out, tt_cost_fan_in;
 void tt_cost_reduce(struct tt_estimate *cost, int operands, double bytes);
 void tt_cost_copy(struct tt_estimate *cost, double bytes);
 
-/* In a node step, `owners` of the node's `ranks` own `bytes` between them. */
-void tt_cost_node_reduce(struct tt_estimate *cost, int ranks, int owners, double bytes);
-void tt_cost_node_allgather(struct tt_estimate *cost, double bytes);
+/* In a node step, `owners` ranks of the fullest node own `bytes` between them. */
+void tt_cost_node_reduce(struct tt_estimate *cost, const struct tt_layout *layout, int owners,
+                         double bytes);
+void tt_cost_node_allgather(struct tt_estimate *cost, const struct tt_layout *layout, int owners,
+                            double bytes);
 
 /* Returns an empty estimate for the same team, for a part that tt_cost_repeat adds to the whole. */
 struct tt_estimate tt_cost_fresh(const struct tt_estimate *like);

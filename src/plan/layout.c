@@ -1,6 +1,7 @@
 #include "plan/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int by_key_then_rank(const void *left, const void *right, void *node_keys)
 {
@@ -71,15 +72,51 @@ tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys,
     size_t nodes = 0;
     for (int rank = 0; rank < size; rank++)
         nodes += layout->local_of[rank] == 0;
-    layout->node_start = calloc(2 * nodes + 1, sizeof *layout->node_start);
+    layout->node_start =
+        calloc(2 * nodes + 1 + tt_min(TT_MOST_DOMAINS * nodes, count), sizeof *layout->node_start);
     if (!layout->node_start) {
         tt_layout_destroy(layout);
         return TT_NO_MEMORY("a communicator's layout");
     }
     layout->leader_of = layout->node_start + nodes + 1;
+    layout->domain_leaders = layout->leader_of + nodes;
+    layout->domains = 1;
     number_nodes(layout);
     judge_order(layout);
     return TUTTI_OK;
+}
+
+/* Lists the first rank of each of a node's domains, and returns how many there are. */
+static int list_leaders(const struct tt_layout *layout, int node,
+                        uint32_t (*key_of)(const void *, int), const void *argument, int *leaders)
+{
+    uint32_t keys[TT_MOST_DOMAINS];
+    int count = 0;
+    for (int local = 0; local < tt_layout_node_size(layout, node) && count < TT_MOST_DOMAINS;
+         local++) {
+        int domain = 0;
+        keys[count] = key_of(argument, tt_layout_rank(layout, node, local));
+        while (keys[domain] != keys[count])
+            domain++;
+        if (domain == count)
+            leaders[count++] = local;
+    }
+    return count;
+}
+
+void tt_layout_find_domains(struct tt_layout *layout, uint32_t (*key_of)(const void *, int rank),
+                            const void *argument)
+{
+    int leaders[TT_MOST_DOMAINS];
+    layout->domains = TT_MOST_DOMAINS;
+    for (int node = 0; node < layout->nodes; node++)
+        layout->domains =
+            tt_min_int(layout->domains, list_leaders(layout, node, key_of, argument, leaders));
+    for (int node = 0; node < layout->nodes; node++) {
+        list_leaders(layout, node, key_of, argument, leaders);
+        memcpy(layout->domain_leaders + (ptrdiff_t)node * layout->domains, leaders,
+               (size_t)layout->domains * sizeof *leaders);
+    }
 }
 
 void tt_layout_destroy(struct tt_layout *layout)

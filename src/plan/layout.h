@@ -4,6 +4,10 @@
 
 #include "base/error.h"
 
+enum {
+    TT_MOST_DOMAINS = 8
+};
+
 /* Nodes are numbered by their lowest rank, and a node's ranks keep their order. */
 struct tt_layout {
     int size;
@@ -18,10 +22,19 @@ struct tt_layout {
     int *members;    /* the ranks, node by node */
     int *node_start; /* by node, and one more: where its ranks start in `members` */
     int *leader_of;  /* by node: the place of its node leader; 0 at first */
+
+    /* A domain is the ranks of a node that share a socket and a NIC. Every node has at least this
+     * many, and the first rank of each can lead it. It is 1 at first. */
+    int domains;
+    int *domain_leaders; /* their places, node by node */
+    bool spans_sockets;  /* some node's ranks do */
 };
 
 /* Ranks with equal keys share a node. */
 tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys, int size);
+/* `key_of` gives a number for a rank's domain. */
+void tt_layout_find_domains(struct tt_layout *layout, uint32_t (*key_of)(const void *, int rank),
+                            const void *argument);
 void tt_layout_destroy(struct tt_layout *layout);
 
 static inline int tt_layout_node_size(const struct tt_layout *layout, int node)
@@ -38,6 +51,21 @@ static inline int tt_layout_position(const struct tt_layout *layout, int rank)
 static inline int tt_layout_rank(const struct tt_layout *layout, int node, int local)
 {
     return layout->members[layout->node_start[node] + local];
+}
+
+static inline const int *tt_layout_domain_leaders(const struct tt_layout *layout, int node)
+{
+    return layout->domain_leaders + (ptrdiff_t)node * layout->domains;
+}
+
+/* Returns which of its node's domains a rank leads, or -1. */
+static inline int tt_layout_domain_led_by(const struct tt_layout *layout, int rank)
+{
+    const int *leaders = tt_layout_domain_leaders(layout, layout->node_of[rank]);
+    for (int domain = 0; domain < layout->domains; domain++)
+        if (leaders[domain] == layout->local_of[rank])
+            return domain;
+    return -1;
 }
 
 #endif

@@ -20,6 +20,26 @@ struct tt_model tt_model_default(void)
     };
 }
 
+double tt_model_node_step(const struct tt_model *model, int ranks, bool spans_sockets)
+{
+    int levels = 1;
+    for (; ranks > TT_MODEL_FAN_IN; ranks = (ranks + TT_MODEL_FAN_IN - 1) / TT_MODEL_FAN_IN)
+        levels++;
+    return levels * model->node_step + (spans_sockets ? tt_model_socket_crossing(model) : 0);
+}
+
+/* A short vector goes up the tree whole. A long one is cut into slices, so each rank reduces only
+ * its share of all vectors, which comes to one vector's worth. */
+double tt_model_tree_reduce(const struct tt_model *model, int ranks, double bytes)
+{
+    int operands = 0;
+    for (int left = ranks; left > 1; left = (left + TT_MODEL_FAN_IN - 1) / TT_MODEL_FAN_IN)
+        operands += tt_min_int(left, TT_MODEL_FAN_IN) - 1;
+    if (bytes > TT_MODEL_SHORT)
+        operands = 1;
+    return bytes * (model->copy_per_byte + operands * model->reduce_per_byte);
+}
+
 uint64_t tt_model_fingerprint(const struct tt_model *model)
 {
     return tt_hash(TT_HASH_SEED, model, offsetof(struct tt_model, network));

@@ -5,6 +5,13 @@
 #include "base/error.h"
 #include "base/names.h"
 
+enum {
+    /* A core has about this many misses under way at once, so it reads as many lines in one step.
+     */
+    TT_MODEL_FAN_IN = 8,
+    TT_MODEL_SHORT = 4096, /* up to so many bytes go through a node's tree whole */
+};
+
 /* All times are in seconds. */
 struct tt_link_model {
     double latency;  /* from one process to another, less the overheads */
@@ -32,6 +39,18 @@ static inline double tt_model_staging(const struct tt_model *model, double bytes
         model->network == TT_TRANSPORT_VERBS && bytes <= model->links[model->network].eager_limit;
     return is_copied ? bytes * model->copy_per_byte : 0;
 }
+
+/* Returns what a line takes longer between sockets. Published core-to-core latencies there are two
+ * to four times those within one. */
+static inline double tt_model_socket_crossing(const struct tt_model *model)
+{
+    return 2 * model->node_step;
+}
+
+/* Returns the time of one step among a node's `ranks`, without its data. */
+double tt_model_node_step(const struct tt_model *model, int ranks, bool spans_sockets);
+/* Returns the time that each rank works when more than a fan-in of them reduce `bytes`. */
+double tt_model_tree_reduce(const struct tt_model *model, int ranks, double bytes);
 
 /* Replaces the figures that a tuning file gives, or none if it is refused. doc/tuning.md has the
  * format. */

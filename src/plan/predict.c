@@ -40,19 +40,23 @@ static struct tt_estimate estimate_team(const struct tt_plan *plan,
     return cost;
 }
 
-static void add_node_level(struct tt_estimate *cost, const struct tt_plan *plan, int ranks,
-                           const struct tt_problem *problem, double bytes)
+static void add_node_level(struct tt_estimate *cost, const struct tt_plan *plan,
+                           const struct tt_layout *layout, const struct tt_problem *problem,
+                           double bytes)
 {
     static const struct tt_route within_node = {true, 0};
+    int ranks = layout->most;
     enum tt_collective pattern = tt_shapes[problem->collective].pattern;
     if (tt_shapes[pattern].reduces || pattern == TT_BARRIER)
-        tt_cost_node_reduce(cost, ranks, plan->rail_leaders, bytes);
-    if (tt_has_blocks(pattern))
+        tt_cost_node_reduce(cost, layout, plan->rail_leaders, bytes);
+    if (tt_has_blocks(pattern) && pattern == problem->collective)
+        tt_cost_node_allgather(cost, layout, 1, bytes / cost->size);
+    else if (tt_has_blocks(pattern))
         tt_cost_fan_out(cost, within_node, ranks - 1, bytes / ranks / cost->size);
     if (pattern == TT_REDUCE)
         tt_cost_fan_out(cost, within_node, plan->rail_leaders - 1, bytes / plan->rail_leaders);
     else if (pattern != TT_REDUCE_SCATTER_BLOCK)
-        tt_cost_node_allgather(cost, bytes);
+        tt_cost_node_allgather(cost, layout, plan->rail_leaders, bytes);
 }
 
 static unsigned traits_of(const struct tt_plan *plan, enum tt_collective collective)
@@ -91,7 +95,9 @@ void tt_plan_predict(struct tt_plan *plan, const struct tt_planner *planner,
     struct tt_estimate team = estimate_team(plan, planner, collective, bytes);
     struct tt_estimate node = tt_cost_fresh(&team);
     if (plan->rail_leaders > 0)
-        add_node_level(&node, plan, planner->layout->most, problem, bytes);
+        add_node_level(&node, plan, planner->layout, problem, bytes);
+    else if (planner->layout->spans_sockets)
+        node.path += tt_model_socket_crossing(planner->model);
     int copies = plan->packs + plan->pads * (collective == TT_ALLTOALLV ? 2 : 1);
     tt_cost_copy(&node, copies * bytes);
 
@@ -101,9 +107,10 @@ void tt_plan_predict(struct tt_plan *plan, const struct tt_planner *planner,
     plan->seconds = team_seconds(plan, collective, &team, chunks) + node.path;
     if (chunks == 1 || node.cpu == 0)
         return;
-    /* An allreduce has node work before and after the team's, so only half delays the next
-     * chunk. */
-    double in_the_way = collective == TT_ALLREDUCE ? node.cpu / 2 : node.cpu;
+    /* These have node work before and after the team's, so only half delays the next chunk. */
+    bool is_on_both_sides =
+        collective == TT_ALLREDUCE || (collective == TT_ALLGATHER && plan->rail_leaders > 0);
+    double in_the_way = is_on_both_sides ? node.cpu / 2 : node.cpu;
     double on_core = fmax(chunks * (team.cpu + node.cpu) + (team.path - team.cpu) / 2,
                           team.path + node.path + (chunks - 1) * in_the_way);
     double lost = team.rounds > 0 ? LOST_OF_TEAM_AND_NODE * fmin(plan->seconds, on_core) *

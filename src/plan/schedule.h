@@ -33,9 +33,14 @@ enum tt_step_kind {
      * the others follow each other from `from` on. */
     TT_STEP_REDUCE,
     /* All the node's ranks take the next two steps together. From the node's rank `peer` on,
-     * `width` ranks own `count` blocks each. A strand has at most two such steps. */
+     * `width` ranks own `count` blocks each; if `peer` is TT_DOMAIN_LEADERS, those do. A strand has
+     * at most two such steps. */
     TT_STEP_NODE_REDUCE,    /* all ranks' `from` is reduced into the owners' `to` */
     TT_STEP_NODE_ALLGATHER, /* all ranks get the owners' `from` in their `to` */
+    /* In these two, each of the node's `width` ranks has one block, and `peer` has them all in a
+     * row. They count among the two node steps. */
+    TT_STEP_NODE_GATHER,
+    TT_STEP_NODE_SCATTER,
 };
 
 struct tt_step {
@@ -52,7 +57,8 @@ struct tt_step {
 };
 
 enum {
-    TT_MAX_STRANDS = 2
+    TT_MAX_STRANDS = 2,
+    TT_DOMAIN_LEADERS = -1,
 };
 
 struct tt_schedule {
@@ -67,6 +73,7 @@ struct tt_schedule {
     int start[TT_MAX_STRANDS + 1];
 
     int local_rank; /* the place on its node of the rank whose schedule this is */
+    int domain;     /* that it leads, or -1 */
     int blocks;     /* that a chunk is cut into */
     /* Block i belongs to rank owners[i], or to rank i if this is NULL. */
     const int *owners;
@@ -75,6 +82,15 @@ struct tt_schedule {
     int temp_slots;
     int transfers; /* the most that are under way at once */
 };
+
+/* Returns which of a node step's owners the schedule's rank is, or -1. */
+static inline int tt_owner_index(const struct tt_schedule *schedule, const struct tt_step *step)
+{
+    if (step->peer == TT_DOMAIN_LEADERS)
+        return schedule->domain;
+    int index = schedule->local_rank - step->peer;
+    return index >= 0 && index < step->width ? index : -1;
+}
 
 void tt_schedule_destroy(struct tt_schedule *schedule);
 

@@ -16,6 +16,8 @@ static void make_room(struct tt_schedule *schedule, const struct tt_step *step)
         end += tt_max_int((step->width - 1) * to.stride, 0);
     if (step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_ALLGATHER)
         end = step->width * step->count;
+    if (step->kind == TT_STEP_NODE_GATHER)
+        end = to.index + step->width;
     if (to.buffer == TT_TEMP)
         schedule->temp_slots = tt_max_int(schedule->temp_slots, end);
     if (to.buffer != TT_WORK)
@@ -71,6 +73,9 @@ static int rank_of(const struct tt_team *team, int member)
     default:
         if (team->stand_in >= 0 && layout->node_of[team->stand_in] == member)
             return team->stand_in;
+        if (team->has_domain_leaders)
+            return tt_layout_rank(layout, member,
+                                  tt_layout_domain_leaders(layout, member)[team->rail]);
         return tt_layout_rank(layout, member,
                               team->has_node_leaders ? layout->leader_of[member] : team->rail);
     }

@@ -29,9 +29,10 @@ struct tt_team {
     const struct tt_layout *layout;
     enum tt_team_kind kind;
     int node;
-    int rail;              /* the members' place on their nodes */
+    int rail;              /* the members' place on their nodes, or the domain that they lead */
     bool has_node_leaders; /* its members are the node leaders, whatever their places */
-    int stand_in;          /* a rank that stands for its node whatever its place, or -1 */
+    bool has_domain_leaders;
+    int stand_in; /* a rank that stands for its node whatever its place, or -1 */
     int first_block;
     const int *starts; /* if set, block i stands for the schedule's [starts[i], starts[i + 1]) */
     int started;       /* transfers since the last wait */

@@ -1,12 +1,20 @@
 #include "progress/helper.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/thread.h"
+#include "fault/stragglers.h"
 #include "progress/wait.h"
 
 #define LONGEST_REST (100 * TT_MILLISECOND)
 /* One control message often leads to the next, and a new connection takes several. */
 #define SHORTEST_REST TT_MILLISECOND
+/* A rank that waits for this one asks five times a second, so the helper stays up between them. */
+#define STAYS_UP_FOR TT_SECOND
 
 /* Returns whether anything happened. A thread that waits answers for the rank itself, unless it is
  * held up in a signal handler, in a user's op or in the other runtime. */
@@ -24,10 +32,46 @@ static void close_idle_gpu_mappings(struct tt_progress *progress)
 {
     struct tt_link idle;
     tt_mappings_collect_idle(&progress->gpus->all, &idle);
+    if (tt_list_is_empty(&idle))
+        return;
     tt_engine_unlock(progress->engine);
-    if (tt_cuda_is_loaded() && !tt_list_is_empty(&idle))
-        tt_mappings_close_idle(&idle);
+    tt_mappings_close_idle(&idle);
     tt_engine_lock(progress->engine);
+}
+
+/* Without a liveness listener, ranks on other nodes have no way to wake the helper. */
+static bool may_doze(const struct tt_progress *progress)
+{
+    const struct tt_watchdog *watchdog = progress->watchdog;
+    return !tt_helper_has_chores(progress) && tt_list_is_empty(&watchdog->suspects) &&
+           !tt_report_is_open(watchdog) &&
+           (watchdog->liveness.fd >= 0 || !tt_net_remote(progress->engine->net));
+}
+
+/* Sleeps until a neighbour rings, another node calls, or this rank has something to do. */
+static void doze(struct tt_progress *progress)
+{
+    struct tt_watchdog *watchdog = progress->watchdog;
+    struct pollfd bells[] = {{watchdog->alarm, POLLIN, 0},
+                             {watchdog->liveness.fd, POLLIN, 0},
+                             {tt_net_doze(progress->engine->net), POLLIN, 0}};
+    if (answer_for_rank(progress) || !may_doze(progress) || !progress->helper.is_running)
+        return;
+    watchdog->is_dozing = true;
+    tt_engine_unlock(progress->engine);
+    poll(bells, TT_LENGTH(bells), -1);
+    tt_engine_lock(progress->engine);
+    watchdog->is_dozing = false;
+    eventfd_read(watchdog->alarm, &(eventfd_t){0});
+}
+
+/* A thread's first malloc reserves 64 MiB of addresses. That should happen in tutti_init, and not
+ * when the program has measured its room under a limit, or the interposer a communicator's share.
+ */
+static void take_malloc_arena(void)
+{
+    void *volatile first = malloc(1);
+    free(first);
 }
 
 static void *help(void *argument)
@@ -36,10 +80,21 @@ static void *help(void *argument)
     struct tt_helper *helper = &progress->helper;
     struct tt_waiter waiter = {progress, .is_helper = true};
     int64_t rest = LONGEST_REST;
+    int64_t up_until = 0;
+    take_malloc_arena();
     tt_engine_lock(progress->engine);
+    while (helper->is_running && !helper->is_released)
+        pthread_cond_wait(&helper->is_needed, &progress->engine->lock);
     while (helper->is_running) {
         if (tt_helper_has_work(progress)) {
             tt_wait_a_little(&waiter);
+            continue;
+        }
+        waiter.idle_since = 0;
+        if (rest == LONGEST_REST && tt_now() >= up_until && may_doze(progress)) {
+            doze(progress);
+            up_until = tt_now() + STAYS_UP_FOR;
+            rest = SHORTEST_REST;
             continue;
         }
         struct timespec until = tt_timespec(tt_now() + rest);
@@ -48,7 +103,6 @@ static void *help(void *argument)
             close_idle_gpu_mappings(progress);
         }
         rest = rest < LONGEST_REST ? rest : LONGEST_REST;
-        waiter.idle_since = 0;
     }
     tt_engine_unlock(progress->engine);
     return NULL;
@@ -57,6 +111,9 @@ static void *help(void *argument)
 tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests)
 {
     struct tt_helper *helper = &progress->helper;
+    progress->watchdog->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (progress->watchdog->alarm < 0)
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "eventfd: %s", tt_errno_text(errno));
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -69,7 +126,17 @@ tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests)
         return TUTTI_OK;
     helper->is_running = false;
     pthread_cond_destroy(&helper->is_needed);
+    close(progress->watchdog->alarm);
     return TT_FAIL(TUTTI_ERR_RESOURCE, "cannot start a thread: %s", tt_errno_text(error));
+}
+
+void tt_helper_release(struct tt_progress *progress)
+{
+    tt_engine_lock(progress->engine);
+    progress->helper.is_released = true;
+    if (progress->helper.is_running)
+        pthread_cond_signal(&progress->helper.is_needed);
+    tt_engine_unlock(progress->engine);
 }
 
 void tt_helper_stop(struct tt_progress *progress)
@@ -80,7 +147,9 @@ void tt_helper_stop(struct tt_progress *progress)
     tt_engine_lock(progress->engine);
     helper->is_running = false;
     pthread_cond_signal(&helper->is_needed);
+    tt_watchdog_rouse(progress->watchdog);
     tt_engine_unlock(progress->engine);
     pthread_join(helper->thread, NULL);
     pthread_cond_destroy(&helper->is_needed);
+    close(progress->watchdog->alarm);
 }

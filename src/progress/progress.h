@@ -12,6 +12,7 @@
 /* The rank's own thread. */
 struct tt_helper {
     bool is_running;
+    bool is_released;
     pthread_t thread;
     pthread_cond_t is_needed;
 };

@@ -1,5 +1,5 @@
 /* Broadcast, allgather and gather. The owners publish their blocks, and others copy them out. */
-#include "shm/pattern.h"
+#include "shm/tree/tree.h"
 
 static struct tt_piece own_piece(const struct tt_node_op *op)
 {
@@ -29,20 +29,50 @@ static void copy_out_others_blocks(const struct tt_node_op *op)
         struct tt_piece piece = tt_node_piece(op, block);
         if (block != own && piece.bytes > 0)
             tt_node_copy_out(op, op->out + piece.in_buffer,
-                             tt_node_payload(op, op->first_owner + block, 0), piece.bytes);
+                             tt_node_payload(op, tt_node_owner(op, block), 0), piece.bytes);
     }
+}
+
+static struct tt_ranks everyone_if_owner(const struct tt_node_op *op)
+{
+    return tt_node_own_block(op) >= 0 ? tt_node_everyone(op) : TT_NOBODY;
+}
+
+/* Under one L3, long data is best read where it is first published. Returns whether it starts the
+ * op. */
+static bool start_on_tree(struct tt_node_op *op)
+{
+    size_t bytes = op->blocks.total * op->blocks.unit;
+    bool is_short = bytes <= (op->owners == 1 ? TT_WORTH_A_STEP : TT_SHORT_GATHER);
+    bool has_all_blocks =
+        op->owners == op->channel->size && !op->owner_list &&
+        (op->blocks.counts || op->blocks.total == op->blocks.each * (size_t)op->owners);
+    if (!is_short && tt_tree_of(op)->has_one_place)
+        return false;
+    if (op->owners == 1)
+        tt_tree_start_bcast(op);
+    else if (bytes == 0 || (is_short && has_all_blocks))
+        tt_tree_start_short_gather(op);
+    else
+        tt_tree_start_long_allgather(op);
+    return true;
 }
 
 void tt_node_start_allgather(struct tt_node_op *op)
 {
     static const struct tt_node_pattern patterns[] = {
-        {"bcast", copy_in_own_block, tt_node_the_owners, copy_out_others_blocks,
+        {"bcast", copy_in_own_block, tt_node_the_owners, copy_out_others_blocks, everyone_if_owner,
          .meanwhile = deliver_own_block},
         {"allgather", copy_in_own_block, tt_node_the_owners, copy_out_others_blocks,
-         .meanwhile = deliver_own_block},
+         everyone_if_owner, .meanwhile = deliver_own_block},
     };
-    tt_node_begin_by_owners(op, &patterns[op->owners > 1], 1, op->first_owner);
-    tt_node_allow_zero_copy(op, &tt_zero_copy_allgather);
+    op->root = op->owners == 1 ? tt_node_owner(op, 0) : -1;
+    op->keeps_order = false;
+    if (op->channel->large && start_on_tree(op))
+        return;
+    tt_node_begin_by_owners(op, &patterns[op->owners > 1], 1, op->root);
+    if (op->owners == 1 || op->owners == op->channel->size)
+        tt_node_allow_zero_copy(op, &tt_zero_copy_allgather);
 }
 
 static bool is_root(const struct tt_node_op *op)
@@ -56,11 +86,6 @@ static void copy_in_unless_root(const struct tt_node_op *op)
         copy_in_own_block(op);
 }
 
-static struct tt_sources everyone_if_root(const struct tt_node_op *op)
-{
-    return is_root(op) ? tt_node_everyone(op) : TT_NOBODY;
-}
-
 static void copy_out_if_root(const struct tt_node_op *op)
 {
     if (!is_root(op))
@@ -71,7 +96,11 @@ static void copy_out_if_root(const struct tt_node_op *op)
 
 void tt_node_start_gather(struct tt_node_op *op)
 {
-    static const struct tt_node_pattern pattern = {"gather", copy_in_unless_root, everyone_if_root,
-                                                   copy_out_if_root, .synchronizes = false};
-    tt_node_begin(op, &pattern, TT_ONE_WAY, 1, !op->root);
+    static const struct tt_node_pattern pattern = {"gather", copy_in_unless_root,
+                                                   tt_node_everyone_if_root, copy_out_if_root,
+                                                   .readers = tt_node_root_unless_root};
+    if (op->channel->large && op->blocks.total * op->blocks.unit <= TT_SHORT_GATHER)
+        tt_tree_start_short_gather(op);
+    else
+        tt_node_begin(op, &pattern, TT_ONE_WAY, 1, !op->root);
 }

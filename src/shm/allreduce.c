@@ -1,13 +1,14 @@
 /* Chooses among the ways to reduce one vector, and has the simplest of them, the exchange. In that,
  * every rank publishes its vector, and reduces all of them for itself. */
-#include "shm/pattern.h"
+#include "shm/tree/tree.h"
 
 static void reduce_piece(const struct tt_node_op *op)
 {
     struct tt_piece piece = tt_node_piece(op, 0);
     if (piece.bytes == 0)
         return;
-    struct tt_operands all = tt_node_operands(op, 0, 0, op->in + piece.in_buffer);
+    struct tt_operands all =
+        tt_node_operands(op, op->channel->size, 0, 0, op->in + piece.in_buffer);
     tt_node_reduce(op, op->out + piece.in_buffer, NULL, all, piece.bytes);
 }
 
@@ -30,12 +31,12 @@ void tt_node_start_allreduce(struct tt_node_op *op)
 {
     size_t bytes = op->blocks.total * op->blocks.unit;
     op->root = -1;
-    if (op->channel->size <= TT_NODE_FAN_IN)
-        start_on_few_ranks(op, bytes);
-    else if (bytes <= TT_WORTH_A_STEP)
-        tt_node_start_tree(op);
-    else
-        tt_node_start_sliced(op);
+    op->is_for_all = true;
+    if (op->channel->large) {
+        (bytes <= TT_WORTH_A_STEP ? tt_tree_start_short_reduce : tt_tree_start_long_reduce)(op);
+        return;
+    }
+    start_on_few_ranks(op, bytes);
     tt_node_allow_zero_copy(op, &tt_zero_copy_allreduce);
 }
 
@@ -53,7 +54,7 @@ void tt_node_start_rooted_reduce(struct tt_node_op *op)
 {
     op->first_owner = op->root;
     op->owners = 1;
-    if (is_for_root_alone(op->channel, op->blocks.total * op->blocks.unit))
+    if (op->channel->large || is_for_root_alone(op->channel, op->blocks.total * op->blocks.unit))
         tt_node_start_reduce(op);
     else
         tt_node_start_sliced(op);

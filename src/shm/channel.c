@@ -1,146 +1,145 @@
 #include "shm/channel.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-#include <sched.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-/* This is about one switch from process to process. */
-#define KEEP_CORE_FOR (3 * TT_MICROSECOND)
+#include "base/place.h"
+
+/* One-way traffic on shared cores needs this much, to fill all its slots without waiting. */
+#define SHORTEST_LAP (3 * TT_MIB / 2)
 
 enum {
-    MOST_YIELDS = 8
+    /* A rank's bulk memory holds this many of the widest payloads. */
+    WIDE_PAYLOADS = 4,
 };
 
-size_t tt_channel_bytes(int size)
+void tt_node_memory_init(struct tt_node_memory *memory, struct tt_shm_pool *pool,
+                         struct tt_heap *heap, struct tt_node_traits node, int local_rank)
 {
-    size_t areas =
-        (size_t)TT_SLOTS * TT_BULK_AREA + (size_t)TT_WIDE_AREAS * TT_WIDE_PAYLOAD + TT_SWAP_PAYLOAD;
-    size_t of_a_rank = TT_SLOTS * sizeof(struct tt_slot) + sizeof(int) + (size_t)size + areas;
-    size_t of_all = sizeof(struct tt_channel_header) + TT_PREFETCH_SPAN + TT_REPLY_PAYLOAD;
-    return of_all + (size_t)size * of_a_rank;
-}
-
-/* Halves a power of two until `count` of it fit in `room`, or it is down to `least`. */
-static size_t halve_to_fit(size_t bytes, size_t least, size_t count, size_t room)
-{
-    while (bytes > least && bytes * count > room)
-        bytes /= 2;
-    return bytes;
-}
-
-tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
-                             uint64_t offset, struct tt_node_traits node, int rank, int size)
-{
-    size_t ranks = (size_t)size;
-    *channel = (struct tt_channel){.rank = rank, .size = size, .step = 1, .node = node};
-    TT_TRY(tt_extent_map(arena, offset, tt_channel_bytes(size), &channel->extent));
-    channel->header = (void *)channel->extent.data;
-    channel->slots = (void *)(channel->header + 1);
-    channel->cpus = (void *)(channel->slots + ranks * TT_SLOTS);
-    channel->distances = (void *)(channel->cpus + ranks);
-    channel->bulk = (char *)(channel->distances + ranks * ranks);
-    channel->bulk += -(uintptr_t)channel->bulk % TT_PREFETCH_SPAN;
-    channel->wide = channel->bulk + ranks * TT_SLOTS * TT_BULK_AREA;
-    channel->swap_buffers = channel->wide + ranks * TT_WIDE_AREAS * TT_WIDE_PAYLOAD;
-    channel->reply_buffer = channel->swap_buffers + ranks * TT_SWAP_PAYLOAD;
-    channel->swap_buffer_bytes = halve_to_fit(TT_BULK_PAYLOAD, 1, ranks, TT_SWAP_PAYLOAD);
+    struct tt_bulk *bulk = &memory->bulk;
+    memory->pool = pool;
+    memory->heap = heap;
+    bulk->offset = (size_t)local_rank * pool->bulk_bytes;
+    bulk->bytes = pool->bulk_bytes;
+    /* Ranks that share a core push each other's lines out anyway, and a processor that prefetches
+     * for write gets them back in time. */
+    bulk->drifts = !node.is_any_oversubscribed && !node.processor->prefetches_for_write;
     /* A longer lap gives lines more time to leave their readers' L2s. But all ranks' laps together
      * should take no more than a quarter of the L3. */
-    channel->lap =
-        halve_to_fit(TT_BULK_AREA, TT_BULK_PAYLOAD, ranks * TT_SLOTS, node.cache_bytes / 4);
+    size_t lap = bulk->drifts ? node.cache_bytes / 4 / (size_t)pool->ranks : 0;
+    bulk->lap = tt_min(tt_max(lap, SHORTEST_LAP), bulk->bytes);
+    pthread_mutex_init(&bulk->lock, NULL);
+}
+
+static size_t overflow_bytes(const struct tt_channel *channel)
+{
+    return (size_t)channel->size * TT_OVERFLOW_BUFFERS * channel->widest;
+}
+
+static tutti_status open_large(struct tt_channel *channel, const uint32_t *places)
+{
+    struct tt_large_channel *large =
+        calloc(1, sizeof *large + (size_t)channel->size * sizeof *large->published);
+    channel->large = large;
+    if (large) {
+        large->by_place = tt_tree_new(places, channel->rank, channel->size);
+        large->by_rank = tt_tree_new(NULL, channel->rank, channel->size);
+    }
+    return large && large->by_place && large->by_rank ? TUTTI_OK : TT_NO_MEMORY("a node's tree");
+}
+
+tutti_status tt_channel_open(struct tt_channel *channel, uint64_t name, const uint32_t *places)
+{
+    struct tt_shm_pool *pool = channel->memory->pool;
+    size_t ranks = (size_t)channel->size;
+    channel->operands = malloc(ranks * sizeof *channel->operands);
+    if (!channel->operands)
+        return TT_NO_MEMORY("a communicator");
+    if (channel->size > TT_NODE_FAN_IN)
+        TT_TRY(open_large(channel, places));
+
+    size_t head = tt_whole_pages(sizeof *channel->header + ranks * (sizeof(int) + ranks));
+    channel->room.bytes = head + tt_whole_pages(ranks * TT_SLOTS * sizeof(struct tt_slot));
+    channel->room.key = TT_HASH_SEED;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        uint32_t numa_node = places[rank] >> TT_PLACE_BITS;
+        channel->room.key = tt_hash(channel->room.key, &numa_node, sizeof numa_node);
+    }
+    char *memory = NULL;
+    TT_TRY(tt_shm_pool_take_room(pool, name, channel->size, &channel->room, &memory));
+    channel->header = (void *)memory;
+    channel->cpus = (void *)(channel->header + 1);
+    channel->distances = (void *)(channel->cpus + ranks);
+    channel->slots = (void *)(memory + head);
+    channel->step = channel->room.first_step;
+    channel->horizon = channel->step - 1;
+    channel->widest = pool->bulk_bytes / WIDE_PAYLOADS;
+    channel->homes[TT_HOME_SLOT] = memory;
+    channel->homes[TT_HOME_BULK] = pool->bulk;
     return TUTTI_OK;
 }
 
-tutti_status tt_channel_build_trees(struct tt_channel *channel, const uint32_t *places)
+/* The last rank to depart leaves the header as the room's next channel expects it. */
+static void depart(struct tt_channel *channel)
 {
-    channel->trees = malloc(2 * sizeof *channel->trees);
-    if (!channel->trees)
-        return TT_NO_MEMORY("a node's tree");
-    TT_TRY(tt_tree_shape_find(&channel->trees[0], NULL, channel->rank, channel->size));
-    return tt_tree_shape_find(&channel->trees[1], places, channel->rank, channel->size);
+    struct tt_channel_header *header = channel->header;
+    struct tt_shm_pool *pool = channel->memory->pool;
+    uint64_t last = header->last_step;
+    while (last < channel->step &&
+           !atomic_compare_exchange_weak(&header->last_step, &last, channel->step))
+        continue;
+    if (atomic_fetch_add(&header->departed, 1) + 1 < channel->size)
+        return;
+    if (header->overflow != 0)
+        tt_arena_drop_pages(pool->arena, header->overflow, overflow_bytes(channel));
+    tt_shm_pool_return_swap_set(pool, &header->swap_set);
+    header->departed = 0;
+    header->withdrawn = 0;
+    channel->room.first_step = header->last_step + 1;
+    tt_shm_pool_return_room(pool, channel->room);
 }
 
 void tt_channel_close(struct tt_channel *channel)
 {
-    free(channel->trees);
-    tt_extent_unmap(&channel->extent, channel->size);
-}
-
-bool tt_channel_look_back(struct tt_channel *channel)
-{
-    uint64_t horizon = channel->step - TT_SLOTS / 2;
-    for (int rank = 0; rank < channel->size; rank++) {
-        if (rank == channel->rank)
-            continue;
-        for (; !tt_channel_has_published(channel, rank, horizon); horizon--)
-            if (horizon == tt_channel_next_horizon(channel))
-                return false;
+    tt_extent_unmap(&channel->overflow, 0);
+    if (channel->header)
+        depart(channel);
+    if (channel->large) {
+        free(channel->large->by_place);
+        free(channel->large->by_rank);
     }
-    channel->horizon = horizon;
-    return true;
+    free(channel->large);
+    free(channel->operands);
 }
 
-void tt_channel_note_cpu(const struct tt_channel *channel)
+bool tt_channel_ask_for_swap_set(struct tt_channel *channel)
 {
-    int cpu = sched_getcpu();
-    if (atomic_load_explicit(&channel->cpus[channel->rank], memory_order_relaxed) != cpu)
-        atomic_store_explicit(&channel->cpus[channel->rank], cpu, memory_order_relaxed);
+    size_t ranks = (size_t)channel->size;
+    channel->has_asked_for_swap_set = true;
+    if (channel->large)
+        return false;
+    channel->swap_buffers =
+        tt_shm_pool_take_swap_set(channel->memory->pool, &channel->header->swap_set);
+    channel->swap_buffer_bytes = TT_BULK_PAYLOAD;
+    while (channel->swap_buffer_bytes * ranks > TT_SWAP_PAYLOAD)
+        channel->swap_buffer_bytes /= 2;
+    /* Only two ranks use the reply buffer, and their swap buffers take less than the first half. */
+    if (channel->swap_buffers)
+        channel->reply_buffer = channel->swap_buffers + TT_SWAP_SET_BYTES / 2;
+    return channel->swap_buffers != NULL;
 }
 
-/* If the other ranks on this core have all published the step, each of them would only yield in
- * turn. With several of them, spinning for a moment is then quicker than getting the core back. */
-static bool is_worth_keeping_core(const struct tt_channel *channel, uint64_t step)
+tutti_status tt_channel_map_home(struct tt_channel *channel, enum tt_home home)
 {
-    int others = 0;
-    tt_channel_note_cpu(channel);
-    for (int rank = 0; rank < channel->size; rank++) {
-        if (rank == channel->rank || !tt_channel_shares_core_with(channel, rank))
-            continue;
-        if (!tt_channel_has_published(channel, rank, step))
-            return false;
-        others++;
+    struct tt_node_memory *memory = channel->memory;
+    if (home == TT_HOME_HEAP) {
+        TT_TRY(tt_heap_map(memory->heap));
+        channel->homes[home] = memory->heap->base;
+        return TUTTI_OK;
     }
-    return others > 1;
-}
-
-static bool comes_soon(const struct tt_channel *channel, int rank, uint64_t step)
-{
-    for (int64_t end = tt_now() + KEEP_CORE_FOR; tt_now() < end;)
-        if (tt_channel_has_published(channel, rank, step))
-            return true;
-    return false;
-}
-
-bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
-                               bool is_short_for_all)
-{
-    for (int yields = 0; yields < MOST_YIELDS; yields++) {
-        if (is_short_for_all && is_worth_keeping_core(channel, step) &&
-            comes_soon(channel, rank, step))
-            return true;
-        sched_yield();
-        if (tt_channel_has_published(channel, rank, step))
-            return true;
-    }
-    return false;
-}
-
-void tt_channel_arm(struct tt_channel *channel)
-{
-    atomic_store(&channel->header->armed, 1);
-}
-
-void tt_channel_sleep(struct tt_channel *channel, int64_t nanoseconds)
-{
-    struct timespec limit = tt_timespec(nanoseconds);
-    syscall(SYS_futex, &channel->header->armed, FUTEX_WAIT, 1, &limit, NULL, 0);
-}
-
-void tt_channel_wake(struct tt_channel *channel)
-{
-    if (atomic_exchange(&channel->header->armed, 0))
-        syscall(SYS_futex, &channel->header->armed, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    struct tt_arena *arena = memory->pool->arena;
+    size_t bytes = overflow_bytes(channel);
+    uint64_t offset = tt_arena_reserve_once(arena, &channel->header->overflow, bytes);
+    TT_TRY(tt_extent_map(arena, offset, bytes, &channel->overflow));
+    channel->homes[home] = channel->overflow.data;
+    return TUTTI_OK;
 }

@@ -6,36 +6,28 @@
  * the payload share a cache line, so a small call moves one line from each writer to each reader.
  *
  * A rank's slots rotate. So a writer can run a few steps ahead of its readers, and never writes a
- * line that is still being read. A payload that is too large for the slot lies elsewhere in the
- * channel, and layout.h says where. */
+ * line that is still being read. A payload that is too large for the slot lies elsewhere, and
+ * layout.h says where. */
 #ifndef TT_SHM_CHANNEL_H
 #define TT_SHM_CHANNEL_H
 
-#include <stdatomic.h>
-
 #include "base/clock.h"
-#include "base/signature.h"
-#include "mem/arena.h"
 #include "mem/copy.h"
-#include "shm/tree_shape.h"
+#include "mem/heap.h"
+#include "shm/bulk.h"
+#include "shm/pool.h"
+#include "shm/tree/shape.h"
 
 enum {
-    TT_SLOTS = 8,
-    TT_STEPS_AHEAD = TT_SLOTS - 1, /* that a writer can be of its slowest reader */
-    TT_SLOT_BYTES = 2048,
-
-    /* The most that each of layout.h's areas holds of one rank's payload. A page of them takes no
-     * memory until it is used. */
-    TT_SLOT_PAYLOAD = 1248,
+    /* These are the usual sizes of a payload in each of layout.h's areas. */
     TT_BULK_PAYLOAD = 128 * 1024,
-    TT_WIDE_PAYLOAD = 1024 * 1024,
     TT_SWAP_PAYLOAD = 512 * 1024, /* for all its readers together, so that it stays in the L2 */
     TT_REPLY_PAYLOAD = 1024 * 1024,
 
-    TT_BULK_AREA = 4 * TT_BULK_PAYLOAD,
-    TT_WIDE_AREAS = 2,
-    /* Hardware prefetchers stop at these borders, so a large payload starts on one. */
-    TT_PREFETCH_SPAN = 4096,
+    /* A step may read the payloads of the one before, so its own needs a second buffer. */
+    TT_OVERFLOW_BUFFERS = 2,
+    /* No pattern lists more ranks than this as a step's sources, or as its readers. */
+    TT_MOST_LISTED = 128,
 };
 
 /* What a rank knows of its node. All but the first are the same on all the node's ranks. */
@@ -47,32 +39,38 @@ struct tt_node_traits {
     const struct tt_processor *processor;
 };
 
-/* Where a rank's buffers lie in the heap of tutti_alloc, or zeros. */
-struct tt_heap_buffers {
-    uint64_t in;
-    uint64_t out;
+/* A rank's memory for all its channels. */
+struct tt_node_memory {
+    struct tt_shm_pool *pool;
+    struct tt_heap *heap;
+    struct tt_bulk bulk;
 };
 
-struct tt_slot {
-    _Alignas(TT_FALSE_SHARING) _Atomic uint64_t step;
-    struct tt_signature signature;
-    union {
-        char payload[TT_SLOT_BYTES - sizeof(uint64_t) - sizeof(struct tt_signature)];
-        struct { /* while the payload is elsewhere */
-            struct tt_heap_buffers buffers;
-            /* distance.c times the line behind this gap. The gap keeps it from being prefetched,
-             * and yet leaves it on the page that a reader has just touched. */
-            char gap[TT_KIB];
-            _Atomic uint64_t stamped_at;
-        };
-    };
+/* The ranks from `first` up to `end`, or if there is a `list`, those at these indexes of it. */
+struct tt_ranks {
+    int first;
+    int end;
+    const int *list;
 };
 
 struct tt_channel_header {
     _Alignas(TT_FALSE_SHARING) _Atomic uint32_t armed; /* a futex word: 1 while a rank may sleep */
-    _Atomic uint64_t successor; /* where the survivors' channel lies, once one has chosen that */
     /* One more than a rank whose call has failed while others read its buffers, or 0. */
     _Alignas(TT_FALSE_SHARING) _Atomic int withdrawn;
+    _Atomic int swap_set;
+    _Atomic uint64_t overflow; /* its offset in the arena, once a rank has needed it */
+    _Atomic int departed;
+    _Atomic uint64_t last_step; /* of the ranks that have departed */
+};
+
+/* What only a channel of more than TT_NODE_FAN_IN ranks has. */
+struct tt_large_channel {
+    struct tt_tree *by_place;
+    struct tt_tree *by_rank;
+    /* A slot's credits come from the ranks that have read it, which in a tree are few. */
+    struct tt_ranks readers[TT_SLOTS];
+    int lists[TT_SLOTS + 1][TT_MOST_LISTED]; /* for each slot's readers, and for the sources */
+    uint64_t published[];                    /* by rank: a step that it is known to have reached */
 };
 
 /* One rank's view of a channel. */
@@ -83,33 +81,40 @@ struct tt_channel {
     uint64_t horizon;        /* every rank is known to have published this one */
     uint16_t used[TT_SLOTS]; /* bytes of each own slot's payload, the last time round */
     struct tt_node_traits node;
-
     struct tt_channel_header *header;
     struct tt_slot *slots;
-    _Atomic int *cpus;          /* by rank: where it was last seen */
-    _Atomic uint8_t *distances; /* by pair of ranks */
 
-    char *bulk;
-    size_t lap; /* the part of each bulk area that is used: a power of two */
-    char *wide;
-    uint64_t wide_steps; /* that this rank has finished */
-    char *swap_buffers;
+    bool has_asked_for_swap_set;
+    char *swap_buffers; /* NULL unless it has got a set */
     size_t swap_buffer_bytes;
     uint64_t swaps; /* that this rank has finished */
     char *reply_buffer;
     int replier; /* of two ranks, the one that has read that last */
 
-    struct tt_tree_shape *trees; /* in rank order, and by place; NULL for few ranks */
-    struct tt_extent extent;
+    struct tt_node_memory *memory;
+    size_t widest;         /* the most that a payload may have */
+    char *homes[TT_HOMES]; /* NULL until that one is mapped */
+    struct tt_extent overflow;
+    uint64_t *operands; /* room for a table of them, by rank */
+
+    _Atomic int *cpus;          /* by rank: where it was last seen */
+    _Atomic uint8_t *distances; /* by pair of ranks */
+    struct tt_large_channel *large;
+    struct tt_room room;
 };
 
-size_t tt_channel_bytes(int size);
+/* `local_rank` is this rank's place among the ranks of the pool. */
+void tt_node_memory_init(struct tt_node_memory *memory, struct tt_shm_pool *pool,
+                         struct tt_heap *heap, struct tt_node_traits node, int local_rank);
 
-tutti_status tt_channel_open(struct tt_channel *channel, const struct tt_arena *arena,
-                             uint64_t offset, struct tt_node_traits node, int rank, int size);
-/* This is needed for more than TT_NODE_FAN_IN ranks. `places` is by rank. */
-tutti_status tt_channel_build_trees(struct tt_channel *channel, const uint32_t *places);
+/* The caller zeroes the channel, and sets its `rank`, `size`, `node` and `memory`. All its ranks
+ * pass the same `name` and `places`, which are by rank. It must be closed even if this fails. */
+tutti_status tt_channel_open(struct tt_channel *channel, uint64_t name, const uint32_t *places);
 void tt_channel_close(struct tt_channel *channel);
+
+/* Returns whether the channel has swap buffers. All its ranks get the same answer. */
+bool tt_channel_ask_for_swap_set(struct tt_channel *channel);
+tutti_status tt_channel_map_home(struct tt_channel *channel, enum tt_home home);
 
 /* To sleep, a rank arms the channel and looks at the slots once more. Any rank that publishes after
  * that wakes it. */
@@ -117,22 +122,16 @@ void tt_channel_arm(struct tt_channel *channel);
 void tt_channel_sleep(struct tt_channel *channel, int64_t nanoseconds);
 void tt_channel_wake(struct tt_channel *channel);
 
-static inline size_t tt_slot_index(int rank, uint64_t step)
-{
-    return (size_t)rank * TT_SLOTS + step % TT_SLOTS;
-}
-
 static inline struct tt_slot *tt_channel_slot(const struct tt_channel *channel, int rank,
                                               uint64_t step)
 {
-    return &channel->slots[tt_slot_index(rank, step)];
+    return tt_slot_of(channel->slots, rank, step);
 }
 
 static inline bool tt_channel_has_published(const struct tt_channel *channel, int rank,
                                             uint64_t step)
 {
-    struct tt_slot *slot = tt_channel_slot(channel, rank, step);
-    return atomic_load_explicit(&slot->step, memory_order_acquire) >= step;
+    return tt_has_reached(&tt_channel_slot(channel, rank, step)->step, step);
 }
 
 /* Moves the horizon on without waiting. Returns false if some rank is too far behind. */
@@ -153,15 +152,21 @@ static inline uint64_t tt_channel_next_horizon(const struct tt_channel *channel)
     return channel->step - (channel->node.is_any_oversubscribed ? TT_STEPS_AHEAD : TT_SLOTS / 2);
 }
 
+/* Follows each store that another rank may be waiting for. A fence here would tax every call.
+ * Without it, a rank that arms just now may miss its wake-up, and then sleeps for its short limit.
+ */
+TT_FOLDED void tt_channel_notify(struct tt_channel *channel)
+{
+    if (TT_UNLIKELY(atomic_load_explicit(&channel->header->armed, memory_order_relaxed)))
+        tt_channel_wake(channel);
+}
+
 TT_FOLDED void tt_channel_publish(struct tt_channel *channel, const struct tt_signature *signature)
 {
     struct tt_slot *slot = tt_channel_slot(channel, channel->rank, channel->step);
     slot->signature = *signature;
     atomic_store_explicit(&slot->step, channel->step, memory_order_release);
-    /* A fence here would tax every call. Without it, a rank that arms just now may miss its
-     * wake-up, and then sleeps for its short limit. */
-    if (TT_UNLIKELY(atomic_load_explicit(&channel->header->armed, memory_order_relaxed)))
-        tt_channel_wake(channel);
+    tt_channel_notify(channel);
 }
 
 /* `used` is how much of the slot's payload the step has filled. This prefetches the next slot for
@@ -194,23 +199,21 @@ static inline bool tt_channel_shares_core_with(const struct tt_channel *channel,
                atomic_load_explicit(&channel->cpus[channel->rank], memory_order_relaxed);
 }
 
-bool tt_channel_await_in_turns(const struct tt_channel *channel, int rank, uint64_t step,
-                               bool is_short_for_all);
+bool tt_channel_await_in_turns(const struct tt_channel *channel, const _Atomic uint64_t *word,
+                               uint64_t value, bool is_short_for_all);
 
-/* Waits a few microseconds at most for `rank` to publish `step`, and returns whether it has.
+/* Waits a few microseconds at most for `word` to reach `value`, and returns whether it has.
  * `is_short_for_all` says that the step has little data, and that every rank needs every other. */
-TT_FOLDED bool tt_channel_await(const struct tt_channel *channel, int rank, uint64_t step,
-                                bool is_short_for_all)
+TT_FOLDED bool tt_channel_await(const struct tt_channel *channel, const _Atomic uint64_t *word,
+                                uint64_t value, bool is_short_for_all)
 {
     enum {
         EAGER_SPINS = 200,
         MOST_SPINS = 2000,
     };
-    const struct tt_slot *slot = tt_channel_slot(channel, rank, step);
-    for (unsigned spins = 0; atomic_load_explicit(&slot->step, memory_order_acquire) < step;
-         spins++) {
+    for (unsigned spins = 0; !tt_has_reached(word, value); spins++) {
         if (channel->node.is_oversubscribed)
-            return tt_channel_await_in_turns(channel, rank, step, is_short_for_all);
+            return tt_channel_await_in_turns(channel, word, value, is_short_for_all);
         if (spins == MOST_SPINS)
             return false;
         if (spins >= EAGER_SPINS)

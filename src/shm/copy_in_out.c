@@ -10,9 +10,8 @@ enum {
 
 static bool is_for_far_reader(const struct tt_node_op *op, int reader)
 {
-    enum tt_area area = op->payloads.area;
-    return (area == TT_IN_BULK_AREA || area == TT_IN_WIDE_AREA) &&
-           op->payloads.piece >= TT_LONG_PIECE && tt_is_far(op->channel, reader);
+    return op->payloads.area == TT_PLACED && op->payloads.piece >= TT_LONG_PIECE &&
+           tt_is_far(op->channel, reader);
 }
 
 /* Where the call's data will push a payload out of the cache anyway, it had better not go in. */
@@ -72,6 +71,35 @@ void tt_node_copy_out(const struct tt_node_op *op, char *to, const char *from, s
         tt_swap_copy(to, from, bytes);
     else
         tt_node_deliver(op, to, from, bytes);
+}
+
+struct tt_operands tt_node_listed_operands(const struct tt_node_op *op, int count, int own)
+{
+    uint64_t *table = op->channel->operands;
+    uint64_t lowest = UINT64_MAX;
+    const char *own_data = tt_pointer(table[own]);
+    for (int i = 0; i < count; i++)
+        lowest = table[i] < lowest ? table[i] : lowest;
+    for (int i = 0; i < count; i++)
+        table[i] -= lowest;
+    return (struct tt_operands){
+        count, own, own_data, (const char *)table, sizeof *table, .base = tt_pointer(lowest)};
+}
+
+struct tt_operands tt_node_operands(const struct tt_node_op *op, int count, unsigned steps_ago,
+                                    size_t offset, const char *own)
+{
+    int rank = op->channel->rank;
+    if (op->payloads.area != TT_PLACED) {
+        struct tt_operands all = tt_operands_at(op->channel, op->payloads, offset, own,
+                                                (struct tt_payload_time){op->at.piece, steps_ago});
+        all.count = count;
+        return all;
+    }
+    for (int writer = 0; writer < count; writer++)
+        tt_node_set_operand(op, writer,
+                            writer == rank ? own : tt_node_payload(op, writer, steps_ago) + offset);
+    return tt_node_listed_operands(op, count, tt_min_int(rank, count - 1));
 }
 
 /* Which of a reduction's targets are streamed. The result then goes by way of a tile in the L1. */

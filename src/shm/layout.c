@@ -1,6 +1,6 @@
 #include "shm/layout.h"
 
-/* A payload that does not drift may go past TT_BULK_PAYLOAD, up to this. */
+/* On shared cores, a one-way payload may go past TT_BULK_PAYLOAD, up to this. */
 #define STRETCHED_PAYLOAD (3 * (size_t)TT_BULK_PAYLOAD / 2)
 
 /* Short pieces let the readers start early. On shared cores, though, a writer that runs out of
@@ -28,10 +28,11 @@ static size_t longest_piece(const struct tt_channel *channel, enum tt_area area,
         return tt_min(2 * longest_one_way(channel, demand), TT_BULK_PAYLOAD);
     if (demand.traffic == TT_ONE_WAY)
         return longest_one_way(channel, demand);
-    /* Ranks that share a core share its part of the L3 too, so they use half of a wide area. */
-    size_t wide = channel->node.is_any_oversubscribed ? TT_WIDE_PAYLOAD / 2 : TT_WIDE_PAYLOAD;
-    size_t room = area == TT_IN_WIDE_AREA ? wide : TT_BULK_PAYLOAD;
-    return tt_min(tt_longest_in_lockstep(channel), room / (size_t)demand.shares);
+    /* On shared cores each step costs a turn of every rank, so there the steps are longer. But
+     * ranks that share a core share its part of the L3 too. */
+    if (channel->node.is_any_oversubscribed)
+        return tt_max(channel->widest / 2, TT_BULK_PAYLOAD) / (size_t)demand.shares;
+    return tt_min(TT_BULK_PAYLOAD, channel->widest / (size_t)demand.shares);
 }
 
 size_t tt_choose_piece(const struct tt_channel *channel, enum tt_area area, struct tt_demand demand)

@@ -14,12 +14,9 @@
 enum tt_area {
     /* A small payload lies in the slot itself. */
     TT_IN_SLOT,
-    /* A larger one lies in the slot's bulk area. Writing lines that a reader's cache still holds is
-     * slow, so it drifts through that area, and comes back to a line only once that has left. */
-    TT_IN_BULK_AREA,
-    /* If all ranks wait for each other in every step, two areas are enough to take turns. So those
-     * can be wider, which saves steps. */
-    TT_IN_WIDE_AREA,
+    /* The writer places the payload itself, and puts its address in the slot. Mostly that is in the
+     * writer's bulk memory; slot.h lists the other homes. */
+    TT_PLACED,
     /* A line that has been read must be taken back from its reader before it is written again. So
      * if each share has one reader, each pair of ranks swaps two buffers: a rank writes into the
      * one that it has just read, and a line crosses between cores once a step and not twice. */
@@ -51,7 +48,6 @@ struct tt_payloads {
     enum tt_area area;
     size_t piece;   /* bytes of a block that one step takes, and from one share to the next */
     size_t in_slot; /* bytes of the slot's own payload that are used */
-    size_t drift;   /* how far a payload moves on each time that its area is used */
 };
 
 enum {
@@ -61,55 +57,45 @@ enum {
     TT_LONG_PIECE = 16 * 1024,
 };
 
-/* On shared cores each step costs a turn of every rank, so there the steps are longer. */
-static inline size_t tt_longest_in_lockstep(const struct tt_channel *channel)
+TT_FOLDED bool tt_has_swap_buffers(struct tt_channel *channel)
 {
-    return channel->node.is_any_oversubscribed ? TT_WIDE_PAYLOAD : TT_BULK_PAYLOAD;
+    return channel->swap_buffers ||
+           (TT_UNLIKELY(!channel->has_asked_for_swap_set) && tt_channel_ask_for_swap_set(channel));
 }
 
-TT_FOLDED enum tt_area tt_choose_area(const struct tt_channel *channel, struct tt_demand demand)
+TT_FOLDED enum tt_area tt_choose_area(struct tt_channel *channel, struct tt_demand demand)
 {
     size_t shares = (size_t)demand.shares;
     bool fits_slot = demand.bytes <= TT_SLOT_PAYLOAD && demand.bytes * shares <= TT_SLOT_PAYLOAD;
     if (fits_slot && demand.bytes <= TT_SLOT_SHARE)
         return TT_IN_SLOT;
+
     bool is_pair = channel->size == 2;
-    if (is_pair && demand.lone_writer == channel->replier && demand.bytes <= TT_REPLY_PAYLOAD)
+    if (is_pair && demand.lone_writer == channel->replier && demand.bytes <= TT_REPLY_PAYLOAD &&
+        tt_has_swap_buffers(channel))
         return TT_IN_REPLY_BUFFER;
     /* Swapping saves only as long as the lines stay in the caches. */
     if (demand.traffic == TT_LOCKSTEP_NOW && (shares > 1 || is_pair) &&
-        (!demand.outgrows_cache || (is_pair && channel->node.processor->swaps_past_cache)))
+        (!demand.outgrows_cache || (is_pair && channel->node.processor->swaps_past_cache)) &&
+        tt_has_swap_buffers(channel))
         return TT_IN_SWAP_BUFFERS;
-    if (fits_slot)
-        return TT_IN_SLOT;
-    bool is_wide = demand.traffic != TT_ONE_WAY &&
-                   tt_min(demand.bytes, tt_longest_in_lockstep(channel)) * shares > TT_BULK_PAYLOAD;
-    return is_wide ? TT_IN_WIDE_AREA : TT_IN_BULK_AREA;
+    return fits_slot ? TT_IN_SLOT : TT_PLACED;
 }
 
 /* The length of the pieces of a block that may be too long for one step. */
 size_t tt_choose_piece(const struct tt_channel *channel, enum tt_area area,
                        struct tt_demand demand);
 
-/* Ranks that share a core push each other's lines out anyway. And a processor that never streams
- * prefetches its lines for write. So their payloads come full circle at once. */
-static inline size_t tt_choose_drift(const struct tt_channel *channel, size_t payload_bytes)
-{
-    if (channel->node.is_any_oversubscribed || channel->node.processor->prefetches_for_write)
-        return TT_WIDE_PAYLOAD;
-    return (size_t)1 << (64 - __builtin_clzll(tt_max(payload_bytes, TT_PREFETCH_SPAN) - 1));
-}
-
-TT_FOLDED struct tt_payloads tt_lay_out(const struct tt_channel *channel, struct tt_demand demand)
+TT_FOLDED struct tt_payloads tt_lay_out(struct tt_channel *channel, struct tt_demand demand)
 {
     size_t shares = (size_t)demand.shares;
     enum tt_area area = tt_choose_area(channel, demand);
     if (area == TT_IN_SLOT)
-        return (struct tt_payloads){area, demand.bytes, demand.bytes * shares, 0};
+        return (struct tt_payloads){area, demand.bytes, demand.bytes * shares};
     size_t piece = tt_round_up(demand.bytes, TT_CACHE_LINE);
     if (piece > TT_LONG_PIECE || piece * shares > TT_BULK_PAYLOAD)
         piece = tt_choose_piece(channel, area, demand);
-    return (struct tt_payloads){area, piece, 0, tt_choose_drift(channel, piece * shares)};
+    return (struct tt_payloads){area, piece, 0};
 }
 
 static inline char *tt_swap_buffer(const struct tt_channel *channel, int writer, int reader)
@@ -130,22 +116,16 @@ struct tt_payload_time {
 TT_FOLDED char *tt_payload_at(const struct tt_channel *channel, struct tt_payloads payloads,
                               int writer, struct tt_payload_time when)
 {
-    uint64_t step = channel->step - when.steps_ago;
-    uint64_t turn = channel->wide_steps - when.steps_ago;
+    struct tt_slot *slot = tt_channel_slot(channel, writer, channel->step - when.steps_ago);
     switch (payloads.area) {
     case TT_IN_SLOT:
-        return tt_channel_slot(channel, writer, step)->payload;
+        return slot->payload;
     case TT_IN_SWAP_BUFFERS:
         return tt_swap_buffer(channel, writer, !writer);
     case TT_IN_REPLY_BUFFER:
         return channel->reply_buffer + when.piece * payloads.piece;
-    case TT_IN_BULK_AREA:
-        return channel->bulk + tt_slot_index(writer, step) * TT_BULK_AREA +
-               (step / TT_SLOTS * payloads.drift & (channel->lap - 1));
     default:
-        return channel->wide +
-               ((size_t)writer * TT_WIDE_AREAS + turn % TT_WIDE_AREAS) * TT_WIDE_PAYLOAD +
-               turn / TT_WIDE_AREAS * payloads.drift % TT_WIDE_PAYLOAD;
+        return channel->homes[slot->address % TT_HOMES] + slot->address / TT_HOMES;
     }
 }
 
@@ -159,7 +139,7 @@ TT_FOLDED char *tt_share_at(const struct tt_channel *channel, struct tt_payloads
 }
 
 /* Describes what all ranks have published for this one, from `offset` in their payloads on, as the
- * operands of a reduction. `own` stands for this rank's. */
+ * operands of a reduction. `own` stands for this rank's. The payloads must not be placed. */
 TT_FOLDED struct tt_operands tt_operands_at(const struct tt_channel *channel,
                                             struct tt_payloads payloads, size_t offset,
                                             const char *own, struct tt_payload_time when)
@@ -175,9 +155,7 @@ TT_FOLDED struct tt_operands tt_operands_at(const struct tt_channel *channel,
 
 TT_FOLDED void tt_end_step(struct tt_channel *channel, struct tt_payloads payloads, bool is_last)
 {
-    if (payloads.area == TT_IN_WIDE_AREA)
-        channel->wide_steps++;
-    else if (payloads.area == TT_IN_SWAP_BUFFERS)
+    if (payloads.area == TT_IN_SWAP_BUFFERS)
         channel->swaps++;
     else if (payloads.area == TT_IN_REPLY_BUFFER && is_last)
         channel->replier = !channel->replier;

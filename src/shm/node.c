@@ -6,6 +6,13 @@ enum {
     MOST_UNDER_ONE_CACHE = 16 /* no more ranks than this are taken to share an L3 */
 };
 
+#define UNLESS_DONE(call)                                                                          \
+    do {                                                                                           \
+        enum tt_node_state state_ = (call);                                                        \
+        if (state_ != TT_NODE_DONE)                                                                \
+            return state_;                                                                         \
+    } while (0)
+
 /* Whether all ranks' buffers together are so large that it pays to go past the cache. An alltoall
  * gets there at half the size of the others, as both of its buffers have a block for every rank. */
 static bool outgrows_cache(const struct tt_node_op *op)
@@ -15,7 +22,7 @@ static bool outgrows_cache(const struct tt_node_op *op)
     size_t bytes = op->blocks.total * op->blocks.unit;
     if (bytes <= TT_BULK_PAYLOAD || node->processor->never_streams)
         return false;
-    size_t room = node->cache_bytes / (collective == TT_ALLTOALL ? 4 : 2);
+    size_t room = node->cache_bytes / (tt_shapes[collective].pattern == TT_ALLTOALL ? 4 : 2);
     if (!tt_shapes[collective].reduces)
         room *= node->processor->copy_cache_factor;
     return bytes > room / tt_min((size_t)op->channel->size, MOST_UNDER_ONE_CACHE);
@@ -25,34 +32,42 @@ static void start_at_first_step(struct tt_node_op *op, const struct tt_node_patt
 {
     op->pattern = pattern;
     op->zero_copy = NULL;
-    op->step = 0;
-    op->published = false;
-    op->has_lent_buffers = false;
-    op->is_zero_copy = false;
-    op->sources_seen = 0;
+    op->phases = 1;
+    op->at = (struct tt_node_position){.first_step = op->channel->step};
     op->awaited = op->channel->rank;
-    op->awaited_step = 0;
+    op->awaited_word = &op->channel->slots->step;
+    op->awaited_value = 0;
 }
 
-void tt_node_begin(struct tt_node_op *op, const struct tt_node_pattern *pattern,
-                   enum tt_traffic traffic, int shares, int lone_writer)
+void tt_node_begin_on(struct tt_node_op *op, const struct tt_node_pattern *pattern,
+                      struct tt_demand demand)
 {
-    struct tt_demand demand = {traffic,         op->blocks.each * op->blocks.unit,
-                               op->blocks.unit, shares,
-                               lone_writer,     outgrows_cache(op)};
     start_at_first_step(op, pattern);
+    demand.unit = op->blocks.unit;
+    demand.outgrows_cache = outgrows_cache(op);
     op->payloads = tt_lay_out(op->channel, demand);
-    op->steps =
+    op->payload_bytes = op->payloads.piece * (size_t)demand.shares;
+    op->pieces =
         demand.bytes > op->payloads.piece ? tt_divide_up(demand.bytes, op->payloads.piece) : 1;
-    op->steps <<= pattern->takes_two_steps;
-    /* A schedule's node step works on one chunk, which its next step will read again. */
-    op->outgrows_cache = op->heap && demand.outgrows_cache;
+    op->outgrows_cache = op->is_whole_call && demand.outgrows_cache;
+}
+
+void tt_node_begin_placed(struct tt_node_op *op, const struct tt_node_pattern *pattern,
+                          size_t piece, int phases)
+{
+    start_at_first_step(op, pattern);
+    op->payloads = (struct tt_payloads){TT_PLACED, piece, 0};
+    op->payload_bytes = piece;
+    op->pieces = 1;
+    op->phases = phases;
+    op->outgrows_cache = op->is_whole_call && outgrows_cache(op);
 }
 
 void tt_node_start_waiting(struct tt_node_op *op)
 {
     static const struct tt_node_pattern pattern = {"small", .sources = tt_node_the_owners};
     start_at_first_step(op, &pattern);
+    op->payloads.area = TT_IN_SLOT;
 }
 
 static bool measures_distance(const struct tt_node_op *op)
@@ -60,36 +75,24 @@ static bool measures_distance(const struct tt_node_op *op)
     return op->payloads.piece >= TT_LONG_PIECE && tt_distance_is_due(op->channel);
 }
 
-/* Returns whether this rank may write its slot. If not, it leaves a slow reader in `awaited`. */
-static bool find_room(struct tt_node_op *op)
-{
-    struct tt_channel *channel = op->channel;
-    if (tt_channel_find_room(channel))
-        return true;
-    op->awaited_step = tt_channel_next_horizon(channel);
-    for (op->awaited = 0; op->awaited < channel->size; op->awaited++)
-        if (!tt_node_can_advance(op))
-            return false;
-    channel->horizon = op->awaited_step;
-    return true;
-}
-
 static enum tt_node_state await_sources(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    struct tt_sources sources = op->pattern->sources(op);
-    op->awaited_step = channel->step;
-    for (; op->sources_seen < sources.end - sources.first; op->sources_seen++) {
-        int index = sources.first + op->sources_seen;
-        op->awaited = sources.list ? sources.list[index] : index;
-        if (op->awaited == channel->rank)
+    struct tt_ranks sources = op->pattern->sources(op);
+    for (; op->at.sources_seen < sources.end - sources.first; op->at.sources_seen++) {
+        int source = tt_rank_at(sources, sources.first + op->at.sources_seen);
+        if (source == channel->rank)
             continue;
-        if (!tt_node_can_advance(op))
+        if (!tt_node_has_published(op, source, channel->step))
             return TT_NODE_WAITING;
         if (TT_UNLIKELY(!tt_signature_equal(tt_node_their_signature(op), op->signature)))
             return TT_NODE_MISMATCH;
+        if (op->payloads.area == TT_PLACED && tt_node_reach_payload(op, source) != TUTTI_OK)
+            return TT_NODE_FAILED;
         if (measures_distance(op))
-            tt_distance_measure(channel, op->awaited);
+            tt_distance_measure(channel, source);
+        if (channel->large)
+            channel->large->published[source] = channel->step;
     }
     /* Having seen every other rank in this step, it need not look for room for a while. */
     bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
@@ -100,57 +103,81 @@ static enum tt_node_state await_sources(struct tt_node_op *op)
 
 /* If a buffer that it has read was withdrawn, the op waits for that rank for good. The watchdog
  * then asks that rank, and so learns why the call has failed. */
-static bool has_read_in_vain(struct tt_node_op *op)
+static enum tt_node_state check_borrowed(struct tt_node_op *op)
 {
-    int withdrawn = op->is_zero_copy ? tt_node_find_withdrawn(op) : -1;
+    int withdrawn = op->at.has_borrowed ? tt_node_find_withdrawn(op) : -1;
     if (withdrawn < 0)
-        return false;
-    op->awaited = withdrawn;
-    op->awaited_step = UINT64_MAX;
-    return true;
+        return TT_NODE_DONE;
+    tt_node_has_published(op, withdrawn, UINT64_MAX);
+    return TT_NODE_WAITING;
 }
 
-static bool write_and_publish(struct tt_node_op *op)
+static enum tt_node_state write_and_publish(struct tt_node_op *op)
 {
     struct tt_channel *channel = op->channel;
-    if (op->is_zero_copy && op->awaited_step == UINT64_MAX)
-        return false;
-    op->has_lent_buffers = op->zero_copy && tt_node_lend_buffers(op);
-    if (!op->has_lent_buffers)
-        op->pattern->write(op);
-    if (has_read_in_vain(op))
-        return false;
+    const struct tt_node_pattern *pattern = op->pattern;
+    if (pattern->waits_first)
+        UNLESS_DONE(await_sources(op));
+    if (!tt_node_find_room(op))
+        return TT_NODE_WAITING;
+    op->at.has_lent_buffers = op->zero_copy && tt_node_lend_buffers(op);
+    bool must_write = !op->at.has_lent_buffers;
+    if (op->payloads.area == TT_PLACED || channel->large)
+        UNLESS_DONE(tt_node_place_payload(op, &must_write));
+    if (must_write)
+        pattern->write(op);
+    UNLESS_DONE(check_borrowed(op));
     if (measures_distance(op))
         tt_distance_stamp(channel);
     if (op->payloads.area != TT_IN_SLOT)
         tt_streaming_fence();
     tt_channel_publish(channel, op->signature);
-    op->published = true;
-    if (op->pattern->meanwhile && !op->has_lent_buffers)
-        op->pattern->meanwhile(op);
-    return true;
+    op->at.has_published = true;
+    if (pattern->meanwhile && !op->at.has_lent_buffers)
+        pattern->meanwhile(op);
+    return TT_NODE_DONE;
 }
 
 static enum tt_node_state take_step(struct tt_node_op *op)
 {
-    enum tt_node_state state = op->pattern->waits_first ? await_sources(op) : TT_NODE_DONE;
-    if (state != TT_NODE_DONE)
-        return state;
-    if (!op->published && !(find_room(op) && write_and_publish(op)))
-        return TT_NODE_WAITING;
-    state = await_sources(op);
-    if (state != TT_NODE_DONE)
-        return state;
-    state = op->zero_copy ? tt_node_settle_zero_copy(op) : TT_NODE_DONE;
+    struct tt_node_position *at = &op->at;
+    if (!at->has_published)
+        UNLESS_DONE(write_and_publish(op));
+    UNLESS_DONE(await_sources(op));
+    if (op->pattern->settle)
+        UNLESS_DONE(op->pattern->settle(op));
+    enum tt_node_state state = op->zero_copy ? tt_node_settle_zero_copy(op) : TT_NODE_DONE;
     if (state == TT_NODE_FAILED)
         return state;
     if (state == TT_NODE_DONE) {
-        op->pattern->read(op);
-        op->step++;
+        if (op->pattern->read)
+            op->pattern->read(op);
+        at->phase = at->phase + 1 < op->phases ? at->phase + 1 : 0;
+        at->piece += at->phase == 0;
     }
-    tt_end_step(op->channel, op->payloads, op->step == op->steps);
-    op->published = false;
-    op->sources_seen = 0;
+    tt_end_step(op->channel, op->payloads, at->piece == op->pieces);
+    at->has_published = false;
+    at->sources_seen = 0;
+    return TT_NODE_DONE;
+}
+
+/* Tells the writers of placed payloads that this rank has read them. A rank that has lent its input
+ * then waits until all others say so too, since the program may change that next. */
+static enum tt_node_state finish_placed(struct tt_node_op *op)
+{
+    struct tt_channel *channel = op->channel;
+    uint64_t last_step = channel->step - 1;
+    UNLESS_DONE(check_borrowed(op));
+    op->at.has_borrowed = false;
+    atomic_store_explicit(&tt_channel_slot(channel, channel->rank, 0)->finished, last_step,
+                          memory_order_release);
+    tt_channel_notify(channel);
+    for (; op->at.has_lent_input && op->at.sources_seen < channel->size; op->at.sources_seen++) {
+        int reader = op->at.sources_seen;
+        if (!tt_node_has_reached(op, reader, &tt_channel_slot(channel, reader, 0)->finished,
+                                 last_step))
+            return TT_NODE_WAITING;
+    }
     return TT_NODE_DONE;
 }
 
@@ -159,14 +186,15 @@ enum tt_node_state tt_node_advance(struct tt_node_op *op)
     struct tt_channel *channel = op->channel;
     if (!op->pattern->write)
         return await_sources(op);
-    while (op->step < op->steps) {
-        enum tt_node_state state = take_step(op);
-        if (state != TT_NODE_DONE)
-            return state;
-    }
+    if (TT_UNLIKELY(op->awaited_value == UINT64_MAX))
+        return TT_NODE_WAITING;
+    while (op->at.piece < op->pieces)
+        UNLESS_DONE(take_step(op));
     if (op->outgrows_cache)
         tt_streaming_fence();
-    if (op->pattern->synchronizes && channel->horizon < channel->step - op->steps)
-        channel->horizon = channel->step - op->steps;
+    if (op->payloads.area == TT_PLACED)
+        UNLESS_DONE(finish_placed(op));
+    if (op->pattern->synchronizes && channel->horizon < op->at.first_step)
+        channel->horizon = op->at.first_step;
     return TT_NODE_DONE;
 }

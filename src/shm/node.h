@@ -12,11 +12,11 @@
 
 struct tt_node_op;
 
-/* The ranks from `first` up to `end`, or if there is a `list`, those at these indexes of it. */
-struct tt_sources {
-    int first;
-    int end;
-    const int *list;
+enum tt_node_state {
+    TT_NODE_WAITING,
+    TT_NODE_DONE,
+    TT_NODE_MISMATCH,
+    TT_NODE_FAILED, /* this thread's error message says why */
 };
 
 struct tt_node_pattern {
@@ -24,13 +24,39 @@ struct tt_node_pattern {
     /* Fills this step's payload. It may read the previous step's payloads, of that step's sources.
      * It is NULL for an op that only waits. */
     void (*write)(const struct tt_node_op *op);
-    struct tt_sources (*sources)(const struct tt_node_op *op);
+    struct tt_ranks (*sources)(const struct tt_node_op *op);
+
+    /* All the rest is optional. */
     void (*read)(const struct tt_node_op *op);
-    bool synchronizes;    /* no rank finishes before all have begun */
-    bool waits_first;     /* for its sources, and only then writes */
-    bool takes_two_steps; /* for each piece */
-    /* This is optional work that needs no source, and so fills the wait for them. */
+    /* Returns the ranks that have this one among their sources, if those are not all. A rank that
+     * has no readers gets no payload. */
+    struct tt_ranks (*readers)(const struct tt_node_op *op);
+    bool synchronizes; /* no rank finishes before all have begun */
+    bool waits_first;  /* for its sources, and only then writes */
+    /* This is work that needs no source, and so fills the wait for them. */
     void (*meanwhile)(const struct tt_node_op *op);
+    /* Returns the size of a placed payload, if that varies. */
+    size_t (*payload_bytes)(const struct tt_node_op *op);
+    /* If `write` would only copy from the input in this step, this returns from where. Memory from
+     * tutti_alloc is then lent to the readers instead. */
+    const char *(*input)(const struct tt_node_op *op);
+    /* This comes once the sources have published, and again for as long as it waits. */
+    enum tt_node_state (*settle)(struct tt_node_op *op);
+};
+
+/* Where an op stands. Each piece of its data takes the same number of phases, a step each. */
+struct tt_node_position {
+    uint64_t first_step;
+    size_t piece;
+    size_t part; /* these two are for a gatherv */
+    int blocks_taken;
+    int phase;
+    int sources_seen;
+    bool has_published;
+    bool has_lent_buffers; /* to the other ranks, in this step */
+    bool has_lent_input;   /* as a payload, in any step */
+    bool has_borrowed;     /* it has read another rank's buffer */
+    bool is_zero_copy;     /* it has done one or the other */
 };
 
 struct tt_node_op {
@@ -41,35 +67,34 @@ struct tt_node_op {
     int divisor;
     const char *in;
     char *out;
-    struct tt_blocks blocks; /* block i belongs to rank first_owner + i */
+    struct tt_blocks blocks;           /* block i belongs to rank first_owner + i */
+    const struct tt_blocks *in_blocks; /* of a scatterv or an alltoallv */
     int first_owner;
     int owners;
-    int root;             /* of a gather, a scatter or a rooted reduce */
-    bool keeps_order;     /* of the operands */
-    struct tt_heap *heap; /* NULL unless `in` and `out` are the program's buffers */
+    const int *owner_list; /* if this is set, block i belongs to rank owner_list[i] instead */
+    int root;              /* of a gather, a scatter or a rooted reduce; else -1 */
+    bool keeps_order;      /* of the operands */
+    bool is_whole_call;    /* else it works on a chunk, which the next move will read again */
+    struct tt_heap *heap;  /* NULL if no buffer is to be lent */
 
     /* The function that starts it sets these. */
     const struct tt_node_pattern *pattern;
     const struct tt_node_pattern *zero_copy; /* it takes over if the buffers are in the heap */
     struct tt_payloads payloads;
-    size_t steps;
+    size_t payload_bytes;
+    size_t pieces;
+    int phases;
+    bool is_for_all; /* every rank gets the whole vector */
     bool outgrows_cache;
 
-    /* These say where it stands. */
-    size_t step;
-    bool published;
-    bool has_lent_buffers; /* to the other ranks, in this step */
-    bool is_zero_copy;     /* the ranks read each other's buffers */
-    int sources_seen;
-    int awaited; /* the rank that it waits for, or that disagrees */
-    uint64_t awaited_step;
-};
-
-enum tt_node_state {
-    TT_NODE_WAITING,
-    TT_NODE_DONE,
-    TT_NODE_MISMATCH,
-    TT_NODE_FAILED, /* this thread's error message says why */
+    struct tt_node_position at;
+    /* This is the rank that it waits for, or that disagrees. It waits for the word to reach the
+     * value. */
+    int awaited;
+    const _Atomic uint64_t *awaited_word;
+    uint64_t awaited_value;
+    size_t sent; /* these two differ after a mismatch in which the signatures do not */
+    size_t expected;
 };
 
 /* Reading this much more from other cores takes about as long as one more step. */
@@ -107,6 +132,9 @@ void tt_node_start_scan(struct tt_node_op *op, bool includes_own);
 void tt_node_start_gather(struct tt_node_op *op);
 void tt_node_start_scatter(struct tt_node_op *op);
 void tt_node_start_alltoall(struct tt_node_op *op);
+/* These are for counts that only some ranks know. Without a root, the second is an alltoallv. */
+void tt_node_start_gatherv(struct tt_node_op *op);
+void tt_node_start_scatterv(struct tt_node_op *op);
 /* It only waits until the owners have published the channel's present step, with this signature. */
 void tt_node_start_waiting(struct tt_node_op *op);
 
@@ -119,13 +147,18 @@ void tt_node_withdraw(const struct tt_node_op *op);
 /* A cheap test for whether advancing the op would get anywhere. */
 static inline bool tt_node_can_advance(const struct tt_node_op *op)
 {
-    return tt_channel_has_published(op->channel, op->awaited, op->awaited_step);
+    return tt_has_reached(op->awaited_word, op->awaited_value);
 }
 
 /* Waits a few microseconds at most for that, and returns whether it came. */
 static inline bool tt_node_await(const struct tt_node_op *op)
 {
-    return tt_channel_await(op->channel, op->awaited, op->awaited_step, false);
+    return tt_channel_await(op->channel, op->awaited_word, op->awaited_value, false);
+}
+
+static inline const char *tt_node_pattern_name(const struct tt_node_op *op)
+{
+    return op->at.is_zero_copy ? "zero-copy" : op->pattern->name;
 }
 
 /* After TT_NODE_MISMATCH, this is what the rank `awaited` has called. */

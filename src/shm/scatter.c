@@ -1,5 +1,5 @@
 /* Scatter and alltoall. A payload has a share for each rank, which that rank copies out. */
-#include "shm/pattern.h"
+#include "shm/tree/tree.h"
 
 /* Copies this step's piece of what `writer` has for this rank to `block`. */
 static void copy_out_share(const struct tt_node_op *op, int writer, char *block)
@@ -18,9 +18,9 @@ static void copy_in_if_root(const struct tt_node_op *op)
         tt_node_copy_in_shares(op);
 }
 
-static struct tt_sources the_root(const struct tt_node_op *op)
+static struct tt_ranks the_root(const struct tt_node_op *op)
 {
-    return (struct tt_sources){op->root, op->root + 1, NULL};
+    return tt_one_rank(op->root);
 }
 
 static void copy_from_root(const struct tt_node_op *op)
@@ -31,8 +31,12 @@ static void copy_from_root(const struct tt_node_op *op)
 
 void tt_node_start_scatter(struct tt_node_op *op)
 {
-    static const struct tt_node_pattern pattern = {"scatter", copy_in_if_root, the_root,
-                                                   copy_from_root, .synchronizes = false};
+    static const struct tt_node_pattern pattern = {
+        "scatter", copy_in_if_root, the_root, copy_from_root, .readers = tt_node_everyone_if_root};
+    if (op->channel->large && op->blocks.total * op->blocks.unit <= TT_SHORT_GATHER) {
+        tt_tree_start_short_scatter(op);
+        return;
+    }
     tt_node_begin(op, &pattern, TT_ONE_WAY, op->owners, -1);
     tt_node_allow_zero_copy(op, &tt_zero_copy_scatter);
 }
@@ -58,6 +62,12 @@ void tt_node_start_alltoall(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {
         "alltoall",       tt_node_copy_in_shares, tt_node_everyone,
         copy_from_others, .synchronizes = true,   .meanwhile = copy_from_self};
+    size_t bytes = op->blocks.each * op->blocks.unit;
+    if (op->channel->large && bytes > 0 && bytes <= TT_SHORT_ALLTOALL &&
+        op->channel->size <= TT_MOST_LISTED * TT_NODE_FAN_IN) {
+        tt_tree_start_short_alltoall(op);
+        return;
+    }
     tt_node_begin(op, &pattern, TT_LOCKSTEP_NOW, op->owners, -1);
     tt_node_allow_zero_copy(op, &tt_zero_copy_scatter);
 }

@@ -27,8 +27,9 @@ static bool wants_result(const struct tt_node_op *op)
 
 static void reduce_own_slice(const struct tt_node_op *op, char *result)
 {
-    struct slice own = slice_of(op, op->step - 1, op->channel->rank);
-    struct tt_operands all = tt_node_operands(op, 1, own.in_piece, op->in + own.in_vector);
+    struct slice own = slice_of(op, op->at.piece - 1, op->channel->rank);
+    struct tt_operands all =
+        tt_node_operands(op, op->channel->size, 1, own.in_piece, op->in + own.in_vector);
     tt_node_reduce(op, wants_result(op) ? op->out + own.in_vector : NULL,
                    op->root == op->channel->rank ? NULL : result, all, own.bytes);
 }
@@ -36,7 +37,7 @@ static void reduce_own_slice(const struct tt_node_op *op, char *result)
 static void copy_in_others_slices(const struct tt_node_op *op, char *payload)
 {
     struct tt_piece piece = tt_node_piece(op, 0);
-    size_t each = slice_of(op, op->step, 0).bytes;
+    size_t each = slice_of(op, op->at.piece, 0).bytes;
     int reader = 0;
     for (size_t at = 0; at < piece.bytes; at += each, reader++)
         if (reader != op->channel->rank)
@@ -47,20 +48,20 @@ static void copy_in_others_slices(const struct tt_node_op *op, char *payload)
 static void write_step(const struct tt_node_op *op)
 {
     char *payload = tt_node_payload(op, op->channel->rank, 0);
-    if (op->step > 0)
+    if (op->at.piece > 0)
         reduce_own_slice(op, payload + op->payloads.piece);
-    if (op->step + 1 < op->steps)
+    if (op->at.piece + 1 < op->pieces)
         copy_in_others_slices(op, payload);
 }
 
 static void collect_results(const struct tt_node_op *op)
 {
-    if (op->step == 0 || !wants_result(op))
+    if (op->at.piece == 0 || !wants_result(op))
         return;
     /* Each rank starts at a different neighbour, so that they do not all pull from one cache. */
     for (int i = 1; i < op->channel->size; i++) {
         int rank = (op->channel->rank + i) % op->channel->size;
-        struct slice theirs = slice_of(op, op->step - 1, rank);
+        struct slice theirs = slice_of(op, op->at.piece - 1, rank);
         tt_node_deliver(op, op->out + theirs.in_vector,
                         tt_node_payload(op, rank, 0) + op->payloads.piece, theirs.bytes);
     }
@@ -71,5 +72,5 @@ void tt_node_start_sliced(struct tt_node_op *op)
     static const struct tt_node_pattern pattern = {"sliced", write_step, tt_node_everyone,
                                                    collect_results, .synchronizes = true};
     tt_node_begin(op, &pattern, TT_LOCKSTEP, 2, -1);
-    op->steps++;
+    op->pieces++;
 }

@@ -30,24 +30,24 @@ static inline bool tt_small_scatters(enum tt_collective collective)
 }
 
 /* A block must have fewer bytes than this, since a longer one takes more steps or another pattern.
- * It is 0 for the collectives that are never inlined. */
+ * It is 0 for the collectives that are never inlined, and among ranks that need a tree. */
 static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
 {
     size_t most = TT_ZERO_COPY_FROM - 1;
-    if (tt_small_scatters(collective))
-        most = tt_min(most, TT_BULK_PAYLOAD / (size_t)ranks / TT_CACHE_LINE * TT_CACHE_LINE);
-    else if (collective == TT_REDUCE)
+    if (ranks > TT_NODE_FAN_IN)
+        return 0;
+    if (collective == TT_REDUCE)
         most = tt_min(most, tt_most_for_root_alone(ranks));
-    else if ((collective == TT_BARRIER || collective == TT_ALLREDUCE) && ranks <= TT_NODE_FAN_IN)
+    else if (collective == TT_BARRIER || collective == TT_ALLREDUCE)
         most = tt_min(most, tt_most_to_exchange(ranks));
-    else if (collective != TT_BCAST && collective != TT_ALLGATHER)
+    else if (collective != TT_BCAST && collective != TT_ALLGATHER && !tt_small_scatters(collective))
         return 0;
     return most + 1;
 }
 
 TT_FOLDED struct tt_payloads tt_small_lay_out(enum tt_collective collective,
                                               const struct tt_small_call *call,
-                                              const struct tt_channel *channel)
+                                              struct tt_channel *channel)
 {
     bool has_root = tt_shapes[collective].has_root;
     int writer = collective == TT_BCAST ? call->root : !call->root;
@@ -83,25 +83,25 @@ TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_
         tt_copy_small(call->out + own_block, from, call->bytes);
 }
 
-TT_FOLDED struct tt_sources tt_small_sources(enum tt_collective collective,
-                                             const struct tt_small_call *call,
-                                             const struct tt_channel *channel)
+TT_FOLDED struct tt_ranks tt_small_sources(enum tt_collective collective,
+                                           const struct tt_small_call *call,
+                                           const struct tt_channel *channel)
 {
     if (collective == TT_BCAST)
-        return (struct tt_sources){call->root, call->root + 1, NULL};
+        return (struct tt_ranks){call->root, call->root + 1, NULL};
     bool reads = collective != TT_REDUCE || call->root == channel->rank;
-    return (struct tt_sources){0, reads ? channel->size : 0, NULL};
+    return (struct tt_ranks){0, reads ? channel->size : 0, NULL};
 }
 
 /* Returns false if one of the sources is late or disagrees. */
 TT_FOLDED bool tt_small_await(const struct tt_small_call *call, const struct tt_channel *channel,
-                              struct tt_sources sources)
+                              struct tt_ranks sources)
 {
     bool needs_all = sources.end - sources.first == channel->size;
     for (int source = sources.first; source < sources.end; source++) {
         const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
         if (source != channel->rank &&
-            TT_UNLIKELY(!tt_channel_await(channel, source, channel->step, needs_all) ||
+            TT_UNLIKELY(!tt_channel_await(channel, &slot->step, channel->step, needs_all) ||
                         !tt_signature_equal(&slot->signature, &call->signature)))
             return false;
     }

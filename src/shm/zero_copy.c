@@ -13,7 +13,8 @@
 void tt_node_allow_zero_copy(struct tt_node_op *op, const struct tt_node_pattern *pattern)
 {
     size_t elements = pattern == &tt_zero_copy_allreduce ? op->blocks.total : op->blocks.each;
-    if (op->heap && !op->blocks.counts && elements * op->blocks.unit >= TT_ZERO_COPY_FROM)
+    if (op->heap && !op->blocks.counts && !op->owner_list &&
+        elements * op->blocks.unit >= TT_ZERO_COPY_FROM)
         op->zero_copy = pattern;
 }
 
@@ -24,7 +25,7 @@ static struct tt_slot *slot_of(const struct tt_node_op *op, int rank, unsigned s
 
 bool tt_node_lend_buffers(const struct tt_node_op *op)
 {
-    struct tt_sources sources = op->pattern->sources(op);
+    struct tt_ranks sources = op->pattern->sources(op);
     int rank = op->channel->rank;
     struct tt_heap_buffers buffers = {tt_heap_offset(op->heap, op->in),
                                       .out = tt_heap_offset(op->heap, op->out)};
@@ -39,11 +40,11 @@ bool tt_node_lend_buffers(const struct tt_node_op *op)
 enum tt_node_state tt_node_settle_zero_copy(struct tt_node_op *op)
 {
     const struct tt_node_pattern *zero_copy = op->zero_copy;
-    struct tt_sources sources = op->pattern->sources(op);
+    struct tt_ranks sources = op->pattern->sources(op);
     int lenders = 0;
     /* Its own slot's line has gone to its readers by now, and would have to come back. */
     for (int rank = sources.first; rank < sources.end; rank++)
-        lenders += rank == op->channel->rank ? op->has_lent_buffers
+        lenders += rank == op->channel->rank ? op->at.has_lent_buffers
                                              : slot_of(op, rank, 0)->buffers.in != 0;
 
     if (lenders > 0 && tt_heap_map(op->heap) != TUTTI_OK)
@@ -54,15 +55,17 @@ enum tt_node_state tt_node_settle_zero_copy(struct tt_node_op *op)
     if (lenders < sources.end - sources.first)
         return TT_NODE_WAITING;
     op->pattern = zero_copy;
-    op->step = 1;
-    op->steps = zero_copy == &tt_zero_copy_allreduce ? 3 : 2;
-    op->is_zero_copy = true;
+    op->pieces = 1;
+    op->phases = zero_copy == &tt_zero_copy_allreduce ? 2 : 1;
+    op->payload_bytes = 0;
+    op->at.has_borrowed = true;
+    op->at.is_zero_copy = true;
     return TT_NODE_WAITING;
 }
 
 void tt_node_withdraw(const struct tt_node_op *op)
 {
-    if (op->has_lent_buffers || op->is_zero_copy)
+    if (op->at.has_lent_buffers || op->at.is_zero_copy)
         atomic_exchange(&op->channel->header->withdrawn, op->channel->rank + 1);
 }
 
@@ -109,7 +112,7 @@ static void reduce_then_fetch(const struct tt_node_op *op)
 {
     int rank = op->channel->rank;
     size_t start = slice_start(op, rank);
-    if (op->step == 1)
+    if (op->at.phase == 0)
         tt_node_reduce(op, op->out + start, NULL, all_inputs(op, start), slice_bytes(op, rank));
     else
         fetch_slices(op);
@@ -133,7 +136,7 @@ static void fetch_blocks(const struct tt_node_op *op)
     for (int i = 0; i < op->owners; i++) {
         int block = (op->channel->rank + i) % op->owners;
         tt_node_deliver(op, op->out + tt_block_offset(&op->blocks, block),
-                        input_of(op, op->first_owner + block),
+                        input_of(op, tt_node_owner(op, block)),
                         tt_block_bytes(&op->blocks, block, 1));
     }
 }
@@ -149,19 +152,14 @@ static void fetch_shares(const struct tt_node_op *op)
     }
 }
 
-static struct tt_sources its_readers(const struct tt_node_op *op)
+static struct tt_ranks its_readers(const struct tt_node_op *op)
 {
     return op->root < 0 || op->root == op->channel->rank ? tt_node_everyone(op) : TT_NOBODY;
 }
 
-static void do_nothing(const struct tt_node_op *op)
-{
-    (void)op;
-}
-
 #define ZERO_COPY(work)                                                                            \
     {                                                                                              \
-        "zero-copy", work, its_readers, do_nothing, .synchronizes = false                          \
+        "zero-copy", work, its_readers, .synchronizes = false                                      \
     }
 
 const struct tt_node_pattern tt_zero_copy_allreduce = ZERO_COPY(reduce_then_fetch);

@@ -93,6 +93,11 @@ static void show_step(const struct tt_step *step)
         show_place(" and ", step->from, step->count * (step->width - 1));
         show_place(" into ", step->to, step->count);
         break;
+    case TT_STEP_NODE_GATHER:
+    case TT_STEP_NODE_SCATTER:
+        printf("in the node, %s its leader",
+               step->kind == TT_STEP_NODE_GATHER ? "gather to" : "scatter from");
+        break;
     default:
         printf("in the node, %s %d of its ranks, which own %d blocks each",
                step->kind == TT_STEP_NODE_REDUCE ? "reduce to" : "share from", step->width,

@@ -46,7 +46,7 @@ void tt_show_host(const struct tt_settings *settings)
         printf("verbs: %s\n", tutti_last_error());
         return;
     }
-    tt_nics_measure_here(&list.nics, NULL);
+    tt_nics_measure_here(&list.nics, NULL, NULL);
     if (tt_nics_choose(&list.nics, 0, settings->verbs.rails, &choice) == TUTTI_OK)
         printf("verbs: on %s:%d\n", list.nics.nics[choice.indexes[0]].device,
                list.nics.nics[choice.indexes[0]].number);

@@ -95,7 +95,8 @@ void tt_host_describe(struct tt_host *host)
     stat("/proc/self/ns/net", &network);
     host->kernel = tt_hash(TT_HASH_SEED, kernel, strlen(kernel));
     host->loopback = tt_hash(host->kernel, &network.st_ino, sizeof network.st_ino);
-    host->node = tt_hash(host->loopback, host->name, strlen(host->name));
+    uint64_t name = tt_hash(TT_HASH_SEED, host->name, strlen(host->name));
+    host->node = host->loopback << TT_NAME_BITS | name % (1U << TT_NAME_BITS);
 
     /* Loading hwloc's topology for this alone would add milliseconds to every start. */
     cpu_set_t allowed[8] = {0};

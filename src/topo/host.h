@@ -5,7 +5,8 @@
 #include "base/util.h"
 
 enum {
-    TT_HOST_NAME_MAX = 65
+    TT_HOST_NAME_MAX = 65,
+    TT_NAME_BITS = 24, /* of a node's number; the rest are its loopback's */
 };
 
 struct tt_host {
@@ -22,6 +23,11 @@ struct tt_host {
 };
 
 void tt_host_describe(struct tt_host *host);
+
+static inline bool tt_nodes_share_loopback(uint64_t one, uint64_t other)
+{
+    return (one ^ other) >> TT_NAME_BITS == 0;
+}
 
 /* Returns whether `hosts[rank]` has less than a core to itself, so spinning would hold up a
  * peer. */

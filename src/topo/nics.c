@@ -50,6 +50,9 @@ tutti_status tt_topology_load(const char *file, bool with_devices, hwloc_topolog
     if (hwloc_topology_init(topology) != 0)
         return TT_NO_MEMORY("a topology");
     leave_out_components(*topology);
+    /* One rank loads it for its neighbours, whose cgroups may allow other cores than its own. */
+    if (!file)
+        hwloc_topology_set_flags(*topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if (with_devices)
         hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if ((!file || hwloc_topology_set_xml(*topology, file) == 0) &&
@@ -189,17 +192,4 @@ bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, c
             nic->distance = (uint16_t)(bridges > 0 ? bridges : nic->distance + PAST_ANY_TREE);
     }
     return true;
-}
-
-void tt_nics_measure_here(struct tt_nics *nics, const char *gpu)
-{
-    hwloc_topology_t topology = NULL;
-    if (tt_topology_load(NULL, true, &topology) != TUTTI_OK)
-        return;
-    hwloc_bitmap_t cores = hwloc_bitmap_alloc();
-    bool is_measured = gpu && tt_nics_measure_from_gpu(nics, topology, gpu);
-    if (!is_measured && cores && hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_THREAD) == 0)
-        tt_nics_measure(nics, topology, cores);
-    hwloc_bitmap_free(cores);
-    hwloc_topology_destroy(topology);
 }

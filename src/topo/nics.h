@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "mem/arena.h"
 
 enum {
     TT_MAX_NICS = 64,
@@ -45,8 +46,9 @@ void tt_nics_of_topology(hwloc_topology_t topology, const struct tt_nic_filter *
 void tt_nics_measure(struct tt_nics *nics, hwloc_topology_t topology, hwloc_const_cpuset_t cores);
 /* Measures from the GPU with this PCI bus id instead. Returns false if hwloc does not know it. */
 bool tt_nics_measure_from_gpu(struct tt_nics *nics, hwloc_topology_t topology, const char *gpu);
-/* Measures on this host: from `gpu` if that is not NULL, else from where this thread is bound. */
-void tt_nics_measure_here(struct tt_nics *nics, const char *gpu);
+/* Measures on this host: from `gpu` if that is not NULL, else from where this thread is bound.
+ * Ranks that pass one `arena`, which may be NULL, load the topology once between them. */
+void tt_nics_measure_here(struct tt_nics *nics, struct tt_arena *arena, const char *gpu);
 
 /* Rules out Ethernet beside InfiniBand, and takes the nearest, then the fastest. `turn` counts the
  * node's earlier ranks with the same `equals`, so that each starts at another. If no port is

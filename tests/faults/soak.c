@@ -31,12 +31,17 @@ static struct holdings take_stock(tutti_comm *world)
 
 /* A channel's size is fixed, but payloads drift through it and reach its last pages only after
  * millions of calls. Those must not be taken for a leak. */
+static void touch(const void *memory, size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset < bytes; offset += page)
+        (void)((const volatile char *)memory)[offset];
+}
+
 static void touch_channel(const tutti_comm *comm)
 {
-    const struct tt_extent *extent = &comm->context.channel.extent;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    for (size_t offset = 0; offset < extent->bytes; offset += page)
-        (void)*(const volatile char *)(extent->data + offset);
+    touch(comm->context.channel.header, comm->context.channel.room.bytes);
+    touch(comm->job->pool.extent.data, comm->job->pool.extent.bytes);
 }
 
 static void call_once(tutti_comm *comm, uint32_t turn)

@@ -104,11 +104,12 @@ static void meet_in_node(struct machine *machine, int rank)
     if (!memory_node_step(machine, node))
         return;
     const struct tt_step *step = process_step(&machine->processes[rank]);
-    struct process *owner = &machine->processes[tt_layout_rank(layout, node, step->peer)];
-    bool reduces = step->kind == TT_STEP_NODE_REDUCE;
+    struct process *owner =
+        &machine->processes[tt_layout_rank(layout, node, machine_owner(machine, node, step, 0))];
+    bool goes_up = step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_GATHER;
     for (int local = 0; local < size; local++) {
         struct process *other = &machine->processes[tt_layout_rank(layout, node, local)];
-        tell(machine, (reduces ? owner : other)->heard, (reduces ? other : owner)->heard);
+        tell(machine, (goes_up ? owner : other)->heard, (goes_up ? other : owner)->heard);
         other->step++;
         wake(machine, tt_layout_rank(layout, node, local));
     }

@@ -58,6 +58,14 @@ bool memory_copy(struct machine *machine, int rank, const struct tt_step *step);
 bool memory_reduce(struct machine *machine, int rank, const struct tt_step *step);
 bool memory_node_step(struct machine *machine, int node);
 
+/* Returns the place on its node of one of a node step's owners. */
+static inline int machine_owner(const struct machine *machine, int node, const struct tt_step *step,
+                                int owner)
+{
+    return step->peer == TT_DOMAIN_LEADERS ? tt_layout_domain_leaders(machine->layout, node)[owner]
+                                           : step->peer + owner;
+}
+
 static inline const struct tt_step *process_step(const struct process *process)
 {
     return &process->schedule->steps[process->step];

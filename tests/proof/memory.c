@@ -208,12 +208,13 @@ static bool serve_owner(struct machine *machine, int node, const struct tt_step 
 {
     int size = tt_layout_node_size(machine->layout, node);
     bool reduces = step->kind == TT_STEP_NODE_REDUCE;
-    struct run owned = owned_run(machine, node, step->peer + owner, owner, reduces ? WRITE : READ);
+    int place = machine_owner(machine, node, step, owner);
+    struct run owned = owned_run(machine, node, place, owner, reduces ? WRITE : READ);
     struct run *others = allocate((size_t)size * sizeof *others);
     bool is_sound = true;
     for (int local = 0; local < size; local++) {
         others[local] = owned_run(machine, node, local, owner, reduces ? READ : WRITE);
-        if (!reduces && local != step->peer + owner)
+        if (!reduces && local != place)
             is_sound &= may_at_once(WRITE, others[local]) && copy_run(others[local], owned);
     }
     is_sound &= reduces ? reduce(owned, others, size, false) : may_at_once(READ, owned);
@@ -221,12 +222,32 @@ static bool serve_owner(struct machine *machine, int node, const struct tt_step 
     return is_sound;
 }
 
+/* Moves one rank's block to its place in the leader's row, or back. */
+static bool serve_member(struct machine *machine, int node, int leader, int local)
+{
+    int rank = tt_layout_rank(machine->layout, node, local);
+    int leaders_rank = tt_layout_rank(machine->layout, node, leader);
+    const struct tt_step *step = process_step(&machine->processes[rank]);
+    const struct tt_step *leaders = process_step(&machine->processes[leaders_rank]);
+    bool gathers = step->kind == TT_STEP_NODE_GATHER;
+    struct run own = run_of(machine, rank, step, gathers ? step->from : step->to);
+    struct run in_row = run_of(machine, leaders_rank, step, gathers ? leaders->to : leaders->from);
+    if (is_users(in_row) && machine->has_gaps)
+        return machine_fail(machine, leaders_rank, "its blocks are not in a row");
+    in_row.place.index += local;
+    struct run to = gathers ? in_row : own;
+    return may_at_once(WRITE, to) && copy_run(to, gathers ? own : in_row);
+}
+
 bool memory_node_step(struct machine *machine, int node)
 {
     int size = tt_layout_node_size(machine->layout, node);
     int first = tt_layout_rank(machine->layout, node, 0);
     const struct tt_step *step = process_step(&machine->processes[first]);
-    if (step->peer < 0 || step->peer + step->width > size)
+    bool is_for_each = step->kind >= TT_STEP_NODE_GATHER;
+    if (is_for_each ? step->width != size || step->peer < 0 || step->peer >= size
+        : step->peer == TT_DOMAIN_LEADERS ? step->width != machine->layout->domains
+                                          : step->peer < 0 || step->peer + step->width > size)
         return machine_fail(machine, first, "its owners are out of bounds");
     for (int local = 1; local < size; local++) {
         const struct tt_step *other =
@@ -236,7 +257,8 @@ bool memory_node_step(struct machine *machine, int node)
             return machine_fail(machine, first, "the node's ranks take different steps");
     }
     for (int owner = 0; owner < step->width; owner++)
-        if (!serve_owner(machine, node, step, owner))
+        if (!(is_for_each ? serve_member(machine, node, step->peer, owner)
+                          : serve_owner(machine, node, step, owner)))
             return false;
     return true;
 }

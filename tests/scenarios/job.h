@@ -58,6 +58,9 @@ void freeze(int milliseconds);
 scenario_fn strangers, other_version;
 /* sleeping.c */
 scenario_fn sleeps_through_answers;
+/* scale.c */
+scenario_fn starts_in_three_rounds, idle_ranks_never_wake, shrinks_with_few_peers,
+    many_die_while_shrinking, communicators_share_bulk_memory;
 /* sockets.c */
 scenario_fn unpaced_within_a_host;
 /* process.c */

@@ -77,6 +77,11 @@ static const struct {
     SCENARIO(op_holds_no_lock),
     SCENARIO(buffers_come_back),
     SCENARIO(flood),
+    SCENARIO(starts_in_three_rounds),
+    SCENARIO(idle_ranks_never_wake),
+    SCENARIO(shrinks_with_few_peers),
+    SCENARIO(many_die_while_shrinking),
+    SCENARIO(communicators_share_bulk_memory),
 };
 
 tutti_comm *the_world;

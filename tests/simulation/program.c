@@ -19,19 +19,28 @@ static void build(const struct experiment *experiment, int rank, struct tt_sched
 }
 
 static struct instruction compile_node_step(const struct experiment *experiment, int rank,
+                                            const struct tt_schedule *schedule,
                                             const struct tt_step *step, double owned)
 {
     const struct tt_model *model = experiment->planner->model;
     const struct tt_layout *layout = experiment->planner->layout;
     int size = tt_layout_node_size(layout, layout->node_of[rank]);
-    int local = layout->local_of[rank];
-    bool owns = local >= step->peer && local < step->peer + step->width;
+    bool leads = layout->local_of[rank] == step->peer;
+    float copying = (float)((leads ? size : 1) * owned * model->copy_per_byte);
+    if (step->kind == TT_STEP_NODE_GATHER)
+        return (struct instruction){step->kind, true, leads, size, .amount = copying};
+    if (step->kind == TT_STEP_NODE_SCATTER)
+        return (struct instruction){step->kind, leads, !leads, 1, .amount = copying};
+    bool owns = tt_owner_index(schedule, step) >= 0;
     if (step->kind == TT_STEP_NODE_ALLGATHER)
         return (struct instruction){TT_STEP_NODE_ALLGATHER, owns, !owns || step->width > 1,
                                     step->width,
                                     .amount = (float)(step->width * owned * model->copy_per_byte)};
     double seconds = (step->width - owns) * owned * model->copy_per_byte +
                      owns * (size - 1) * owned * model->reduce_per_byte;
+    if (size > TT_MODEL_FAN_IN)
+        seconds = tt_model_tree_reduce(model, size, step->width * owned) +
+                  owns * owned * model->copy_per_byte;
     return (struct instruction){TT_STEP_NODE_REDUCE, true, owns, size, .amount = (float)seconds};
 }
 
@@ -44,7 +53,7 @@ static struct instruction compile_step(const struct experiment *experiment, int 
     if (!tt_has_blocks(experiment->problem.collective))
         bytes /= schedule->blocks;
     if (step->kind >= TT_STEP_NODE_REDUCE)
-        return compile_node_step(experiment, rank, step, bytes);
+        return compile_node_step(experiment, rank, schedule, step, bytes);
     if (step->kind == TT_STEP_COPY)
         bytes *= step->width * model->copy_per_byte;
     if (step->kind == TT_STEP_REDUCE)

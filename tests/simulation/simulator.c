@@ -315,7 +315,9 @@ static void wake_consumer(struct simulator *simulator, int rank)
         return;
     fragment->state = RUNS;
     plan_event(simulator, (struct event){.rank = rank, .chunk = chunk, .at = fragment->at},
-               PROVIDERS_ARE_SEEN, simulator->now + simulator->planner->model->node_step);
+               PROVIDERS_ARE_SEEN,
+               simulator->now + tt_model_node_step(simulator->planner->model,
+                                                   simulator->planner->layout->most, false));
 }
 
 static void start_node_step(struct simulator *simulator, struct event event,

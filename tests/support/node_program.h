@@ -5,6 +5,22 @@
 #include "reference.h"
 #include "shm/node.h"
 
+/* A node whose ranks all live in this process. They share one mapping of its memory, so that a race
+ * detector sees them share it. */
+struct test_node {
+    int size;
+    struct tt_arena arena;
+    struct tt_shm_pool pool;
+    struct tt_heap heap;
+    struct tt_node_memory *memories; /* by rank */
+    uint32_t *places;
+    uint64_t channels;
+};
+
+/* `places` is by rank. Without it, the ranks get random ones. */
+struct test_node *test_node_new(int size, const uint32_t *places, uint64_t seed);
+void test_node_free(struct test_node *node);
+
 struct node_rank {
     struct tt_channel channel;
     uint64_t random; /* the same on all ranks */
@@ -16,14 +32,17 @@ struct node_rank {
     struct tt_signature signature;
     struct tt_reduction reduction;
     struct tt_node_op op;
+    struct tt_blocks in_blocks;
+    size_t count;   /* of the vector, or the most of an uneven block */
+    size_t *tables; /* the counts and offsets of both buffers */
     char *in;
     char *out;
     char *expected;
-    size_t bytes;
+    size_t bytes; /* of the output */
 };
 
-/* Makes `size` ranks on one mapping, so that a race detector sees them share it. */
-struct node_rank *node_ranks_new(int size, uint64_t seed, int calls, size_t largest);
+/* Opens one more channel on the node, and returns its ranks. */
+struct node_rank *node_ranks_new(struct test_node *node, uint64_t seed, int calls, size_t largest);
 void node_ranks_free(struct node_rank *ranks);
 
 /* Goes on until the rank must wait or has finished a call, whose result it checks. */

@@ -14,6 +14,14 @@ enum placement {
     PLACEMENTS,
 };
 
+/* Pairs of ranks take turns on two sockets, or on three. */
+static inline uint32_t socket_of(const void *layout, int rank)
+{
+    const struct tt_layout *placed = layout;
+    return (uint32_t)((placed->local_of[rank] + placed->node_of[rank] % 2) / 2 %
+                      (2 + placed->size % 2));
+}
+
 static inline struct tt_layout place_ranks(int size, int per_node, enum placement placement)
 {
     uint64_t *nodes = allocate((size_t)size * sizeof *nodes);
@@ -32,6 +40,7 @@ static inline struct tt_layout place_ranks(int size, int per_node, enum placemen
     EXPECT(tt_layout_init(&layout, nodes, size) == TUTTI_OK, "%s", tutti_last_error());
     for (int node = 0; placement >= IN_UNEVEN_BLOCKS && node < layout.nodes; node++)
         layout.leader_of[node] = random_below(&random, tt_layout_node_size(&layout, node));
+    tt_layout_find_domains(&layout, socket_of, &layout);
     free(nodes);
     return layout;
 }

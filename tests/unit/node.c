@@ -3,40 +3,90 @@
 #include "shm/pattern.h"
 #include "unit.h"
 
-static void play(int size, int calls, size_t largest)
+enum {
+    MOST_CHANNELS = 6
+};
+
+/* The channels are open at once, and share each rank's `bulk_bytes`. */
+static void play_on(struct test_node *node, int channels, int calls, size_t largest)
 {
-    uint64_t random = (uint64_t)size;
-    struct node_rank *ranks = node_ranks_new(size, random, calls, largest);
-    int unfinished = size;
+    uint64_t random = (uint64_t)node->size + node->channels;
+    struct node_rank *ranks[MOST_CHANNELS];
+    for (int i = 0; i < channels; i++)
+        ranks[i] = node_ranks_new(node, next_random(&random), calls, largest);
+    int unfinished = channels * node->size;
     for (long turn = 0; unfinished > 0; turn++) {
         assert_true(turn < 10000000);
         /* Long bursts let a rank run as far ahead as the channel allows. */
-        struct node_rank *rank = &ranks[random_below(&random, size)];
+        struct node_rank *rank =
+            &ranks[random_below(&random, channels)][random_below(&random, node->size)];
         unfinished -= rank->calls_left > 0;
         for (int burst = random_below(&random, 20); burst > 0; burst--)
             node_rank_advance(rank);
         unfinished += rank->calls_left > 0;
     }
-    node_ranks_free(ranks);
+    for (int i = 0; i < channels; i++)
+        node_ranks_free(ranks[i]);
+}
+
+/* The second channel gets the room that the first has left. */
+static void play(int size, int calls, size_t largest)
+{
+    struct test_node *node = test_node_new(size, NULL, (uint64_t)size);
+    play_on(node, 1, calls / 2, largest);
+    play_on(node, 1, calls / 2, largest);
+    test_node_free(node);
 }
 
 TEST(many_small_calls_on_few_ranks)
 {
     for (int size = 2; size <= 12; size++)
-        play(size, 400, 600);
+        play(size, 600, 600);
 }
 
 TEST(large_calls_on_few_ranks)
 {
     for (int size = 2; size <= 5; size++)
-        play(size, 80, 500000);
+        play(size, 120, 500000);
 }
 
 TEST(nodes_whose_tree_has_several_levels)
 {
     static const int sizes[] = {17, 64, 65, 130};
     for (size_t i = 0; i < LENGTH(sizes); i++)
-        play(sizes[i], 40, 3000);
+        play(sizes[i], 60, 3000);
+}
+
+TEST(large_calls_on_a_tree)
+{
+    for (int size = 9; size <= 21; size += 3)
+        play(size, 120, 150000);
+}
+
+/* There are more of them than sets of swap buffers, and their payloads overflow. */
+TEST(channels_that_compete_for_little_bulk_memory_all_finish)
+{
+    static const int sizes[] = {2, 3, 10};
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        struct test_node *node = test_node_new(sizes[i], NULL, i);
+        for (int rank = 0; rank < node->size; rank++) {
+            node->memories[rank].bulk.bytes = 200 * TT_KIB;
+            node->memories[rank].bulk.lap = 100 * TT_KIB;
+        }
+        play_on(node, MOST_CHANNELS, 50, 200000);
+        test_node_free(node);
+    }
+}
+
+TEST(a_freed_channel_leaves_its_memory_to_the_next)
+{
+    struct test_node *node = test_node_new(16, NULL, 0);
+    node_ranks_free(node_ranks_new(node, 0, 0, 0));
+    uint64_t reserved = node->arena.header->reserved;
+    for (int i = 0; i < 1000; i++)
+        node_ranks_free(node_ranks_new(node, 0, 0, 0));
+    assert_int_equal(node->arena.header->reserved, reserved);
+    test_node_free(node);
 }
 
 static void start_bcast(struct tt_node_op *op, struct node_rank *rank, const void *in, void *out,
@@ -71,22 +121,24 @@ static int finish_in_one_turn(struct node_rank *ranks, size_t bytes)
     return finished;
 }
 
-static struct node_rank *oversubscribed_ranks(int size)
+static struct node_rank *oversubscribed_ranks(struct test_node *node)
 {
-    struct node_rank *ranks = node_ranks_new(size, 0, 0, 0);
-    for (int rank = 0; rank < size; rank++)
+    struct node_rank *ranks = node_ranks_new(node, 0, 0, 0);
+    for (int rank = 0; rank < node->size; rank++)
         ranks[rank].channel.node.is_any_oversubscribed = true;
     return ranks;
 }
 
 TEST(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank)
 {
-    struct node_rank *ranks = oversubscribed_ranks(4);
+    struct test_node *node = test_node_new(4, NULL, 0);
+    struct node_rank *ranks = oversubscribed_ranks(node);
     /* Of 1 to 7 pieces, so that the calls begin in every slot. */
     for (size_t bytes = 8; bytes <= 1344 * TT_KIB; bytes += tt_min(bytes, 37 * TT_KIB))
         assert_int_equal(finish_in_one_turn(ranks, bytes), 4);
     assert_int_equal(finish_in_one_turn(ranks, 1344 * TT_KIB), 4);
     node_ranks_free(ranks);
+    test_node_free(node);
 }
 
 /* Has `reader` time a line that `writer` has stamped and that has then left all caches. */
@@ -108,7 +160,8 @@ static void find_far(const struct node_rank *ranks, int writer, int reader)
 
 TEST(a_far_pair_sends_no_neighbours_data_through_memory)
 {
-    struct node_rank *ranks = node_ranks_new(3, 0, 0, 0);
+    struct test_node *node = test_node_new(3, NULL, 0);
+    struct node_rank *ranks = node_ranks_new(node, 0, 0, 0);
     find_far(ranks, 0, 2);
     assert_true(tt_is_far(&ranks[2].channel, 0));
     assert_false(tt_is_far(&ranks[0].channel, 1));
@@ -118,6 +171,7 @@ TEST(a_far_pair_sends_no_neighbours_data_through_memory)
     assert_true(tt_is_far(&ranks[2].channel, TT_ALL_OTHERS));
     assert_false(tt_is_far(&ranks[0].channel, TT_ALL_OTHERS));
     node_ranks_free(ranks);
+    test_node_free(node);
 }
 
 int main(void)
@@ -126,6 +180,9 @@ int main(void)
         cmocka_unit_test(many_small_calls_on_few_ranks),
         cmocka_unit_test(large_calls_on_few_ranks),
         cmocka_unit_test(nodes_whose_tree_has_several_levels),
+        cmocka_unit_test(large_calls_on_a_tree),
+        cmocka_unit_test(channels_that_compete_for_little_bulk_memory_all_finish),
+        cmocka_unit_test(a_freed_channel_leaves_its_memory_to_the_next),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
         cmocka_unit_test(a_far_pair_sends_no_neighbours_data_through_memory),
     };

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct tt_cuda tt_cuda;
 struct tt_cuda_lookout tt_cuda_lookout;
@@ -71,6 +72,20 @@ bool tt_cuda_is_loaded(void)
     return tt_cuda_lookout.has_seen_driver;
 }
 
+static bool has_device;
+
+static void look_for_device(void)
+{
+    has_device = access("/dev/nvidiactl", F_OK) == 0;
+}
+
+bool tt_cuda_may_come(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, look_for_device);
+    return has_device;
+}
+
 const char *tt_cuda_error_text(int result)
 {
     const char *text = NULL;
@@ -131,7 +146,8 @@ struct tt_allocation tt_gpu_allocation_at(const void *address)
     if (tt_is_surely_host(address))
         return none;
     if (!tt_cuda_is_loaded()) {
-        atomic_store_explicit(tt_cuda_memo_of(address), address, memory_order_relaxed);
+        if (!tt_cuda_may_come())
+            atomic_store_explicit(tt_cuda_memo_of(address), address, memory_order_relaxed);
         return none;
     }
     struct tt_allocation found = tt_allocation_at(address);

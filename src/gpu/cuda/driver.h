@@ -127,9 +127,11 @@ struct tt_allocation {
 
 struct tt_allocation tt_allocation_at(const void *address);
 
-/* Asking the loader costs a sixth of a small allreduce, so an address that was given while there
- * was no driver is trusted again. Any other address, and the helper thread, notice the driver,
- * which takes far longer to start than the helper rests. */
+/* Returns whether this machine has a GPU, for which the process may yet load the driver. */
+bool tt_cuda_may_come(void);
+
+/* Asking the loader costs a sixth of a small allreduce. So on a machine without a GPU, an address
+ * that was given while there was no driver is trusted again. */
 extern struct tt_cuda_lookout {
     atomic_bool has_seen_driver;
     _Atomic(const void *) host_addresses[256];

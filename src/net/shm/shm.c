@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "mem/handoff.h"
 #include "net/net.h"
 
 enum {
@@ -29,6 +31,9 @@ struct inbox {
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t emptied;
     /* The cell that this rank is filling in another's inbox, in case it dies there; or 0. */
     _Alignas(TT_FALSE_SHARING) _Atomic uint64_t filling;
+    /* Whoever clears `is_dozing` rings the doorbell, so the owner is rung once each time. */
+    _Alignas(TT_FALSE_SHARING) atomic_bool is_dozing;
+    struct tt_handoff_address doorbell;
     struct cell cells[CELLS];
 };
 
@@ -43,6 +48,7 @@ struct shm {
     struct inbox *inboxes;
     struct inbox *own;
     int arena;
+    int doorbell;
     void *lock_page;
     int rank;
     int count;
@@ -187,22 +193,48 @@ static void check_liveness(struct tt_transport *self, int peer)
     tt_net_give_up(self->net, peer, true);
 }
 
+static int doze(struct tt_transport *self)
+{
+    struct shm *shm = from_base(self);
+    char ring = 0;
+    recv(shm->doorbell, &ring, sizeof ring, 0);
+    atomic_exchange(&shm->own->is_dozing, true);
+    return shm->doorbell;
+}
+
+static void wake(struct tt_transport *self, int peer)
+{
+    struct shm *shm = from_base(self);
+    struct inbox *inbox = &shm->inboxes[find_neighbour(shm, peer) - shm->neighbours];
+    if (atomic_exchange(&inbox->is_dozing, false))
+        tt_handoff_ring(shm->doorbell, &inbox->doorbell);
+}
+
 static void close_shm(struct tt_transport *self)
 {
     struct shm *shm = from_base(self);
     tt_extent_unmap(&shm->extent, shm->count);
     if (shm->lock_page)
         munmap(shm->lock_page, 1);
+    if (shm->doorbell >= 0)
+        close(shm->doorbell);
     free(shm);
 }
 
-size_t tt_shm_bytes(int local_ranks)
+static tutti_status move_in(struct shm *shm, struct tt_arena *arena)
 {
-    return (size_t)local_ranks * sizeof(struct inbox);
+    size_t bytes = (size_t)shm->count * sizeof(struct inbox);
+    uint64_t offset = tt_arena_reserve_once(arena, &arena->header->inboxes, bytes);
+    TT_TRY(tt_extent_map(arena, offset, bytes, &shm->extent));
+    shm->inboxes = (void *)shm->extent.data;
+    shm->own = &shm->inboxes[find_neighbour(shm, shm->rank) - shm->neighbours];
+    shm->arena = arena->fd;
+    TT_TRY(tt_handoff_open(&shm->doorbell, &shm->own->doorbell));
+    return take_liveness_lock(shm);
 }
 
-tutti_status tt_shm_open(const struct tt_transport_context *context, const struct tt_arena *arena,
-                         uint64_t offset, struct tt_transport **transport)
+tutti_status tt_shm_open(const struct tt_transport_context *context, struct tt_arena *arena,
+                         struct tt_transport **transport)
 {
     static const struct tt_transport_ops ops = {
         .id = TT_TRANSPORT_SHM,
@@ -212,6 +244,8 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
         .close = close_shm,
         .do_housekeeping = skip_orphan,
         .check_liveness = check_liveness,
+        .doze = doze,
+        .wake = wake,
     };
     const struct tt_boot *boot = context->boot;
     int count = context->directory->neighbours;
@@ -224,14 +258,11 @@ tutti_status tt_shm_open(const struct tt_transport_context *context, const struc
         if (tt_is_neighbour(context->directory, rank))
             shm->neighbours[shm->count++].rank = rank;
 
-    tutti_status status = tt_extent_map(arena, offset, tt_shm_bytes(count), &shm->extent);
-    if (status != TUTTI_OK) {
-        free(shm);
-        return status;
-    }
-    shm->inboxes = (void *)shm->extent.data;
-    shm->own = &shm->inboxes[find_neighbour(shm, boot->rank) - shm->neighbours];
-    shm->arena = arena->fd;
-    *transport = &shm->base;
-    return take_liveness_lock(shm);
+    shm->doorbell = -1;
+    tutti_status status = move_in(shm, arena);
+    if (status == TUTTI_OK)
+        *transport = &shm->base;
+    else
+        close_shm(&shm->base);
+    return status;
 }

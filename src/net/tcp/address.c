@@ -106,34 +106,32 @@ static tutti_status find_own(struct tt_address_book *book)
     return status;
 }
 
-/* The records of a round have one size, so the ranks first find out the longest. */
-static tutti_status agree_on_length(struct tt_address_book *book)
+int tt_count_addresses(const struct tt_tcp_settings *settings)
 {
-    struct tt_boot *boot = book->directory->boot;
-    uint8_t count = (uint8_t)book->own_count;
-    int round = 0;
-    TT_TRY(tt_boot_publish(boot, &count, sizeof count, &round));
-    for (int rank = 0; rank < boot->size; rank++) {
-        TT_TRY(tt_boot_fetch(boot, round, rank, &count, sizeof count));
-        book->per_rank = tt_max_int(book->per_rank, count);
-    }
-    tt_boot_forget(boot, round);
-    return TUTTI_OK;
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) != 0)
+        return TT_MOST_ADDRESSES;
+    int count = 0;
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+        count += may_reach_host(at, settings);
+    freeifaddrs(interfaces);
+    return tt_min_int(count, TT_MOST_ADDRESSES);
 }
 
 tutti_status tt_address_book_open(struct tt_address_book *book)
 {
-    struct tt_boot *boot = book->directory->boot;
-    if (book->is_open || book->directory->has_one_loopback)
-        return TUTTI_OK;
-    TT_TRY(tt_boot_agree(boot, find_own(book)));
-    TT_TRY(agree_on_length(book));
+    return book->own_count > 0 || book->directory->has_one_loopback ? TUTTI_OK : find_own(book);
+}
+
+/* The records of a round have one size, so each has room for the longest list. */
+void tt_address_book_post(struct tt_address_book *book)
+{
+    const struct tt_directory *directory = book->directory;
     struct tt_address record[TT_MOST_ADDRESSES] = {0};
     for (int i = 0; i < book->own_count; i++)
         record[i] = book->own[i].address;
-    TT_TRY(tt_boot_publish(boot, record, (size_t)book->per_rank * sizeof *record, &book->round));
-    book->is_open = true;
-    return TUTTI_OK;
+    book->per_rank = directory->has_one_loopback ? 0 : directory->most_addresses;
+    book->field = tt_boot_post(directory->boot, record, (size_t)book->per_rank * sizeof *record);
 }
 
 void tt_address_book_close(struct tt_address_book *book)

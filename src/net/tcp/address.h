@@ -42,18 +42,22 @@ struct tt_routes {
 struct tt_address_book {
     const struct tt_directory *directory;
     const struct tt_tcp_settings *settings;
-    bool is_open;
-    int round;    /* of the bootstrap, with the ranks' addresses */
-    int per_rank; /* places in each record of that round */
+    struct tt_field field; /* the ranks' addresses */
+    int per_rank;          /* places in it */
     int own_count;
     struct tt_own_address *own; /* the fastest first */
     bool has_proven;
     struct tt_route proven;
 };
 
-/* All ranks call this together, unless the book is open already. Its directory and settings must be
- * set, and it must be closed even after a failure. */
+/* Returns how many addresses this host would publish. */
+int tt_count_addresses(const struct tt_tcp_settings *settings);
+
+/* Finds this host's addresses, if they are needed and not known yet. The book's directory and
+ * settings must be set, and it must be closed even after a failure. */
 tutti_status tt_address_book_open(struct tt_address_book *book);
+/* Posts them for the next round. The book need not be open. */
+void tt_address_book_post(struct tt_address_book *book);
 void tt_address_book_close(struct tt_address_book *book);
 
 /* Lists the routes to a rank, and fails if there is none. The caller frees the list even then. */

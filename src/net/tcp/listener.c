@@ -60,16 +60,16 @@ static tutti_status start_listening(struct tt_listener *listener, uint16_t *port
         settings->first_port, settings->last_port);
 }
 
-tutti_status tt_listener_open(struct tt_listener *listener, struct tt_address_book *book,
-                              int64_t patience)
+tutti_status tt_listener_open(struct tt_listener *listener, struct tt_address_book *book)
 {
-    struct tt_boot *boot = book->directory->boot;
-    uint16_t port = 0;
     *listener = (struct tt_listener){book, .fd = -1};
     TT_TRY(tt_address_book_open(book));
-    TT_TRY(tt_boot_agree(boot, start_listening(listener, &port)));
-    TT_TRY(tt_boot_publish(boot, &port, sizeof port, &listener->round));
-    return tt_boot_agree(boot, tt_check_reach(listener, patience));
+    return start_listening(listener, &listener->port);
+}
+
+void tt_listener_post(struct tt_boot *boot, struct tt_listener *listener)
+{
+    listener->ports = tt_boot_post(boot, &listener->port, sizeof listener->port);
 }
 
 void tt_listener_close(struct tt_listener *listener)
@@ -82,7 +82,6 @@ void tt_listener_close(struct tt_listener *listener)
 tutti_status tt_listener_find(const struct tt_listener *listener, int rank, uint16_t *port,
                               struct tt_routes *routes)
 {
-    TT_TRY(tt_routes_find(listener->book, rank, routes));
-    return tt_boot_fetch(listener->book->directory->boot, listener->round, rank, port,
-                         sizeof *port);
+    *port = *(const uint16_t *)tt_boot_read(listener->book->directory->boot, listener->ports, rank);
+    return tt_routes_find(listener->book, rank, routes);
 }

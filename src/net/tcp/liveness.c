@@ -152,14 +152,15 @@ void tt_liveness_answer(const struct tt_listener *listener)
 tutti_status tt_liveness_open(struct tt_listener *listener, struct tt_address_book *book)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    tutti_status status = tt_listener_open(listener, book, FIRST_CALL_LIMIT);
-    if (status != TUTTI_OK) {
-        tt_listener_close(listener);
-        return status;
-    }
+    TT_TRY(tt_listener_open(listener, book));
     pthread_once(&once, watch_for_forks);
     latest_listener = listener->fd;
     return TUTTI_OK;
+}
+
+tutti_status tt_liveness_prove(const struct tt_listener *listener)
+{
+    return tt_check_reach(listener, FIRST_CALL_LIMIT);
 }
 
 void tt_liveness_close(struct tt_listener *listener)

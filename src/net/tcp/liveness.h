@@ -34,8 +34,9 @@ struct tt_probe {
     int64_t dialled;
 };
 
-/* All ranks call this together. If a firewall would make probes lie, no rank gets a listener. */
 tutti_status tt_liveness_open(struct tt_listener *listener, struct tt_address_book *book);
+/* Fails if a firewall would make probes lie. No rank may keep its listener then. */
+tutti_status tt_liveness_prove(const struct tt_listener *listener);
 void tt_liveness_close(struct tt_listener *listener);
 /* Shows callers that this process runs. */
 void tt_liveness_answer(const struct tt_listener *listener);

@@ -125,7 +125,7 @@ static tutti_status call(const struct tt_listener *listener, int rank, int64_t p
     if (status == TUTTI_OK)
         return TUTTI_OK;
     return TT_FAIL(status, "TCP does not reach rank %d (%s): %s", rank,
-                   tt_directory_host(listener->book->directory, rank).name, tutti_last_error());
+                   tt_directory_host(listener->book->directory, rank)->name, tutti_last_error());
 }
 
 static int by_node(const void *left, const void *right, void *nodes)

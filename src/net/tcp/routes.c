@@ -143,14 +143,8 @@ tutti_status tt_routes_rank(const struct tt_address_book *book, const struct tt_
 static tutti_status find_to_other_host(const struct tt_address_book *book, int rank,
                                        struct tt_routes *routes)
 {
-    size_t bytes = (size_t)book->per_rank * sizeof(struct tt_address);
-    struct tt_address *theirs = malloc(bytes);
-    if (!theirs)
-        return TT_NO_MEMORY("a peer's addresses");
-    tutti_status status = tt_boot_fetch(book->directory->boot, book->round, rank, theirs, bytes);
-    if (status == TUTTI_OK)
-        status = tt_routes_rank(book, theirs, book->per_rank, routes);
-    free(theirs);
+    const struct tt_address *theirs = tt_boot_read(book->directory->boot, book->field, rank);
+    tutti_status status = tt_routes_rank(book, theirs, book->per_rank, routes);
     if (status == TUTTI_OK && routes->count == 0)
         return TT_FAIL(TUTTI_ERR_TRANSPORT, "each of its addresses is also this host's, or is "
                                             "link-local while this host has no such link");

@@ -185,22 +185,18 @@ static tutti_status create(const struct tt_transport_context *context, struct tt
 
 static tutti_status start_listening(struct tt_tcp *tcp)
 {
-    double timeout = tcp->context.settings->timeout;
-    double seconds = timeout > 0 && timeout < LONGEST_FIRST_CALL ? timeout : LONGEST_FIRST_CALL;
-    TT_TRY(
-        tt_listener_open(&tcp->listener, tcp->context.addresses, (int64_t)(seconds * TT_SECOND)));
+    TT_TRY(tt_listener_open(&tcp->listener, tcp->context.addresses));
     struct epoll_event callers = {.events = EPOLLIN, .data.ptr = NULL};
-    tutti_status status = TUTTI_OK;
     if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->listener.fd, &callers) != 0)
-        status = TT_FAIL(TUTTI_ERR_RESOURCE, "epoll: %s", tt_errno_text(errno));
-    return tt_boot_agree(tcp->context.boot, status);
+        return TT_FAIL(TUTTI_ERR_RESOURCE, "epoll: %s", tt_errno_text(errno));
+    return TUTTI_OK;
 }
 
 tutti_status tt_tcp_open(const struct tt_transport_context *context,
                          struct tt_transport **transport)
 {
     struct tt_tcp *tcp = NULL;
-    tutti_status status = tt_boot_agree(context->boot, create(context, &tcp));
+    tutti_status status = create(context, &tcp);
     if (!tcp)
         return status;
     if (status == TUTTI_OK)
@@ -210,4 +206,18 @@ tutti_status tt_tcp_open(const struct tt_transport_context *context,
     else
         close_tcp(&tcp->base);
     return status;
+}
+
+void tt_tcp_post(struct tt_boot *boot, struct tt_transport *transport)
+{
+    struct tt_listener none = {.fd = -1};
+    tt_listener_post(boot, transport ? &from_base(transport)->listener : &none);
+}
+
+tutti_status tt_tcp_prove(struct tt_transport *transport)
+{
+    const struct tt_tcp *tcp = from_base(transport);
+    double timeout = tcp->context.settings->timeout;
+    double seconds = timeout > 0 && timeout < LONGEST_FIRST_CALL ? timeout : LONGEST_FIRST_CALL;
+    return tt_check_reach(&tcp->listener, (int64_t)(seconds * TT_SECOND));
 }

@@ -12,18 +12,13 @@
 #define LONGEST_GREETING 20.0 /* seconds */
 /* A rank answers probes for this much longer, in case a neighbour's last datagram was lost. */
 #define LINGER (100 * TT_MILLISECOND)
-
-/* Ranks publish which ports they like best, so that those who like the same ones can take turns. */
-struct preference {
-    uint64_t equals;
-    uint64_t distance;
-};
+/* Taking turns only spreads the load, so a rank waits no longer for its neighbours' preferences. */
+#define LONGEST_WAIT_FOR_TURN (2 * TT_SECOND)
 
 struct opener {
     struct tt_verbs *verbs;
     struct tt_ports ports;
     struct tt_nic_choice choice;
-    struct tt_verbs_address address;
 };
 
 static tutti_status look_around(struct opener *opener)
@@ -37,7 +32,7 @@ static tutti_status look_around(struct opener *opener)
     bool serves_gpu = context->settings->gpu.uses_rdma && tt_gpu_current_bus_id(gpu);
     /* hwloc takes milliseconds to load, so it is asked only if its answer can matter. */
     if (opener->choice.count > 1 || context->directory->neighbours > 1)
-        tt_nics_measure_here(nics, serves_gpu ? gpu : NULL);
+        tt_nics_measure_here(nics, context->boot->arena, serves_gpu ? gpu : NULL);
     verbs->contacts = calloc((size_t)context->boot->size, sizeof *verbs->contacts);
     verbs->nic_distances = calloc((size_t)context->boot->size, sizeof *verbs->nic_distances);
     if (!verbs->contacts || !verbs->nic_distances)
@@ -45,21 +40,23 @@ static tutti_status look_around(struct opener *opener)
     return tt_nics_choose(nics, 0, TT_MAX_RAILS, &opener->choice);
 }
 
-static tutti_status take_turn(struct opener *opener, int round)
+/* Counts the node's earlier ranks that like the same ports best, so that each starts at another. */
+static int find_turn(const struct opener *opener)
 {
-    struct tt_verbs *verbs = opener->verbs;
-    const struct tt_transport_context *context = &verbs->context;
+    const struct tt_transport_context *context = &opener->verbs->context;
+    int own = context->directory->local_rank;
+    if (!context->boot->arena || own >= TT_MOST_PLACED)
+        return own;
+    _Atomic uint64_t *preferences = context->boot->arena->header->port_preferences;
+    preferences[own] = opener->choice.equals | 1;
+    int64_t deadline = tt_now() + (opener->choice.count > 1 ? LONGEST_WAIT_FOR_TURN : 0);
     int turn = 0;
-    for (int rank = 0; rank < context->boot->size; rank++) {
-        struct preference theirs;
-        TT_TRY(tt_boot_fetch(context->boot, round, rank, &theirs, sizeof theirs));
-        verbs->nic_distances[rank] = (uint16_t)theirs.distance;
-        turn += rank < context->boot->rank && tt_is_neighbour(context->directory, rank) &&
-                theirs.equals == opener->choice.equals;
+    for (int local = 0; local < own; local++) {
+        while (preferences[local] == 0 && tt_now() < deadline)
+            usleep(500);
+        turn += preferences[local] == preferences[own];
     }
-    verbs->base.nic_distances = verbs->nic_distances;
-    return tt_nics_choose(&opener->ports.nics, turn, context->settings->verbs.rails,
-                          &opener->choice);
+    return turn;
 }
 
 static tutti_status watch(const struct tt_verbs *verbs, int fd)
@@ -89,7 +86,7 @@ static tutti_status open_rail(struct opener *opener, int chosen)
         tt_rail_close(rail);
         return status;
     }
-    opener->address.rails[verbs->rail_count++] = rail->address;
+    verbs->address.rails[verbs->rail_count++] = rail->address;
     verbs->near_count += !is_spare;
     return TUTTI_OK;
 }
@@ -106,11 +103,14 @@ static tutti_status open_rails(struct opener *opener)
         status = open_rail(opener, i);
     if (verbs->rail_count == 0)
         return status;
-    opener->address.rail_count = (uint8_t)verbs->rail_count;
-    opener->address.near_count = (uint8_t)verbs->near_count;
+    const struct tt_nic *first = &verbs->rails->nic;
+    verbs->base.nic =
+        (uint16_t)(tt_hash(TT_HASH_SEED, first->device, strlen(first->device)) + first->number);
+    verbs->address.rail_count = (uint8_t)verbs->rail_count;
+    verbs->address.near_count = (uint8_t)verbs->near_count;
     tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank,
                      verbs->context.heap);
-    tt_one_sided_open(verbs, &opener->address.counters);
+    tt_one_sided_open(verbs, &verbs->address.counters);
     return verbs->cm_events ? watch(verbs, verbs->cm_events->fd) : TUTTI_OK;
 }
 
@@ -141,7 +141,7 @@ static tutti_status blame_silence(const struct tt_remote *remote, double seconds
     return TT_FAIL(
         TUTTI_ERR_TRANSPORT,
         "rank %d (%s) has not answered within %g s, so the two ports may not be connected:%s",
-        remote->rank, tt_directory_host(remote->verbs->context.directory, remote->rank).name,
+        remote->rank, tt_directory_host(remote->verbs->context.directory, remote->rank)->name,
         seconds, paths);
 }
 
@@ -197,17 +197,12 @@ static tutti_status greet_neighbours(struct tt_verbs *verbs)
 static tutti_status start(struct opener *opener)
 {
     struct tt_verbs *verbs = opener->verbs;
-    struct tt_boot *boot = verbs->context.boot;
-    TT_TRY(tt_boot_agree(boot, look_around(opener)));
-    struct preference mine = {opener->choice.equals,
-                              opener->ports.nics.nics[opener->choice.indexes[0]].distance};
-    int round = 0;
-    TT_TRY(tt_boot_publish(boot, &mine, sizeof mine, &round));
-    tutti_status status = take_turn(opener, round);
-    tt_boot_forget(boot, round);
-    TT_TRY(tt_boot_agree(boot, status == TUTTI_OK ? open_rails(opener) : status));
-    TT_TRY(tt_boot_publish(boot, &opener->address, sizeof opener->address, &verbs->round));
-    return tt_boot_agree(boot, greet_neighbours(verbs));
+    struct tt_nics *nics = &opener->ports.nics;
+    TT_TRY(look_around(opener));
+    verbs->address.distance = nics->nics[opener->choice.indexes[0]].distance;
+    TT_TRY(tt_nics_choose(nics, find_turn(opener), verbs->context.settings->verbs.rails,
+                          &opener->choice));
+    return open_rails(opener);
 }
 
 tutti_status tt_verbs_open(const struct tt_transport_context *context,
@@ -218,7 +213,7 @@ tutti_status tt_verbs_open(const struct tt_transport_context *context,
     if (!verbs || !opener) {
         free(verbs);
         free(opener);
-        return tt_boot_agree(context->boot, TT_NO_MEMORY("the verbs transport"));
+        return TT_NO_MEMORY("the verbs transport");
     }
     verbs->base.ops = &tt_verbs_ops;
     verbs->context = *context;
@@ -233,8 +228,30 @@ tutti_status tt_verbs_open(const struct tt_transport_context *context,
         tt_verbs_ops.close(&verbs->base);
         return status;
     }
-    /* Until now a failure was the transport's own, and another may yet take its place. */
-    verbs->base.net = context->net;
     *transport = &verbs->base;
+    return TUTTI_OK;
+}
+
+void tt_verbs_post(struct tt_boot *boot, struct tt_transport *transport)
+{
+    static const struct tt_verbs_address none;
+    struct tt_verbs *verbs = transport ? tt_verbs_of(transport) : NULL;
+    struct tt_field field = tt_boot_post(boot, verbs ? &verbs->address : &none, sizeof none);
+    if (verbs)
+        verbs->addresses = field;
+}
+
+tutti_status tt_verbs_prove(struct tt_transport *transport)
+{
+    struct tt_verbs *verbs = tt_verbs_of(transport);
+    const struct tt_boot *boot = verbs->context.boot;
+    for (int rank = 0; rank < boot->size; rank++) {
+        const struct tt_verbs_address *theirs = tt_boot_read(boot, verbs->addresses, rank);
+        verbs->nic_distances[rank] = theirs->distance;
+    }
+    transport->nic_distances = verbs->nic_distances;
+    TT_TRY(greet_neighbours(verbs));
+    /* Until now a failure was the transport's own, and another may yet take its place. */
+    transport->net = verbs->context.net;
     return TUTTI_OK;
 }

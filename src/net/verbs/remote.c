@@ -46,8 +46,8 @@ void tt_remotes_destroy(struct tt_verbs *verbs)
 static tutti_status meet(struct tt_remote *remote)
 {
     const struct tt_verbs *verbs = remote->verbs;
-    TT_TRY(tt_boot_fetch(verbs->context.boot, verbs->round, remote->rank, &remote->address,
-                         sizeof remote->address));
+    memcpy(&remote->address, tt_boot_read(verbs->context.boot, verbs->addresses, remote->rank),
+           sizeof remote->address);
     return tt_paths_plan(remote);
 }
 

@@ -74,7 +74,7 @@ static void confirm_recovery(struct tt_remote *remote)
         has_left_rail |= remote->paths[i].is_broken;
     tt_set_error("%s to rank %d (%s), after %s",
                  has_left_rail ? "going on over other rails" : "connected again", remote->rank,
-                 tt_directory_host(verbs->context.directory, remote->rank).name, remote->warning);
+                 tt_directory_host(verbs->context.directory, remote->rank)->name, remote->warning);
     tt_stream_warn(verbs->base.net);
     free(remote->warning);
     remote->warning = NULL;

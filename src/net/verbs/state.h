@@ -30,6 +30,7 @@ enum {
 struct tt_verbs_address {
     uint8_t rail_count;
     uint8_t near_count;
+    uint16_t distance; /* to its nearest port */
     struct tt_window_key counters;
     struct tt_rail_address rails[TT_MAX_RAILS];
 };
@@ -187,7 +188,8 @@ struct tt_verbs {
     int rail_count;
     int near_count;
     struct tt_rail rails[TT_MAX_RAILS];
-    int round; /* of the bootstrap, with the ranks' addresses */
+    struct tt_verbs_address address;
+    struct tt_field addresses;
     int epoll;
     struct rdma_event_channel *cm_events;
     unsigned polls;
