@@ -84,7 +84,7 @@ static tutti_status hand_out_arena(const struct meeting *meeting)
         const struct tt_greeting *theirs = tt_boot_read(boot, meeting->rendezvous->greetings, rank);
         if (theirs->node == meeting->mine.node && rank != boot->rank &&
             tt_handoff_is_open(&theirs->mailbox))
-            TT_TRY(tt_handoff_send(&theirs->mailbox, meeting->secret, meeting->arena->fd));
+            TT_TRY(tt_handoff_send(&theirs->mailbox, meeting->secret, boot->arena->fd));
     }
     return TUTTI_OK;
 }

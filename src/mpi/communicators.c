@@ -209,8 +209,9 @@ static uint64_t next_family(struct tt_shadow *parent)
 {
     if (!parent)
         return 0;
-    uint64_t parts[] = {parent->name, parent->children++};
-    return tt_hash(TT_HASH_SEED, parts, sizeof parts);
+    parent->children++;
+    uint64_t hash = tt_hash(TT_HASH_SEED, &parent->name, sizeof parent->name);
+    return tt_hash(hash, &parent->children, sizeof parent->children);
 }
 
 static int adopt_copy(MPI_Comm comm, const struct tt_shadow *parent, uint64_t family)

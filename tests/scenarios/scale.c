@@ -111,7 +111,8 @@ static void die(int unused)
 /* The top of the tree and a third of the other ranks die, each at some time during the shrinks. */
 void many_die_while_shrinking(tutti_comm *world)
 {
-    uint64_t random = getenv("SEED") ? strtoull(getenv("SEED"), NULL, 10) : 1;
+    const char *seed = getenv("SEED");
+    uint64_t random = seed ? strtoull(seed, NULL, 10) : 1;
     int living = 0;
     bool is_doomed = false;
     struct itimerval fuse = {{0, 0}, {0, 0}};
