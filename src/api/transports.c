@@ -81,6 +81,7 @@ static void find_places(const struct tt_job *job, struct tt_arena_header *header
     if (job->directory.neighbours <= TT_NODE_FAN_IN || job->directory.neighbours > TT_MOST_PLACED ||
         tt_topology_load(NULL, false, &topology) != TUTTI_OK)
         return;
+    tt_list_numa_nodes(topology, header->numa_nodes);
     header->placed = 0;
     for (int rank = 0; rank < job->boot->size; rank++) {
         if (!tt_is_neighbour(&job->directory, rank))

@@ -17,6 +17,11 @@ static inline bool tt_places_meet(uint32_t a, uint32_t b, int level)
     return a >> level * TT_PLACE_BITS == b >> level * TT_PLACE_BITS;
 }
 
+static inline uint16_t tt_place_numa_node(uint32_t place)
+{
+    return (uint16_t)(place >> TT_PLACE_BITS) % (1U << TT_PLACE_BITS);
+}
+
 static inline uint16_t tt_place_socket(uint32_t place)
 {
     return (uint16_t)(place >> (TT_PLACE_LEVELS - 1) * TT_PLACE_BITS);

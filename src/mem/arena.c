@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 size_t tt_whole_pages(size_t bytes)
@@ -15,6 +17,28 @@ size_t tt_whole_pages(size_t bytes)
 static tutti_status fail_call(const char *call)
 {
     return TT_FAIL(TUTTI_ERR_RESOURCE, "no shared memory: %s: %s", call, tt_errno_text(errno));
+}
+
+/* The policy stays with the file. Set on a lasting mapping, it would split that into many. */
+void tt_arena_place_pages(const struct tt_arena *arena, uint64_t offset, size_t bytes,
+                          uint32_t place)
+{
+    enum {
+        MOST_NODES = 1024,
+        WORD_BITS = 8 * sizeof(unsigned long),
+    };
+    unsigned long mask[MOST_NODES / WORD_BITS] = {0};
+    int node = arena->header->numa_nodes[tt_place_numa_node(place)] - 1;
+    if (arena->header->numa_nodes[1] == 0 || node >= MOST_NODES)
+        return;
+    void *pages = mmap(NULL, bytes, PROT_READ, MAP_SHARED, arena->fd, (off_t)offset);
+    if (pages == MAP_FAILED)
+        return;
+    if (node >= 0)
+        mask[node / WORD_BITS] = 1UL << node % WORD_BITS;
+    syscall(SYS_mbind, pages, bytes, node < 0 ? MPOL_LOCAL : MPOL_PREFERRED, mask, MOST_NODES + 1UL,
+            0U);
+    munmap(pages, bytes);
 }
 
 tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes)

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/fork.h"
+#include "base/place.h"
 
 enum {
     TT_MOST_PLACED = 2000, /* ranks of a node */
@@ -36,6 +37,8 @@ struct tt_arena_header {
         int32_t rank;
         uint32_t place;
     } places[TT_MOST_PLACED];
+    /* By a place's NUMA field: one more than the kernel's number for that node, or 0. */
+    uint16_t numa_nodes[1 << TT_PLACE_BITS];
     /* Which RDMA ports each rank likes best, or 0 until it has said. */
     _Atomic uint64_t port_preferences[TT_MOST_PLACED];
 };
@@ -72,6 +75,10 @@ uint64_t tt_arena_reserve(struct tt_arena *arena, size_t bytes);
 uint64_t tt_arena_reserve_once(struct tt_arena *arena, _Atomic uint64_t *offset, size_t bytes);
 /* Returns whole pages to the system. They read as zeros afterwards. */
 void tt_arena_drop_pages(const struct tt_arena *arena, uint64_t offset, size_t bytes);
+/* Has untouched pages come from the NUMA node of `place`, whichever rank touches them first. It
+ * does nothing on a machine whose nodes are not known. */
+void tt_arena_place_pages(const struct tt_arena *arena, uint64_t offset, size_t bytes,
+                          uint32_t place);
 /* Makes the file at least `bytes` long. Unlike ftruncate, it cannot undo another rank's growth. */
 tutti_status tt_arena_grow(const struct tt_arena *arena, uint64_t bytes);
 

@@ -65,7 +65,8 @@ tutti_status tt_channel_open(struct tt_channel *channel, uint64_t name, const ui
         channel->room.key = tt_hash(channel->room.key, &numa_node, sizeof numa_node);
     }
     char *memory = NULL;
-    TT_TRY(tt_shm_pool_take_room(pool, name, channel->size, &channel->room, &memory));
+    struct tt_room_users users = {channel->size, places, TT_SLOTS * sizeof(struct tt_slot)};
+    TT_TRY(tt_shm_pool_take_room(pool, name, users, &channel->room, &memory));
     channel->header = (void *)memory;
     channel->cpus = (void *)(channel->header + 1);
     channel->distances = (void *)(channel->cpus + ranks);

@@ -113,7 +113,6 @@ static int find_free(const struct tt_shm_pool_header *header, const struct tt_ro
     return found;
 }
 
-/* Whoever touches the room next decides on which NUMA node each of its pages lies. */
 static void drop_pages(struct tt_shm_pool *pool, struct tt_room *room)
 {
     if (room->key != 0)
@@ -121,7 +120,22 @@ static void drop_pages(struct tt_shm_pool *pool, struct tt_room *room)
     room->key = 0;
 }
 
-static struct tt_room find_room(struct tt_shm_pool *pool, const struct tt_room *wanted)
+/* A reader may poll a slot before its owner has come, so the first touch must not decide. */
+static void place_parts(const struct tt_shm_pool *pool, const struct tt_room *room,
+                        struct tt_room_users users)
+{
+    uint64_t offset = room->offset + room->bytes - (size_t)users.count * users.bytes_each;
+    for (int first = 0, end = 1; first < users.count; first = end++) {
+        while (end < users.count && tt_places_meet(users.places[first], users.places[end], 1))
+            end++;
+        size_t bytes = (size_t)(end - first) * users.bytes_each;
+        tt_arena_place_pages(pool->arena, offset, bytes, users.places[first]);
+        offset += bytes;
+    }
+}
+
+static struct tt_room find_room(struct tt_shm_pool *pool, const struct tt_room *wanted,
+                                struct tt_room_users users)
 {
     struct tt_shm_pool_header *header = pool->header;
     int at = find_free(header, wanted);
@@ -130,13 +144,15 @@ static struct tt_room find_room(struct tt_shm_pool *pool, const struct tt_room *
         header->free_count--;
         header->free[at] = header->free[header->free_count];
     }
-    if (room.key != wanted->key)
+    if (room.key != wanted->key) {
         drop_pages(pool, &room);
+        place_parts(pool, &room, users);
+    }
     room.key = wanted->key;
     return room;
 }
 
-static tutti_status take_named(struct tt_shm_pool *pool, uint64_t name, int users,
+static tutti_status take_named(struct tt_shm_pool *pool, uint64_t name, struct tt_room_users users,
                                struct tt_room *room)
 {
     struct tt_shm_pool_header *header = pool->header;
@@ -149,7 +165,7 @@ static tutti_status take_named(struct tt_shm_pool *pool, uint64_t name, int user
                        MOST_NAMED);
     struct named_room *entry = &header->named[at];
     if (at == header->named_count) {
-        *entry = (struct named_room){name, users, find_room(pool, room)};
+        *entry = (struct named_room){name, users.count, find_room(pool, room, users)};
         header->named_count++;
     }
     if (entry->room.bytes != room->bytes)
@@ -185,8 +201,8 @@ static tutti_status map_segment(struct tt_shm_pool *pool, const struct tt_room *
     return TUTTI_OK;
 }
 
-tutti_status tt_shm_pool_take_room(struct tt_shm_pool *pool, uint64_t name, int users,
-                                   struct tt_room *room, char **memory)
+tutti_status tt_shm_pool_take_room(struct tt_shm_pool *pool, uint64_t name,
+                                   struct tt_room_users users, struct tt_room *room, char **memory)
 {
     room->key |= 1; /* A key of 0 stands for a room that has no pages. */
     tt_arena_lock(pool->arena);

@@ -40,6 +40,13 @@ struct tt_room {
     uint64_t first_step;
 };
 
+/* Who will use a room. It ends with a part for each of them, which lies on that one's NUMA node. */
+struct tt_room_users {
+    int count;
+    const uint32_t *places;
+    size_t bytes_each;
+};
+
 /* All the node's ranks open the one pool of their arena. It must be closed even if this fails, and
  * closing a zeroed one does nothing. */
 tutti_status tt_shm_pool_attach(struct tt_shm_pool *pool, struct tt_arena *arena, int ranks);
@@ -47,8 +54,8 @@ void tt_shm_pool_detach(struct tt_shm_pool *pool);
 
 /* Each of the `users` asks once under the same name, with the room's `bytes` and `key` set. All get
  * the same room, and none waits for another. */
-tutti_status tt_shm_pool_take_room(struct tt_shm_pool *pool, uint64_t name, int users,
-                                   struct tt_room *room, char **memory);
+tutti_status tt_shm_pool_take_room(struct tt_shm_pool *pool, uint64_t name,
+                                   struct tt_room_users users, struct tt_room *room, char **memory);
 /* The last of its users calls this. */
 void tt_shm_pool_return_room(struct tt_shm_pool *pool, struct tt_room room);
 

@@ -49,7 +49,7 @@ struct tt_slot {
 /* With this size the slots' first lines also fall into different sets of the L1. */
 _Static_assert(TT_SLOTS * sizeof(struct tt_slot) % 4096 == 0, "a rank's slots fill whole pages");
 
-/* A rank's slots follow each other, and fill whole pages that it is the first to touch. */
+/* A rank's slots follow each other, and fill whole pages of 4 KiB, which lie on its NUMA node. */
 static inline struct tt_slot *tt_slot_of(struct tt_slot *slots, int rank, uint64_t step)
 {
     return &slots[(size_t)rank * TT_SLOTS + step % TT_SLOTS];

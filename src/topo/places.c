@@ -18,3 +18,12 @@ uint32_t tt_place_of(hwloc_topology_t topology, unsigned first, unsigned last)
         place = place << TT_PLACE_BITS | field_of(topology, types[i], first, last);
     return place;
 }
+
+void tt_list_numa_nodes(hwloc_topology_t topology, uint16_t nodes[1 << TT_PLACE_BITS])
+{
+    int count = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_NUMANODE);
+    for (int i = 0; count > 1 && i < count && i + 1 < 1 << TT_PLACE_BITS; i++) {
+        hwloc_obj_t node = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, (unsigned)i);
+        nodes[i + 1] = (uint16_t)(node->os_index + 1);
+    }
+}

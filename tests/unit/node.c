@@ -1,4 +1,8 @@
 /* The node's patterns, with one thread playing all ranks in a seeded, unfair order. */
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "../support/node_program.h"
 #include "shm/pattern.h"
 #include "unit.h"
@@ -86,6 +90,33 @@ TEST(a_freed_channel_leaves_its_memory_to_the_next)
     for (int i = 0; i < 1000; i++)
         node_ranks_free(node_ranks_new(node, 0, 0, 0));
     assert_int_equal(node->arena.header->reserved, reserved);
+    test_node_free(node);
+}
+
+static int policy_of(const struct tt_slot *slot)
+{
+    int policy = -1;
+    if (syscall(SYS_get_mempolicy, &policy, NULL, 0UL, slot, (unsigned long)MPOL_F_ADDR) != 0)
+        skip();
+    return policy;
+}
+
+/* Every machine has a node 0. Ranks 2 and 3 are not bound within any. */
+TEST(slots_lie_on_their_owners_numa_node_whoever_touches_them)
+{
+    static const uint32_t places[] = {1 << TT_PLACE_BITS, 1 << TT_PLACE_BITS, 0, 0,
+                                      1 << TT_PLACE_BITS};
+    if (sysconf(_SC_PAGESIZE) != 4096)
+        skip();
+    struct test_node *node = test_node_new(LENGTH(places), places, 0);
+    node->arena.header->numa_nodes[1] = 1;
+    struct node_rank *ranks = node_ranks_new(node, 0, 0, 0);
+    for (int rank = 0; rank < node->size; rank++)
+        for (uint64_t step = 0; step < TT_SLOTS; step++)
+            assert_int_equal(policy_of(tt_channel_slot(&ranks->channel, rank, step)) ==
+                                 MPOL_PREFERRED,
+                             places[rank] != 0);
+    node_ranks_free(ranks);
     test_node_free(node);
 }
 
@@ -183,6 +214,7 @@ int main(void)
         cmocka_unit_test(large_calls_on_a_tree),
         cmocka_unit_test(channels_that_compete_for_little_bulk_memory_all_finish),
         cmocka_unit_test(a_freed_channel_leaves_its_memory_to_the_next),
+        cmocka_unit_test(slots_lie_on_their_owners_numa_node_whoever_touches_them),
         cmocka_unit_test(on_shared_cores_a_broadcast_needs_one_turn_of_each_rank),
         cmocka_unit_test(a_far_pair_sends_no_neighbours_data_through_memory),
     };
