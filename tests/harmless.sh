@@ -48,8 +48,11 @@ for mpi in openmpi mpich openmpi5; do
         under $mpi 3 TUTTI_LATE_AFTER=0.5 tutti-run "$demands" late_for_first_call
     check "$mpi: a small stack, short blocks, a forked child and MPI-IO" \
         under $mpi 3 tutti-run "$demands" small_stack short_blocks call_in_child shared_file
-    [ -n "$SANITIZERS" ] || check "$mpi: a limit on addresses" lines 1 'leaving a communicator .* ulimit -v' \
-        under $mpi 3 tutti-run "$demands" few_addresses
+    [ -n "$SANITIZERS" ] || check "$mpi: a limit on addresses" lines 1 '^tutti: allreduce served 80 passed-on 0 ' \
+        under $mpi 3 "${reported[@]}" "$demands" few_addresses
+    [ -n "$SANITIZERS" ] || [ $mpi = mpich ] ||
+        check "$mpi: more communicators than it has room for" lines 1 'leaving a communicator .* ulimit -v' \
+            under $mpi 3 prlimit --as=$((1 << 36)) tutti-run "$demands" too_few_addresses
     check "$mpi: the report counts what the host gets" \
         lines 4 ' (iallreduce served 0 passed-on 2|(alltoallw|neighbor_allgather) served 0 passed-on 1|allreduce_init served 0 passed-on 3) ' \
         under $mpi 2 "${reported[@]}" "$demands" calls_for_the_host

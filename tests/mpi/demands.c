@@ -120,7 +120,7 @@ static void call_in_child(void)
 
 /* The program makes more communicators than Tutti has addresses for, and then needs those itself.
  */
-static void few_addresses(void)
+static void use_under_limit(int communicators)
 {
     char pages[32] = "";
     FILE *file = fopen("/proc/self/statm", "r");
@@ -128,9 +128,20 @@ static void few_addresses(void)
     rlim_t in_use = strtoul(pages, NULL, 10) * (size_t)getpagesize();
     rlim_t limit = in_use + (1 << 30);
     EXPECT(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0, "%m");
-    for (int i = 0; i < 80; i++)
+    for (int i = 0; i < communicators; i++)
         expect_ranks(make_comm(i % 2), size);
     free(allocate(1 << 29));
+}
+
+static void few_addresses(void)
+{
+    use_under_limit(80);
+}
+
+/* Their shadows would take more than an eighth of the limit. MPICH cannot make so many. */
+static void too_few_addresses(void)
+{
+    use_under_limit(9000);
 }
 
 /* The report must show 2 iallreduce, 1 alltoallw, 1 neighbor_allgather and 3 allreduce_init. */
@@ -201,8 +212,8 @@ int main(int argc, char **argv)
     static const struct named_case cases[] = {
         CASE(count_ranks),   CASE(root_does_not_wait), CASE(late_for_first_call),
         CASE(short_blocks),  CASE(small_stack),        CASE(call_in_child),
-        CASE(few_addresses), CASE(calls_for_the_host), CASE(shared_file),
-        CASE(carry_on),
+        CASE(few_addresses), CASE(too_few_addresses),  CASE(calls_for_the_host),
+        CASE(shared_file),   CASE(carry_on),
     };
     return run_cases(argc, argv, cases, LENGTH(cases));
 }

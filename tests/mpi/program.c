@@ -125,16 +125,17 @@ static void threads(void)
     }
 }
 
+/* If a freed shadow's memory were not used again, these would take several new mappings. */
 static void shadows_come_and_go(void)
 {
-    MPI_Comm comm;
     int before = count_shared_mappings();
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    EXPECT(count_shared_mappings() == before, "none before its first use");
-    MPI_Barrier(comm);
-    EXPECT(count_shared_mappings() == before + 1, "one while it is used");
-    MPI_Comm_free(&comm);
-    EXPECT(count_shared_mappings() == before, "none once it is freed");
+    for (int i = 0; i < 400; i++) {
+        MPI_Comm comm;
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        MPI_Barrier(comm);
+        MPI_Comm_free(&comm);
+    }
+    EXPECT(count_shared_mappings() == before, "%d more", count_shared_mappings() - before);
 }
 
 static int handled;

@@ -220,7 +220,7 @@ static char *buffer_for(struct node_rank *rank, size_t bytes, int in_heap_of_8)
     if (random_below(&own, 8) >= in_heap_of_8)
         return allocate(bytes);
     EXPECT(tt_heap_alloc(rank->op.heap, bytes, &buffer) == TUTTI_OK, "%s", tutti_last_error());
-    return buffer;
+    return memset(buffer, 0, bytes);
 }
 
 static void free_buffer(struct node_rank *rank, char *buffer)
