@@ -71,11 +71,13 @@ struct tt_node_op {
     const struct tt_blocks *in_blocks; /* of a scatterv or an alltoallv */
     int first_owner;
     int owners;
-    const int *owner_list; /* if this is set, block i belongs to rank owner_list[i] instead */
-    int root;              /* of a gather, a scatter or a rooted reduce; else -1 */
-    bool keeps_order;      /* of the operands */
-    bool is_whole_call;    /* else it works on a chunk, which the next move will read again */
-    struct tt_heap *heap;  /* NULL if no buffer is to be lent */
+    /* If this is set, block i belongs to rank owner_list[i] instead. The slots remember it as their
+     * readers, so it must outlast the op by TT_SLOTS steps. */
+    const int *owner_list;
+    int root;             /* of a gather, a scatter or a rooted reduce; else -1 */
+    bool keeps_order;     /* of the operands */
+    bool is_whole_call;   /* else it works on a chunk, which the next move will read again */
+    struct tt_heap *heap; /* NULL if no buffer is to be lent */
 
     /* The function that starts it sets these. */
     const struct tt_node_pattern *pattern;

@@ -3,6 +3,10 @@
 #include "base/place.h"
 #include "expect.h"
 
+enum {
+    OWNER_LISTS = TT_SLOTS + 1
+};
+
 enum kind {
     ALLREDUCE,
     SCAN,
@@ -70,6 +74,7 @@ struct node_rank *node_ranks_new(struct test_node *node, uint64_t seed, int call
             seed,
             largest,
             .calls_left = calls};
+        ranks[rank].owner_lists = allocate(OWNER_LISTS * (size_t)node->size * sizeof(int));
         EXPECT(tt_channel_open(&ranks[rank].channel, node->channels, node->places) == TUTTI_OK,
                "%s", tutti_last_error());
     }
@@ -78,8 +83,10 @@ struct node_rank *node_ranks_new(struct test_node *node, uint64_t seed, int call
 
 void node_ranks_free(struct node_rank *ranks)
 {
-    for (int rank = 0; rank < ranks->channel.size; rank++)
+    for (int rank = 0; rank < ranks->channel.size; rank++) {
         tt_channel_close(&ranks[rank].channel);
+        free(ranks[rank].owner_lists);
+    }
     free(ranks);
 }
 
@@ -154,7 +161,7 @@ static void choose_call(struct node_rank *rank, enum kind kind)
     if (kind >= GATHER || random_below(&rank->random, 2))
         count = tt_round_up(count, (size_t)owners);
     rank->count = count;
-    rank->tables = allocate(5 * (size_t)size * sizeof *rank->tables);
+    rank->tables = allocate(4 * (size_t)size * sizeof *rank->tables);
     rank->op = (struct tt_node_op){
         .channel = &rank->channel,
         .signature = &rank->signature,
@@ -174,7 +181,7 @@ static void choose_call(struct node_rank *rank, enum kind kind)
     else if (kind != GATHER && kind != SCATTER && kind != GATHERV && kind != SCATTERV)
         op->root = -1;
     if ((kind == REDUCE || kind == ALLGATHER) && owners < size && random_below(&rank->random, 2)) {
-        int *list = (void *)(rank->tables + 4 * size);
+        int *list = rank->owner_lists + (size_t)(rank->calls_left % OWNER_LISTS) * (size_t)size;
         for (int block = 0; block < owners; block++)
             list[block] = (op->first_owner + block * (size / owners)) % size;
         op->owner_list = list;

@@ -26,6 +26,7 @@ struct node_rank {
     uint64_t random; /* the same on all ranks */
     size_t largest;  /* count */
     int calls_left;
+    int *owner_lists; /* one for each of the latest calls */
 
     bool is_started;
     struct inputs inputs;
