@@ -8,9 +8,10 @@ import subprocess
 import sys
 
 
-def symbols(path, option):
-    listing = subprocess.check_output(["nm", "--extern-only", option, path], text=True)
-    return [line.split()[-1] for line in listing.splitlines()]
+def symbols(paths, option):
+    """Returns pairs of an object and a name. One nm does all, since each takes long to start."""
+    listing = subprocess.check_output(["nm", "--print-file-name", "--extern-only", option, *paths], text=True)
+    return [(line.rsplit(":", 1)[0], line.split()[-1]) for line in listing.splitlines()]
 
 
 def reachable(start, needs):
@@ -23,8 +24,11 @@ def reachable(start, needs):
 
 
 most, objects = int(sys.argv[1]), sys.argv[2:]
-home = {name: path for path in objects for name in symbols(path, "--defined-only")}
-needs = {path: {home[name] for name in symbols(path, "--undefined-only") if name in home} for path in objects}
+home = {name: path for path, name in symbols(objects, "--defined-only")}
+needs = {path: set() for path in objects}
+for path, name in symbols(objects, "--undefined-only"):
+    if name in home:
+        needs[path].add(home[name])
 if not any(needs.values()):
     sys.exit("no object needs another")
 reach = {path: reachable(path, needs) for path in objects}
