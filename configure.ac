@@ -55,6 +55,7 @@ for wrapper in $wrappers; do
   AC_MSG_CHECKING([the ABI of $wrapper])
   mpi_macros=$(echo '#include <mpi.h>' | $CC $mpi_cflags -E -dM - 2>/dev/null)
   AS_CASE([$mpi_macros],
+    [*"define MPI_ABI_VERSION 1"*], [abi=abi],
     [*"define OPEN_MPI "*], [abi=openmpi], [*"define MPICH_NUMVERSION "*], [abi=mpich], [abi=unknown])
   AC_MSG_RESULT([$abi])
   AS_CASE([$abi$OPENMPI_WRAPPER], [openmpi],

@@ -85,7 +85,7 @@ static int run(struct bench *bench)
     if (bench->is_printer)
         output_begin(&bench->output, &bench->options, tutti_size(bench->world));
     bool done = true;
-    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES && done; collective++)
+    for (enum tt_collective collective = 0; collective < TT_BASIC_COLLECTIVES && done; collective++)
         done = !bench->options.collectives[collective] || sweep(bench, collective);
     if (bench->is_printer && !output_end(&bench->output)) {
         perror("tutti-bench: cannot write the results");

@@ -136,7 +136,7 @@ static bool add_collectives(struct options *options, char *list)
 {
     for (char *name = NULL; (name = tt_next_item(&list, ","));) {
         bool is_known = false;
-        for (enum tt_collective i = 0; i < TT_COLLECTIVES; i++) {
+        for (enum tt_collective i = 0; i < TT_BASIC_COLLECTIVES; i++) {
             if (tt_same_name(name, "all") || tt_same_name(name, tt_collective_names[i]))
                 is_known = options->collectives[i] = true;
         }

@@ -19,7 +19,7 @@ enum memory {
 };
 
 struct options {
-    bool collectives[TT_COLLECTIVES];
+    bool collectives[TT_BASIC_COLLECTIVES];
     size_t min_bytes;
     size_t max_bytes;
     int factor;

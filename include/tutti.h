@@ -58,6 +58,35 @@ enum {
 /* Elements of 1 to 4096 bytes that only a user's op understands. */
 tutti_type tutti_opaque_type(size_t bytes);
 
+/* `count` elements of any type, `stride` bytes apart, from `offset` bytes on. */
+typedef struct tutti_part {
+    ptrdiff_t offset;
+    size_t count;
+    ptrdiff_t stride;
+    tutti_type type;
+} tutti_part;
+
+/* Makes a derived type, whose data is that of its parts, in their order. In an array, its elements
+ * are `extent` bytes apart. Both are local. Types and requests that were made with it outlive it.
+ */
+tutti_status tutti_type_create(const tutti_part *parts, size_t count, ptrdiff_t extent,
+                               tutti_type *type);
+tutti_status tutti_type_free(tutti_type type);
+
+typedef struct tutti_type_info {
+    size_t size; /* of an element's data, without the gaps */
+    ptrdiff_t extent;
+    ptrdiff_t lowest; /* the data lies from here up to `highest` */
+    ptrdiff_t highest;
+    int is_contiguous; /* it fills that range, in order */
+} tutti_type_info;
+
+tutti_status tutti_type_describe(tutti_type type, tutti_type_info *info);
+
+/* These copy between `count` elements in host memory and their data without the gaps. */
+tutti_status tutti_pack(const void *elements, size_t count, tutti_type type, void *packed);
+tutti_status tutti_unpack(void *elements, size_t count, tutti_type type, const void *packed);
+
 typedef int tutti_op;
 enum {
     TUTTI_SUM = 1, /* integers wrap */
@@ -133,6 +162,17 @@ tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason);
  * `is_gone`, if not NULL, gets a 0 or 1 for each rank of `comm`. */
 tutti_status tutti_comm_shrink(tutti_comm *comm, unsigned char *is_gone, tutti_comm **survivors);
 
+/* These give a communicator its neighbours, for the neighbourhood collectives. Each rank calls one
+ * of them once, locally. Block i of the output comes from sources[i], and block i of the input goes
+ * to destinations[i]. Either may be TUTTI_NOBODY. Several edges between two ranks match in order.
+ */
+tutti_status tutti_comm_set_graph(tutti_comm *comm, const int *sources, int in_degree,
+                                  const int *destinations, int out_degree);
+/* The ranks fill a grid with these sides, the last dimension fastest. Blocks 2d and 2d + 1 are for
+ * the neighbours below and above in dimension d. */
+tutti_status tutti_comm_set_grid(tutti_comm *comm, int dimensions, const int *sides,
+                                 const int *is_periodic);
+
 /* The algorithm of the latest collective on `comm`, for people to read. Valid until the next. */
 const char *tutti_last_algorithm(const tutti_comm *comm);
 
@@ -186,6 +226,81 @@ tutti_status tutti_alltoallv(const void *in, const size_t *in_counts, const size
 tutti_status tutti_reduce_scatter(const void *in, void *out, const size_t *counts, tutti_type type,
                                   tutti_op op, tutti_comm *comm);
 
+/* Here each block has a type of its own, and the offsets are in bytes. */
+tutti_status tutti_alltoallw(const void *in, const size_t *in_counts, const ptrdiff_t *in_offsets,
+                             const tutti_type *in_types, void *out, const size_t *out_counts,
+                             const ptrdiff_t *out_offsets, const tutti_type *out_types,
+                             tutti_comm *comm);
+
+/* In these, a buffer has a block for each neighbour. None works in place. */
+tutti_status tutti_neighbor_allgather(const void *in, void *out, size_t count, tutti_type type,
+                                      tutti_comm *comm);
+tutti_status tutti_neighbor_allgatherv(const void *in, size_t count, void *out,
+                                       const size_t *counts, const size_t *offsets, tutti_type type,
+                                       tutti_comm *comm);
+tutti_status tutti_neighbor_alltoall(const void *in, void *out, size_t count, tutti_type type,
+                                     tutti_comm *comm);
+tutti_status tutti_neighbor_alltoallv(const void *in, const size_t *in_counts,
+                                      const size_t *in_offsets, void *out, const size_t *out_counts,
+                                      const size_t *out_offsets, tutti_type type, tutti_comm *comm);
+tutti_status tutti_neighbor_alltoallw(const void *in, const size_t *in_counts,
+                                      const ptrdiff_t *in_offsets, const tutti_type *in_types,
+                                      void *out, const size_t *out_counts,
+                                      const ptrdiff_t *out_offsets, const tutti_type *out_types,
+                                      tutti_comm *comm);
+
+/* ---- Any collective, described as data ---- */
+
+typedef enum tutti_collective_kind {
+    TUTTI_BARRIER = 0,
+    TUTTI_BCAST = 1,
+    TUTTI_ALLREDUCE = 2,
+    TUTTI_REDUCE = 3,
+    TUTTI_SCAN = 4,
+    TUTTI_EXSCAN = 5,
+    TUTTI_ALLGATHER = 6,
+    TUTTI_GATHER = 7,
+    TUTTI_SCATTER = 8,
+    TUTTI_ALLTOALL = 9,
+    TUTTI_REDUCE_SCATTER_BLOCK = 10,
+    TUTTI_ALLGATHERV = 11,
+    TUTTI_GATHERV = 12,
+    TUTTI_SCATTERV = 13,
+    TUTTI_ALLTOALLV = 14,
+    TUTTI_REDUCE_SCATTER = 15,
+    TUTTI_ALLTOALLW = 16,
+    TUTTI_NEIGHBOR_ALLGATHER = 17,
+    TUTTI_NEIGHBOR_ALLGATHERV = 18,
+    TUTTI_NEIGHBOR_ALLTOALL = 19,
+    TUTTI_NEIGHBOR_ALLTOALLV = 20,
+    TUTTI_NEIGHBOR_ALLTOALLW = 21,
+} tutti_collective_kind;
+
+/* Each array has an entry for each block, or is NULL. */
+typedef struct tutti_buffer {
+    void *base;
+    size_t count;    /* of each block, unless there are `counts` */
+    tutti_type type; /* of each block, unless there are `types` */
+    const size_t *counts;
+    const tutti_type *types;
+    const ptrdiff_t *offsets; /* in bytes; without them, the blocks follow each other */
+} tutti_buffer;
+
+/* Start from {sizeof(tutti_call)}. A broadcast has only `out`. A reduction takes its counts and its
+ * type from `in`, and has no offsets or `types`. */
+typedef struct tutti_call {
+    size_t struct_size;
+    tutti_collective_kind kind;
+    int root;
+    tutti_op op;
+    int is_in_place; /* the input is in `out`; at a scatter's root, the output stays in `in` */
+    tutti_buffer in;
+    tutti_buffer out;
+} tutti_call;
+
+/* Unlike the calls above, it lets the input and the output have different types. */
+tutti_status tutti_collective(const tutti_call *call, tutti_comm *comm);
+
 /* ---- Messages between two ranks ---- */
 
 /* Messages of one sender, communicator and tag (0 or more) arrive in order. A send may wait for
@@ -205,6 +320,10 @@ tutti_status tutti_wait(tutti_request **request);
 tutti_status tutti_test(tutti_request **request, int *finished);
 /* Ends them all, and returns the first failure. */
 tutti_status tutti_waitall(size_t count, tutti_request **requests);
+
+/* Moves the collectives of all the job's communicators along, without waiting or ending any.
+ * Returns 1 if some are still unfinished, and else 0. Any thread may call it at any time. */
+int tutti_progress(tutti_comm *comm);
 
 /* For persistent requests. Starting a collective counts as calling it. */
 tutti_status tutti_start(tutti_request *request);
@@ -246,6 +365,27 @@ tutti_status tutti_ialltoallv(const void *in, const size_t *in_counts, const siz
                               tutti_type type, tutti_comm *comm, tutti_request **request);
 tutti_status tutti_ireduce_scatter(const void *in, void *out, const size_t *counts, tutti_type type,
                                    tutti_op op, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ialltoallw(const void *in, const size_t *in_counts, const ptrdiff_t *in_offsets,
+                              const tutti_type *in_types, void *out, const size_t *out_counts,
+                              const ptrdiff_t *out_offsets, const tutti_type *out_types,
+                              tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ineighbor_allgather(const void *in, void *out, size_t count, tutti_type type,
+                                       tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ineighbor_allgatherv(const void *in, size_t count, void *out,
+                                        const size_t *counts, const size_t *offsets,
+                                        tutti_type type, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ineighbor_alltoall(const void *in, void *out, size_t count, tutti_type type,
+                                      tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ineighbor_alltoallv(const void *in, const size_t *in_counts,
+                                       const size_t *in_offsets, void *out,
+                                       const size_t *out_counts, const size_t *out_offsets,
+                                       tutti_type type, tutti_comm *comm, tutti_request **request);
+tutti_status tutti_ineighbor_alltoallw(const void *in, const size_t *in_counts,
+                                       const ptrdiff_t *in_offsets, const tutti_type *in_types,
+                                       void *out, const size_t *out_counts,
+                                       const ptrdiff_t *out_offsets, const tutti_type *out_types,
+                                       tutti_comm *comm, tutti_request **request);
+tutti_status tutti_icollective(const tutti_call *call, tutti_comm *comm, tutti_request **request);
 tutti_status tutti_isend(const void *buffer, size_t count, tutti_type type, int to, int tag,
                          tutti_comm *comm, tutti_request **request);
 tutti_status tutti_irecv(void *buffer, size_t count, tutti_type type, int from, int tag,
@@ -289,6 +429,32 @@ tutti_status tutti_alltoallv_init(const void *in, const size_t *in_counts, const
 tutti_status tutti_reduce_scatter_init(const void *in, void *out, const size_t *counts,
                                        tutti_type type, tutti_op op, tutti_comm *comm,
                                        tutti_request **request);
+tutti_status tutti_alltoallw_init(const void *in, const size_t *in_counts,
+                                  const ptrdiff_t *in_offsets, const tutti_type *in_types,
+                                  void *out, const size_t *out_counts, const ptrdiff_t *out_offsets,
+                                  const tutti_type *out_types, tutti_comm *comm,
+                                  tutti_request **request);
+tutti_status tutti_neighbor_allgather_init(const void *in, void *out, size_t count, tutti_type type,
+                                           tutti_comm *comm, tutti_request **request);
+tutti_status tutti_neighbor_allgatherv_init(const void *in, size_t count, void *out,
+                                            const size_t *counts, const size_t *offsets,
+                                            tutti_type type, tutti_comm *comm,
+                                            tutti_request **request);
+tutti_status tutti_neighbor_alltoall_init(const void *in, void *out, size_t count, tutti_type type,
+                                          tutti_comm *comm, tutti_request **request);
+tutti_status tutti_neighbor_alltoallv_init(const void *in, const size_t *in_counts,
+                                           const size_t *in_offsets, void *out,
+                                           const size_t *out_counts, const size_t *out_offsets,
+                                           tutti_type type, tutti_comm *comm,
+                                           tutti_request **request);
+tutti_status tutti_neighbor_alltoallw_init(const void *in, const size_t *in_counts,
+                                           const ptrdiff_t *in_offsets, const tutti_type *in_types,
+                                           void *out, const size_t *out_counts,
+                                           const ptrdiff_t *out_offsets,
+                                           const tutti_type *out_types, tutti_comm *comm,
+                                           tutti_request **request);
+tutti_status tutti_collective_init(const tutti_call *call, tutti_comm *comm,
+                                   tutti_request **request);
 tutti_status tutti_send_init(const void *buffer, size_t count, tutti_type type, int to, int tag,
                              tutti_comm *comm, tutti_request **request);
 tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int from, int tag,
@@ -364,6 +530,8 @@ struct tutti_options {
 enum {
     TUTTI_WITH_PROGRESS_THREAD = 1 << 0, /* it moves requests along while the program computes */
     TUTTI_OUTWAITS_SILENCE = 1 << 1,     /* a silent node is lost only if TUTTI_LOST_AFTER is set */
+    TUTTI_WITH_BACKUP_THREAD = 1 << 2,   /* it moves collectives that the program leaves alone */
+    TUTTI_REPORTS_FORMS = 1 << 3,        /* the report has rows such as iallreduce, as in MPI */
 };
 
 /* Makes a communicator of some of the world's ranks. Only the members of `group` call it. */

@@ -2,10 +2,12 @@
 noinst_LTLIBRARIES += libparts.la
 libparts_la_SOURCES = \
 	src/base/blocks.h src/base/clock.h src/base/error.c src/base/error.h src/base/fork.c \
-	src/base/fork.h src/base/list.h src/base/names.c src/base/names.h src/base/place.h \
-	src/base/rounding.h src/base/settings.c src/base/settings.h src/base/shape.h \
-	src/base/signature.c src/base/signature.h src/base/text.c src/base/text.h \
-	src/base/thread.h src/base/util.h \
+	src/base/fork.h src/base/graph.c src/base/graph.h src/base/handles.c src/base/handles.h \
+	src/base/list.h src/base/names.c src/base/names.h src/base/place.h src/base/rounding.h \
+	src/base/settings.c src/base/settings.h src/base/shape.h src/base/signature.c \
+	src/base/signature.h src/base/text.c src/base/text.h src/base/thread.h src/base/util.h \
+	src/datatype/datatype.c src/datatype/datatype.h src/datatype/pack.c src/datatype/view.c \
+	src/datatype/view.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
 	src/topo/places.c src/topo/places.h src/topo/shared.c \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h src/boot/group.c \
@@ -36,29 +38,31 @@ libparts_la_SOURCES = \
 	src/net/verbs/hello.c src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c \
 	src/net/verbs/post.c src/net/verbs/remote.c src/net/verbs/retire.c src/net/verbs/route.c \
 	src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h \
-	src/shm/allgather.c src/shm/allreduce.c src/shm/bulk.c src/shm/bulk.h src/shm/channel.c \
-	src/shm/channel.h src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c \
-	src/shm/distance.h src/shm/gatherv.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
-	src/shm/node.h src/shm/pattern.h src/shm/pool.c src/shm/pool.h src/shm/reduce_scatter.c \
-	src/shm/scan.c src/shm/scatter.c src/shm/scatterv.c src/shm/sliced.c src/shm/slot.h \
-	src/shm/small.h src/shm/swapped_slices.c src/shm/waiting.c src/shm/zero_copy.c \
+	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
+	src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c src/shm/distance.h \
+	src/shm/gatherv.c src/shm/halo.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
+	src/shm/node.h src/shm/pattern.h src/shm/reduce_scatter.c src/shm/scan.c src/shm/scatter.c \
+	src/shm/scatterv.c src/shm/sliced.c src/shm/slot.h src/shm/small.h \
+	src/shm/swapped_slices.c src/shm/waiting.c src/shm/zero_copy.c \
+	src/shm/memory/bulk.c src/shm/memory/bulk.h src/shm/memory/pool.c src/shm/memory/pool.h \
 	src/shm/tree/edges.c src/shm/tree/moves.c src/shm/tree/prefix.c src/shm/tree/rows.c \
 	src/shm/tree/shape.c src/shm/tree/shape.h src/shm/tree/short_reduce.c \
 	src/shm/tree/slices.c src/shm/tree/tree.h \
 	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c \
 	src/plan/chain.c src/plan/choose.c src/plan/circulant.c src/plan/circulant.h \
 	src/plan/cost.c src/plan/cost.h src/plan/dissemination.c src/plan/double_tree.c \
-	src/plan/gather.c src/plan/knomial.h src/plan/layout.c src/plan/layout.h src/plan/model.c \
-	src/plan/model.h src/plan/pairwise.c src/plan/plan.h src/plan/predict.c src/plan/predict.h \
-	src/plan/rabenseifner.c src/plan/recursive.c src/plan/ring.c src/plan/scan.c \
-	src/plan/scatter_allgather.c src/plan/schedule.h src/plan/splitting.c src/plan/team.c \
-	src/plan/team.h src/plan/tree.c src/plan/tuning.c \
+	src/plan/gather.c src/plan/halo.c src/plan/knomial.h src/plan/layout.c src/plan/layout.h \
+	src/plan/model.c src/plan/model.h src/plan/pairwise.c src/plan/plan.h src/plan/predict.c \
+	src/plan/predict.h src/plan/rabenseifner.c src/plan/recursive.c src/plan/ring.c \
+	src/plan/scan.c src/plan/scatter_allgather.c src/plan/schedule.h src/plan/splitting.c \
+	src/plan/team.c src/plan/team.h src/plan/tree.c src/plan/tuning.c \
 	src/exec/awaited.c src/exec/awaited.h src/exec/cache.c src/exec/cache.h src/exec/call.h \
 	src/exec/compile.c src/exec/compile.h src/exec/context.c src/exec/context.h \
 	src/exec/counters.c src/exec/counters.h src/exec/engine.h src/exec/execution.c \
 	src/exec/execution.h src/exec/history.c src/exec/history.h src/exec/moves.c \
-	src/exec/naming.c src/exec/naming.h src/exec/node_level.c src/exec/node_level.h \
-	src/exec/padding.c src/exec/padding.h src/exec/pipeline.c src/exec/pipeline.h \
+	src/exec/naming.c src/exec/naming.h src/exec/neighbors.c src/exec/node_level.c \
+	src/exec/node_level.h src/exec/padding.c src/exec/padding.h src/exec/pipeline.c \
+	src/exec/pipeline.h \
 	src/gpu/call.c src/gpu/call.h src/gpu/ipc.c src/gpu/ipc.h src/gpu/ipc_work.c \
 	src/gpu/staging.c src/gpu/staging.h \
 	src/fault/agreement.c src/fault/agreement.h src/fault/blame.c src/fault/blame.h \
@@ -71,11 +75,13 @@ libparts_la_SOURCES = \
 	src/progress/request.h src/progress/wait.c src/progress/wait.h \
 	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
 	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
-	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/memory.c \
-	src/api/messages.c src/api/ops.c src/api/report.c src/api/request.c src/api/request.h \
-	src/api/shrink.c src/api/small.h src/api/split.c src/api/streams.c src/api/trace.c \
-	src/api/trace.h src/api/trace_file.c src/api/transports.c src/api/transports.h \
-	src/api/windows.c
+	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/lowering.c \
+	src/api/memory.c src/api/messages.c src/api/neighbors.c src/api/ops.c src/api/request.c \
+	src/api/request.h src/api/shrink.c src/api/small.h src/api/split.c src/api/streams.c \
+	src/api/table.h src/api/transports.c src/api/transports.h src/api/types.c src/api/types.h \
+	src/api/windows.c \
+	src/api/report/profile.c src/api/report/report.c src/api/report/report.h \
+	src/api/report/trace.c src/api/report/trace.h src/api/report/trace_file.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
@@ -115,11 +121,18 @@ install-exec-hook:
 
 # The interposer, once for each ABI. libtutti-mpi.so is a link to the default one.
 INTERPOSER = \
-	src/mpi/buffers.c src/mpi/buffers.h src/mpi/calls.h src/mpi/communicators.c src/mpi/device.c \
-	src/mpi/early.c src/mpi/early.h src/mpi/entries.c src/mpi/errors.c src/mpi/exports.c \
-	src/mpi/functions.h src/mpi/host.c src/mpi/host.h src/mpi/interposer.c src/mpi/interposer.h \
-	src/mpi/lifecycle.c src/mpi/moves.c src/mpi/packing.c src/mpi/passed_on.c src/mpi/reductions.c src/mpi/shadows.c \
-	src/mpi/types.c src/mpi/types.h src/mpi/ulfm.c src/mpi/unserved.c \
+	src/mpi/calls.h src/mpi/communicators.c src/mpi/early.c src/mpi/early.h src/mpi/entries.c \
+	src/mpi/errors.c src/mpi/exports.c src/mpi/fast.h src/mpi/functions.h src/mpi/host.c \
+	src/mpi/host.h src/mpi/hosts_op.c src/mpi/interposer.c src/mpi/interposer.h src/mpi/jobs.c \
+	src/mpi/lifecycle.c src/mpi/meeting.c src/mpi/moves.c src/mpi/operation.c \
+	src/mpi/passed_on.c src/mpi/reductions.c src/mpi/sessions.c src/mpi/shadows.c \
+	src/mpi/standard_abi.h src/mpi/topology.c src/mpi/ulfm.c src/mpi/unserved.c \
+	src/mpi/types/buffers.c src/mpi/types/buffers.h src/mpi/types/derived.c \
+	src/mpi/types/device.c src/mpi/types/flatten.c src/mpi/types/packing.c \
+	src/mpi/types/types.c src/mpi/types/types.h \
+	src/mpi/requests/completion.c src/mpi/requests/holds.c src/mpi/requests/messages.c \
+	src/mpi/requests/requests.c src/mpi/requests/requests.h src/mpi/requests/table.c \
+	src/mpi/requests/table.h \
 	src/base/names.c src/base/text.c src/gpu/cuda/driver.c
 INTERPOSER_FLAGS = -avoid-version -shared -Wl,-Bsymbolic-functions -Wl,-z,now
 if WITH_OPENMPI
@@ -135,6 +148,10 @@ libtutti_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
 libtutti_mpi_mpich_la_LDFLAGS = $(INTERPOSER_FLAGS)
 endif
 if WITH_MPI
+lib_LTLIBRARIES += libtutti-mpi-abi.la
+libtutti_mpi_abi_la_SOURCES = $(INTERPOSER)
+libtutti_mpi_abi_la_CPPFLAGS = $(AM_CPPFLAGS) -DTT_STANDARD_ABI
+libtutti_mpi_abi_la_LDFLAGS = $(INTERPOSER_FLAGS)
 all-local: libtutti-mpi-$(MPI_ABI).la
 	$(AM_V_at)$(LN_S) -f libtutti-mpi-$(MPI_ABI).so .libs/libtutti-mpi.so
 install-exec-local:

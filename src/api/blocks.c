@@ -28,15 +28,12 @@ struct checker {
 };
 
 /* Makes room for the counts and offsets of two buffers, and the extents of their blocks. */
-static tutti_status make_room(struct tt_table *table, size_t ranks)
+static tutti_status make_room(struct checker *checker, struct tt_table *table, size_t blocks)
 {
-    size_t needed = ranks * (4 + 2 * sizeof(struct extent) / sizeof(size_t));
-    if (needed > table->capacity) {
-        free(table->values);
-        table->values = malloc(needed * sizeof *table->values);
-        table->capacity = table->values ? needed : 0;
-    }
-    return table->values ? TUTTI_OK : TT_NO_MEMORY("a call's counts");
+    TT_TRY(tt_array_reserve(&table->blocks,
+                            (blocks + 1) * (2 + sizeof(struct extent) / sizeof(size_t))));
+    checker->room = table->blocks.values;
+    return TUTTI_OK;
 }
 
 static tutti_status read_even(const struct checker *checker, struct side *side, int blocks)
@@ -51,33 +48,47 @@ static tutti_status read_even(const struct checker *checker, struct side *side, 
     return tt_check_buffer(side->start, side->reach, side->name);
 }
 
-static tutti_status read_uneven(struct checker *checker, struct side *side, const size_t *counts,
-                                const size_t *offsets)
+/* The blocks of a side as the program has given them, in elements. */
+struct given {
+    int blocks;
+    const size_t *counts; /* if it is NULL, each has the call's one count */
+    const size_t *offsets;
+    const bool *is_edge; /* in a halo exchange, the other blocks are left alone */
+    bool is_one_block;   /* they all lie at the start */
+};
+
+TT_FOLDED tutti_status read_uneven(struct checker *checker, struct side *side, struct given given)
 {
-    if (!counts)
-        return TT_REFUSE("the counts of the %s buffer are null", side->name);
-    size_t *own_counts = checker->room;
-    size_t *own_offsets = own_counts + checker->size;
-    checker->room = own_offsets + checker->size;
-    side->blocks = (struct tt_blocks){checker->unit, .counts = own_counts, .offsets = own_offsets};
-    side->count = checker->size;
-    side->is_ascending = true;
-    for (int rank = 0; rank < checker->size; rank++) {
-        size_t bytes = 0;
-        size_t start = side->reach;
-        TT_TRY(tt_check_count(counts[rank], checker->arguments->type, &bytes));
-        if (offsets && bytes > 0)
-            TT_TRY(tt_check_count(offsets[rank], checker->arguments->type, &start));
-        if (start + bytes > PTRDIFF_MAX)
-            return TT_REFUSE("block %d of the %s buffer overflows the address space", rank,
+    const struct tt_arguments *arguments = checker->arguments;
+    size_t *counts = checker->room;
+    size_t *offsets = counts + given.blocks;
+    checker->room = offsets + given.blocks;
+    struct tt_blocks blocks = {checker->unit, .counts = counts, .offsets = offsets};
+    size_t size = tt_type_size(arguments->type);
+    size_t scale = tt_shapes[arguments->collective].reduces ? 1 : size;
+    size_t reach = 0;
+    bool is_ascending = true;
+    for (int block = 0; block < given.blocks; block++) {
+        size_t count = given.counts ? given.counts[block] : arguments->count;
+        size_t start = given.is_one_block ? 0 : reach;
+        if (given.offsets && count > 0)
+            start = given.offsets[block];
+        size_t end = 0;
+        if (TT_UNLIKELY(__builtin_add_overflow(start, count, &end) ||
+                        __builtin_mul_overflow(end, size, &(ptrdiff_t){0})))
+            return TT_REFUSE("block %d of the %s buffer overflows the address space", block,
                              side->name);
-        own_counts[rank] = bytes / checker->unit;
-        own_offsets[rank] = start / checker->unit;
-        side->blocks.each = tt_max(side->blocks.each, own_counts[rank]);
-        side->blocks.total += own_counts[rank];
-        side->is_ascending &= start >= side->reach;
-        side->reach = tt_max(side->reach, start + bytes);
+        counts[block] = !given.is_edge || given.is_edge[block] ? count * scale : 0;
+        offsets[block] = start * scale;
+        blocks.each = tt_max(blocks.each, counts[block]);
+        blocks.total += counts[block];
+        is_ascending &= start >= reach;
+        reach = tt_max(reach, end);
     }
+    side->blocks = blocks;
+    side->count = given.blocks;
+    side->reach = blocks.total > 0 ? reach * size : 0;
+    side->is_ascending = is_ascending;
     return tt_check_buffer(side->start, side->reach, side->name);
 }
 
@@ -133,7 +144,33 @@ static tutti_status read_all(struct checker *checker, struct side *side, const s
 {
     if (!checker->room)
         return read_even(checker, side, checker->size);
-    return read_uneven(checker, side, counts, offsets);
+    return read_uneven(checker, side, (struct given){checker->size, counts, .offsets = offsets});
+}
+
+static tutti_status describe_halo(struct checker *checker, struct side *in, struct side *out,
+                                  const struct tt_context *context, struct tt_call *call)
+{
+    const struct tt_arguments *arguments = checker->arguments;
+    const struct tt_edges *sources = &context->graph.sources;
+    const struct tt_edges *destinations = &context->graph.destinations;
+    TT_TRY(read_uneven(checker, out,
+                       (struct given){sources->degree, arguments->counts, arguments->offsets,
+                                      sources->is_edge, false}));
+    TT_TRY(read_uneven(checker, in,
+                       (struct given){destinations->degree, arguments->in_counts,
+                                      arguments->in_offsets, destinations->is_edge,
+                                      tt_is_halo_gather(arguments->collective)}));
+    const struct tt_node_graph *local = &context->node_graph;
+    for (int i = 0; i < local->loops; i++) {
+        size_t sent = in->blocks.counts[local->loop_sources[i]];
+        size_t expected = out->blocks.counts[local->loop_targets[i]];
+        if (sent != expected)
+            return TT_REFUSE("rank %d sends itself %zu bytes, but expects %zu", checker->rank, sent,
+                             expected);
+    }
+    call->blocks = out->blocks;
+    call->in_blocks = in->blocks;
+    return check_overlap(checker, in, out);
 }
 
 static bool lie_alike(const struct side *a, const struct side *b)
@@ -204,11 +241,15 @@ tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutt
                               shape->reduces ? call->reduction.unit : 1, NULL};
     struct side in = {"input", .start = (char *)arguments->in};
     struct side out = {"output", .start = arguments->out};
-    if (shape->counts != TT_EVEN_COUNTS) {
-        TT_TRY(make_room(table, (size_t)checker.size));
-        checker.room = table->values;
-    }
-    if (shape->in == shape->out) {
+    const struct tt_graph *graph = &comm->context.graph;
+    if (tt_is_halo(arguments->collective))
+        TT_TRY(make_room(&checker, table,
+                         (size_t)graph->sources.degree + (size_t)graph->destinations.degree));
+    else if (shape->counts != TT_EVEN_COUNTS)
+        TT_TRY(make_room(&checker, table, 2 * (size_t)checker.size));
+    if (tt_is_halo(arguments->collective)) {
+        TT_TRY(describe_halo(&checker, &in, &out, &comm->context, call));
+    } else if (shape->in == shape->out) {
         TT_TRY(describe_alltoall(&checker, &in, &out, call));
     } else {
         bool gathers = shape->in == TT_OWN_BLOCK;

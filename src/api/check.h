@@ -53,6 +53,24 @@ static inline tutti_status tt_check_rank(int rank, const char *role, const tutti
     return TUTTI_OK;
 }
 
+enum {
+    TT_FIRST_USER_OP = 0x10000
+};
+
+struct tt_user_op {
+    tutti_op_fn *function;
+    void *context;
+    uint8_t in_signature;
+};
+
+extern struct tt_handles tt_user_ops;
+
+/* Returns NULL if there is no such op. */
+static inline const struct tt_user_op *tt_find_user_op(tutti_op op)
+{
+    return tt_handle_find(&tt_user_ops, (unsigned)op - TT_FIRST_USER_OP);
+}
+
 tutti_status tt_check_user_op(tutti_type type, tutti_op op, struct tt_call *call);
 
 /* Checks an op, and sets up the call's reduction. The type must have been checked. */

@@ -17,7 +17,13 @@ struct tt_arguments {
     const size_t *offsets;
     const size_t *in_counts; /* of an alltoallv */
     const size_t *in_offsets;
+    const tutti_call *call; /* if it is set, it has the buffers */
 };
+
+/* Gives the same call on plain buffers, in which views from `table` may stand in for the program's.
+ */
+tutti_status tt_lower(const struct tt_arguments *arguments, const tutti_comm *comm,
+                      struct tt_table *table, struct tt_arguments *lowered);
 
 /* In place, a reduce-scatter works in the rank's own block, which then moves to the front. */
 struct tt_epilogue {
@@ -36,11 +42,27 @@ tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, t
  * message, `wanted` names what they were making, if anything. */
 tutti_status tt_comm_agree(tutti_comm *comm, tutti_status mine, const char *wanted);
 
-static inline void tt_count_served(tutti_comm *comm, const struct tt_call *call)
+static inline void tt_count_served(tutti_comm *comm, enum tt_form form, const struct tt_call *call)
 {
-    struct tt_tally *tally = &comm->served[call->problem.collective];
+    struct tt_tally *tally = &comm->served[form][call->signature.collective];
     tally->calls++;
     tally->bytes += call->blocks.total * call->blocks.unit;
+}
+
+static inline void tt_count_time(const tutti_comm *comm, const struct tt_call *call,
+                                 const struct tt_timing *timing)
+{
+    size_t bytes = call->problem.has_private_counts
+                       ? tt_max(call->blocks.each, call->in_blocks.each)
+                       : call->problem.bytes;
+    tt_profile_add(comm, &call->signature, bytes, timing);
+}
+
+/* Returns the timing of a blocking call that ends now. */
+static inline struct tt_timing tt_timing_since(int64_t entered)
+{
+    int64_t now = tt_now();
+    return (struct tt_timing){entered, entered, now, now - entered};
 }
 
 static inline tutti_status tt_epilogue_run(const struct tt_epilogue *epilogue,

@@ -79,6 +79,7 @@ static tutti_status make(struct tt_job *job, uint64_t id, int *job_ranks, int si
     }
     made->job = job;
     made->generation = tt_fork_generation;
+    made->is_timed = job->statistics.profile != NULL;
     made->holds = 1;
     made->queue =
         (struct tt_call_queue){&job->progress, &made->context, &made->watch, .gpu = &made->gpu};
@@ -111,19 +112,27 @@ void tt_comm_release(tutti_comm *comm)
         tt_comm_close(comm);
 }
 
-void tt_comm_close(tutti_comm *comm)
+static void hand_in_tallies(const tutti_comm *comm)
 {
     struct tt_job *job = comm->job;
     pthread_mutex_lock(&job->statistics.lock);
-    for (int i = 0; i < TT_COLLECTIVES; i++) {
-        job->statistics.served[i].calls += comm->served[i].calls;
-        job->statistics.served[i].bytes += comm->served[i].bytes;
+    for (int form = 0; form < TT_FORMS; form++) {
+        for (int i = 0; i < TT_COLLECTIVES; i++) {
+            job->statistics.served[form][i].calls += comm->served[form][i].calls;
+            job->statistics.served[form][i].bytes += comm->served[form][i].bytes;
+        }
     }
     pthread_mutex_unlock(&job->statistics.lock);
+}
+
+void tt_comm_close(tutti_comm *comm)
+{
+    if (comm->job->settings.report)
+        hand_in_tallies(comm);
     tt_watch_close(&comm->watch);
     tt_events_clear(&comm->gpu.events);
     tt_context_close(&comm->context);
-    free(comm->table.values);
+    tt_table_destroy(&comm->table);
     free(comm);
 }
 

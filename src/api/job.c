@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "api/report/trace.h"
 #include "api/request.h"
-#include "api/trace.h"
 #include "api/transports.h"
 #include "base/rounding.h"
 #include "exec/pipeline.h"
@@ -13,13 +13,17 @@
 #include "rma/window.h"
 
 #define DEFAULT_LOST_AFTER 120.0 /* seconds */
+#define KNOWN_FLAGS                                                                                \
+    (TUTTI_WITH_PROGRESS_THREAD | TUTTI_OUTWAITS_SILENCE | TUTTI_WITH_BACKUP_THREAD |              \
+     TUTTI_REPORTS_FORMS)
 
 /* Every rank learns this record of every other at the start. */
 struct introduction {
     uint64_t settings;
     uint64_t tuning;
     uint64_t cache_bytes;
-    uint32_t may_have_gpu;
+    uint16_t may_have_gpu;
+    uint16_t wants_report;
     uint32_t processor; /* its row; under an emulator, the ranks of a node can differ in that */
 };
 
@@ -43,7 +47,7 @@ static tutti_status read_options(const tutti_options *given, tutti_options *opti
             return TT_FAIL(TUTTI_ERR_ARGUMENT,
                            "tutti_init: Tutti %s does not know all these options", PACKAGE_VERSION);
     memcpy(options, given, tt_min(given->struct_size, sizeof *options));
-    if (options->flags & ~(unsigned long long)(TUTTI_WITH_PROGRESS_THREAD | TUTTI_OUTWAITS_SILENCE))
+    if (options->flags & ~(unsigned long long)KNOWN_FLAGS)
         return TT_REFUSE("tutti_init: Tutti %s does not know all these flags", PACKAGE_VERSION);
     return TUTTI_OK;
 }
@@ -72,6 +76,8 @@ static tutti_status prepare(struct tt_job *job, const tutti_options *options,
     mine->cache_bytes = tt_host_cache_bytes();
     mine->processor = (uint32_t)(tt_this_processor() - tt_processors);
     mine->may_have_gpu = tt_cuda_is_loaded() || tt_cuda_may_come();
+    mine->wants_report = job->settings.report;
+    job->statistics.has_row_for_each_form = options->flags & TUTTI_REPORTS_FORMS;
     if (!job->settings.has_lost_after && !(options->flags & TUTTI_OUTWAITS_SILENCE))
         job->settings.lost_after = DEFAULT_LOST_AFTER;
 
@@ -80,7 +86,10 @@ static tutti_status prepare(struct tt_job *job, const tutti_options *options,
     tt_net_on_wait(job->engine.net, tt_watchdog_await_cancellation, &job->watchdog);
     bool moves_requests =
         job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
-    return size > 1 || moves_requests ? tt_helper_start(&job->progress, moves_requests) : TUTTI_OK;
+    if (size == 1 && !moves_requests)
+        return TUTTI_OK;
+    bool is_backup = !moves_requests && (options->flags & TUTTI_WITH_BACKUP_THREAD);
+    return tt_helper_start(&job->progress, moves_requests, is_backup);
 }
 
 static tutti_status compare(const struct tt_job *job, int rank, const struct introduction *theirs,
@@ -121,6 +130,7 @@ static tutti_status meet(struct tt_job *job, struct tt_field introductions)
         node->cache_bytes = tt_min(node->cache_bytes, theirs->cache_bytes);
     }
     node->processor = &tt_processors[last_row];
+    job->is_reported = first->wants_report;
     return TUTTI_OK;
 }
 
@@ -172,9 +182,11 @@ static tutti_status start(struct tt_job *job, const tutti_options *options)
     if (status == TUTTI_OK)
         status = tt_transports_choose(job, &offers);
     tt_offers_close(&offers);
-    if (status == TUTTI_OK)
-        tt_helper_release(&job->progress);
-    return status;
+    TT_TRY(status);
+    tt_helper_release(&job->progress);
+    if (job->is_reported)
+        tt_profile_open(job);
+    return TUTTI_OK;
 }
 
 static void close_comms(struct tt_job *job)
@@ -219,6 +231,7 @@ static void destroy(struct tt_job *job)
     tt_directory_close(&job->directory);
     pthread_mutex_destroy(&job->statistics.lock);
     free(job->statistics.passed_on);
+    tt_profile_close(job->statistics.profile);
     free(job->trace);
     free(job);
 }
@@ -277,6 +290,7 @@ tutti_status tutti_finalize(tutti_comm *world)
     begin_leaving(job);
     struct tt_failure outcome;
     tt_failure_keep(&outcome, tt_job_meet_for_last_time(job));
+    tt_profile_merge(job);
     tutti_status traced = tt_trace_write(job);
     if (outcome.status == TUTTI_OK)
         tt_failure_keep(&outcome, traced);

@@ -2,27 +2,19 @@
 #ifndef TT_API_JOB_H
 #define TT_API_JOB_H
 
+#include "api/report/report.h"
+#include "api/table.h"
 #include "base/fork.h"
 #include "fault/failure.h"
 #include "progress/request.h"
-
-struct tt_tally {
-    uint64_t calls;
-    uint64_t bytes;
-};
-
-/* A table holds the counts and offsets of a call with uneven blocks, and is reused by the next. */
-struct tt_table {
-    size_t *values;
-    size_t capacity;
-};
 
 /* Each layer keeps its own part of a communicator. */
 struct tutti_comm {
     struct tt_job *job;
     unsigned generation; /* of the process that made it */
     uint16_t small_limits[TT_COLLECTIVES];
-    struct tt_tally served[TT_COLLECTIVES];
+    bool is_timed; /* for TUTTI_REPORT */
+    struct tt_tally served[TT_FORMS][TT_COLLECTIVES];
     struct tt_context context;
     struct tt_gpu_comm gpu;
     struct tt_watch watch;
@@ -31,14 +23,6 @@ struct tutti_comm {
     atomic_int holds;      /* the program's handle, and each request and window */
     bool is_shrunk;
     char algorithm[TT_PLAN_TEXT];
-};
-
-/* What TUTTI_REPORT prints. */
-struct tt_statistics {
-    pthread_mutex_t lock;
-    struct tt_tally served[TT_COLLECTIVES]; /* by communicators now freed */
-    struct tt_passed_on *passed_on;         /* by name, in the order of first use */
-    size_t passed_on_count;
 };
 
 /* Each layer keeps its own part of the job. */
@@ -63,6 +47,7 @@ struct tt_job {
     bool has_met;
     atomic_bool has_shrunk;
     struct tt_trace *trace; /* NULL unless one is wanted */
+    bool is_reported;       /* by rank 0, which needs all ranks' times */
     struct tt_statistics statistics;
 
     /* The engine's lock guards these. */
@@ -109,9 +94,6 @@ void tt_comm_close(tutti_comm *comm);
 
 /* finalize.c. Waits for all ranks that are alive. */
 tutti_status tt_job_meet_for_last_time(struct tt_job *job);
-
-/* report.c */
-void tt_statistics_print(struct tt_job *job);
 
 #define TT_NULL_ARGUMENT(function, name)                                                           \
     TT_FAIL(TUTTI_ERR_ARGUMENT, "%s: %s is null", function, name)

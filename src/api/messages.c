@@ -1,6 +1,7 @@
 /* Sends and receives, in their three forms. */
+#include "api/report/trace.h"
 #include "api/request.h"
-#include "api/trace.h"
+#include "api/types.h"
 
 struct arguments {
     bool is_send;
@@ -12,23 +13,45 @@ struct arguments {
     size_t *received;
 };
 
+static tutti_status describe_derived(const struct arguments *arguments, struct tt_view *view,
+                                     struct tt_message *message)
+{
+    struct tt_element element;
+    struct tt_run run;
+    TT_TRY(tt_find_derived(arguments->type, &element));
+    TT_TRY(tt_run_of_array(&element, (uintptr_t)arguments->buffer, arguments->count, &run));
+    message->bytes = run.count * run.bytes;
+    message->unit = tt_max(element.size, 1);
+    message->data = tt_pointer((uintptr_t)run.offset);
+    if (tt_run_is_contiguous(&run) || arguments->peer == TUTTI_NOBODY)
+        return TUTTI_OK;
+    TT_TRY(tt_check_gapped(&run, "data"));
+    TT_TRY(tt_runs_add(&view->runs, run));
+    TT_TRY(tt_view_open(view));
+    message->data = view->start;
+    return TUTTI_OK;
+}
+
 static tutti_status describe(const struct arguments *arguments, const tutti_comm *comm,
-                             struct tt_request *request)
+                             struct tt_table *table, struct tt_request *request)
 {
     struct tt_message *message = &request->message;
     request->is_message = true;
-    TT_TRY(tt_check_count(arguments->count, arguments->type, &message->bytes));
+    message->data = (char *)arguments->buffer;
+    message->unit = tt_type_size(arguments->type);
+    if (tt_is_derived(arguments->type))
+        TT_TRY(describe_derived(arguments, table->views, message));
+    else
+        TT_TRY(tt_check_count(arguments->count, arguments->type, &message->bytes));
     if (arguments->tag < 0)
         return TT_REFUSE("the tag %d is negative", arguments->tag);
     if (arguments->peer != TUTTI_NOBODY) {
         TT_TRY(tt_check_rank(arguments->peer, "peer", comm));
-        TT_TRY(tt_check_buffer(arguments->buffer, message->bytes, "data"));
+        TT_TRY(tt_check_buffer(message->data, message->bytes, "data"));
     }
     message->is_send = arguments->is_send;
     message->peer = arguments->peer;
     message->tag = arguments->tag;
-    message->data = (char *)arguments->buffer;
-    message->unit = tt_type_size(arguments->type);
     message->received = arguments->received;
     return TUTTI_OK;
 }
@@ -43,12 +66,10 @@ static tutti_status refuse(const struct arguments *arguments, tutti_status statu
     return TT_FAIL(status, "%s: %s", name_of(arguments), tutti_last_error());
 }
 
-static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
+static tutti_status describe_and_run(const struct arguments *arguments, tutti_comm *comm)
 {
     struct tt_request request;
-    TT_TRY(tt_check_process(comm, name_of(arguments)));
-    tutti_status status =
-        comm ? describe(arguments, comm, &request) : TT_REFUSE("the communicator is null");
+    tutti_status status = describe(arguments, comm, &comm->table, &request);
     if (status != TUTTI_OK)
         return refuse(arguments, status);
     request.queue = &comm->queue;
@@ -56,6 +77,16 @@ static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
     tt_request_start(&request);
     status = tt_request_wait(&request);
     tt_trace_end(comm->job, &request, began, false);
+    return status;
+}
+
+static tutti_status run(const struct arguments *arguments, tutti_comm *comm)
+{
+    if (!comm)
+        return refuse(arguments, TT_REFUSE("the communicator is null"));
+    TT_TRY(tt_check_process(comm, name_of(arguments)));
+    tutti_status status = describe_and_run(arguments, comm);
+    tt_table_clear(&comm->table);
     return status;
 }
 
@@ -67,7 +98,8 @@ static tutti_status make(const struct arguments *arguments, tutti_comm *comm, en
     TT_TRY(tt_check_process(comm, name_of(arguments)));
     tutti_status status = tt_request_new(comm, form, request);
     if (request && status == TUTTI_OK)
-        status = tt_request_submit(request, describe(arguments, comm, &(*request)->base));
+        status = tt_request_submit(
+            request, describe(arguments, comm, &(*request)->table, &(*request)->base));
     return status == TUTTI_OK ? TUTTI_OK : refuse(arguments, status);
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/trace.h"
+#include "api/report/trace.h"
 
 static tutti_request *take_spare(struct tt_job *job)
 {
@@ -39,6 +39,7 @@ tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request *
 static void release(tutti_request **request)
 {
     tutti_comm *comm = (*request)->comm;
+    tt_table_clear(&(*request)->table);
     tt_engine_lock(&comm->job->engine);
     tt_list_remove(&(*request)->link);
     tt_list_append(&comm->job->spare_requests, &(*request)->link);
@@ -47,12 +48,37 @@ static void release(tutti_request **request)
     tt_comm_release(comm);
 }
 
+static bool is_timed(const tutti_request *request)
+{
+    return TT_UNLIKELY(request->comm->is_timed) && !request->base.is_message;
+}
+
+/* These two go around the time that the program spends in Tutti for a request. */
+static void enter(tutti_request *request)
+{
+    if (is_timed(request))
+        request->timing.wait_began = tt_now();
+}
+
+static void leave(tutti_request *request)
+{
+    if (!is_timed(request))
+        return;
+    request->timing.ended = tt_now();
+    request->timing.inside += request->timing.ended - request->timing.wait_began;
+}
+
 static void start(tutti_request *request)
 {
     if (!request->base.is_message)
-        tt_count_served(request->comm, tt_call_of(&request->base));
+        tt_count_served(request->comm, request->is_persistent ? TT_PERSISTENT : TT_NON_BLOCKING,
+                        tt_call_of(&request->base));
     request->is_active = true;
+    enter(request);
+    request->timing.entered = request->timing.wait_began;
+    request->timing.inside = 0;
     tt_request_start(&request->base);
+    leave(request);
 }
 
 tutti_status tt_request_submit(tutti_request **request, tutti_status checked)
@@ -78,6 +104,8 @@ tutti_status tutti_start(tutti_request *request)
 static tutti_status conclude(tutti_request **request, tutti_status status)
 {
     (*request)->is_active = false;
+    if (status == TUTTI_OK && is_timed(*request))
+        tt_count_time((*request)->comm, tt_call_of(&(*request)->base), &(*request)->timing);
     if (status == TUTTI_OK)
         status = tt_epilogue_run(&(*request)->epilogue, &(*request)->base, (*request)->comm);
     if (!(*request)->is_persistent)
@@ -94,7 +122,9 @@ tutti_status tutti_wait(tutti_request **request)
     TT_TRY(tt_check_process((*request)->comm, "tutti_wait"));
     struct tt_job *job = (*request)->comm->job;
     int64_t began = tt_trace_begin(job);
+    enter(*request);
     tutti_status status = tt_request_wait(&(*request)->base);
+    leave(*request);
     tt_trace_end(job, &(*request)->base, began, true);
     return conclude(request, status);
 }
@@ -108,9 +138,16 @@ tutti_status tutti_test(tutti_request **request, int *finished)
         return TUTTI_OK;
     TT_TRY(tt_check_process((*request)->comm, "tutti_test"));
     bool has_ended = false;
+    enter(*request);
     tutti_status status = tt_request_test(&(*request)->base, &has_ended);
+    leave(*request);
     *finished = has_ended;
     return has_ended ? conclude(request, status) : TUTTI_OK;
+}
+
+int tutti_progress(tutti_comm *comm)
+{
+    return comm && !tt_is_inherited(comm) && tt_requests_advance(&comm->job->progress);
 }
 
 /* Waiting for one request moves them all, so their order does not matter. */
@@ -156,7 +193,7 @@ static void free_requests(struct tt_link *requests)
 {
     TT_FOR_EACH (at, requests) {
         tutti_request *request = TT_CONTAINER(at, tutti_request, link);
-        free(request->table.values);
+        tt_table_destroy(&request->table);
         free(request);
     }
     tt_list_init(requests);

@@ -12,11 +12,7 @@ struct tutti_request {
     bool is_active;
     struct tt_epilogue epilogue;
     struct tt_table table;
-};
-
-enum tt_form {
-    TT_NON_BLOCKING,
-    TT_PERSISTENT,
+    struct tt_timing timing;
 };
 
 /* `request` and `comm` may be NULL, which it refuses. */

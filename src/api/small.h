@@ -15,8 +15,9 @@ TT_FOLDED bool tt_small_buffers_fit(const struct tt_arguments *arguments, size_t
     uintptr_t out = (uintptr_t)arguments->out;
     if (arguments->collective == TT_BARRIER)
         return true;
-    if (arguments->collective == TT_REDUCE && arguments->root != comm->context.rank)
-        return in && bytes > 0;
+    if (shape->has_root && arguments->collective != TT_BCAST &&
+        arguments->root != comm->context.rank)
+        return (arguments->collective == TT_SCATTER ? out : in) && bytes > 0;
     return in && out && bytes > 0 &&
            ((in == out && shape->out != TT_OWN_BLOCK) ||
             (shape->in == TT_OWN_BLOCK && in == out + bytes * (size_t)comm->context.rank) ||
@@ -32,15 +33,22 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
     const struct tt_kernels *kernels = comm->job->kernels;
     tutti_type type = arguments->type;
     tutti_op op = arguments->op;
-    if (tt_small_limit(collective, 2) == 0 || (unsigned)type >= TT_TYPES ||
-        arguments->count >= TT_ZERO_COPY_FROM)
+    size_t unit = tt_type_size(type);
+    if (tt_small_limit(collective, 2) == 0 || arguments->count >= TT_ZERO_COPY_FROM)
         return false;
-    size_t bytes = arguments->count * tt_type_sizes[type];
+    size_t bytes = arguments->count * unit;
     if (bytes >= comm->small_limits[collective] || !tt_small_buffers_fit(arguments, bytes, comm) ||
-        (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.layout.size) ||
-        (shape->reduces &&
-         ((unsigned)op >= TT_OPS || op == TUTTI_AVG || !kernels->combine[type][op])))
+        (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.layout.size))
         return false;
+    const struct tt_user_op *users = shape->reduces && op >= TT_OPS ? tt_find_user_op(op) : NULL;
+    if (shape->reduces && !users &&
+        ((unsigned)op >= TT_OPS || op == TUTTI_AVG || type >= TT_TYPES ||
+         !kernels->combine[type][op]))
+        return false;
+    tt_combine_fn *combine = users            ? users->function
+                             : shape->reduces ? kernels->combine[type][op]
+                                              : NULL;
+    op = users ? users->in_signature : op;
     int root = shape->has_root ? arguments->root : -1;
     /* With any field left out, the compiler would first clear them all in memory. */
     *call = (struct tt_small_call){{shape->reduces ? arguments->count : bytes, .call = 0, root,
@@ -49,12 +57,15 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
                                    arguments->in,
                                    arguments->out,
                                    bytes,
-                                   kernels->combine[type][shape->reduces ? op : 0],
-                                   tt_type_sizes[type],
+                                   combine,
+                                   users ? users->context : NULL,
+                                   users != NULL,
+                                   unit,
                                    arguments->count,
                                    root,
                                    comm->context.scratch};
-    if (shape->in == TT_OWN_BLOCK && call->in == call->out)
+    if (shape->in == TT_OWN_BLOCK && call->in == call->out &&
+        (root < 0 || root == comm->context.rank))
         call->in += bytes * (size_t)comm->context.rank;
     return true;
 }
@@ -66,18 +77,27 @@ TT_FOLDED bool tt_small_needs_gpu(const struct tt_arguments *arguments, const tu
     return comm->gpu.has_events || tt_is_on_gpu(arguments->in) || tt_is_on_gpu(arguments->out);
 }
 
+/* The signature comes by value, so that the caller's can stay in registers. */
+static __attribute__((noinline)) void
+tt_time_small(const tutti_comm *comm, struct tt_signature signature, size_t bytes, int64_t entered)
+{
+    struct tt_timing timing = tt_timing_since(entered);
+    tt_profile_add(comm, &signature, bytes, &timing);
+}
+
 /* The bookkeeping is done while the data is on its way. */
 TT_FOLDED tutti_status tt_run_small(enum tt_collective collective, struct tt_small_call *call,
                                     tutti_comm *comm, struct tt_payloads payloads)
 {
     struct tt_context *context = &comm->context;
     struct tt_channel *channel = &context->channel;
+    int64_t entered = TT_UNLIKELY(comm->is_timed) ? tt_now() : 0;
     tt_history_number(&context->history, &call->signature);
     tt_small_publish(collective, call, channel, payloads);
     tt_history_record(&context->history, &call->signature);
     context->last_pattern = "small";
-    comm->served[collective].calls++;
-    comm->served[collective].bytes +=
+    comm->served[TT_BLOCKING][collective].calls++;
+    comm->served[TT_BLOCKING][collective].bytes +=
         call->bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
     tt_small_keep_own(collective, call, channel->rank);
     struct tt_ranks sources = tt_small_sources(collective, call, channel);
@@ -85,6 +105,8 @@ TT_FOLDED tutti_status tt_run_small(enum tt_collective collective, struct tt_sma
         TT_TRY(tt_await_small_step(&comm->queue, sources.first, sources.end));
     tt_small_finish(collective, call, channel, payloads);
     atomic_store_explicit(&context->finished, call->signature.call, memory_order_release);
+    if (TT_UNLIKELY(entered != 0))
+        tt_time_small(comm, call->signature, call->bytes, entered);
     return TUTTI_OK;
 }
 

@@ -17,6 +17,12 @@ const char *const tt_collective_names[TT_COLLECTIVES] = {
     [TT_SCATTERV] = "scatterv",
     [TT_ALLTOALLV] = "alltoallv",
     [TT_REDUCE_SCATTER] = "reduce_scatter",
+    [TT_ALLTOALLW] = "alltoallw",
+    [TT_NEIGHBOR_ALLGATHER] = "neighbor_allgather",
+    [TT_NEIGHBOR_ALLGATHERV] = "neighbor_allgatherv",
+    [TT_NEIGHBOR_ALLTOALL] = "neighbor_alltoall",
+    [TT_NEIGHBOR_ALLTOALLV] = "neighbor_alltoallv",
+    [TT_NEIGHBOR_ALLTOALLW] = "neighbor_alltoallw",
 };
 
 const char *const tt_algorithm_names[TT_ALGORITHMS] = {

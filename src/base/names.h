@@ -5,24 +5,33 @@
 #include "base/util.h"
 #include "tutti.h"
 
+/* These have the numbers of the public tutti_collective_kind. */
 enum tt_collective {
-    TT_BARRIER,
-    TT_BCAST,
-    TT_ALLREDUCE,
-    TT_REDUCE,
-    TT_SCAN,
-    TT_EXSCAN,
-    TT_ALLGATHER,
-    TT_GATHER,
-    TT_SCATTER,
-    TT_ALLTOALL,
-    TT_REDUCE_SCATTER_BLOCK,
-    TT_ALLGATHERV,
-    TT_GATHERV,
-    TT_SCATTERV,
-    TT_ALLTOALLV,
-    TT_REDUCE_SCATTER,
+    TT_BARRIER = TUTTI_BARRIER,
+    TT_BCAST = TUTTI_BCAST,
+    TT_ALLREDUCE = TUTTI_ALLREDUCE,
+    TT_REDUCE = TUTTI_REDUCE,
+    TT_SCAN = TUTTI_SCAN,
+    TT_EXSCAN = TUTTI_EXSCAN,
+    TT_ALLGATHER = TUTTI_ALLGATHER,
+    TT_GATHER = TUTTI_GATHER,
+    TT_SCATTER = TUTTI_SCATTER,
+    TT_ALLTOALL = TUTTI_ALLTOALL,
+    TT_REDUCE_SCATTER_BLOCK = TUTTI_REDUCE_SCATTER_BLOCK,
+    TT_ALLGATHERV = TUTTI_ALLGATHERV,
+    TT_GATHERV = TUTTI_GATHERV,
+    TT_SCATTERV = TUTTI_SCATTERV,
+    TT_ALLTOALLV = TUTTI_ALLTOALLV,
+    TT_REDUCE_SCATTER = TUTTI_REDUCE_SCATTER,
+    TT_ALLTOALLW = TUTTI_ALLTOALLW,
+    TT_NEIGHBOR_ALLGATHER = TUTTI_NEIGHBOR_ALLGATHER,
+    TT_NEIGHBOR_ALLGATHERV = TUTTI_NEIGHBOR_ALLGATHERV,
+    TT_NEIGHBOR_ALLTOALL = TUTTI_NEIGHBOR_ALLTOALL,
+    TT_NEIGHBOR_ALLTOALLV = TUTTI_NEIGHBOR_ALLTOALLV,
+    TT_NEIGHBOR_ALLTOALLW = TUTTI_NEIGHBOR_ALLTOALLW,
     TT_COLLECTIVES,
+    /* The first so many need neither datatypes nor neighbours to be described. */
+    TT_BASIC_COLLECTIVES = TT_ALLTOALLW,
 };
 
 enum tt_algorithm_id {
@@ -78,6 +87,8 @@ enum {
     /* An opaque type is this plus its size, and so the same number on all ranks. */
     TT_OPAQUE_TYPE = 0x1000,
     TT_WIDEST_ELEMENT = 4096,
+    /* A derived type is this plus its number. */
+    TT_DERIVED_TYPE = 0x10000,
     /* Ranks number their own ops differently, so a signature tells only these two apart. */
     TT_COMMUTING_USER_OP = 0x80,
     TT_ORDERED_USER_OP,

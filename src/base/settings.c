@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "base/text.h"
 
 static bool parse_transports(char *value, struct tt_settings *settings)
@@ -175,7 +176,8 @@ static bool parse_algorithm(char *value, struct tt_settings *settings)
         if (id < 0 || (item && collective < 0))
             return false;
         if (item)
-            settings->forced.algorithm[collective] = (enum tt_algorithm_id)id;
+            settings->forced.algorithm[tt_runs_as((enum tt_collective)collective)] =
+                (enum tt_algorithm_id)id;
         else
             settings->forced.wherever_possible = (enum tt_algorithm_id)id;
     }

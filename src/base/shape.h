@@ -30,6 +30,11 @@ struct tt_shape {
 #define TT_SCATTERS .in = TT_ALL_BLOCKS, .out = TT_OWN_BLOCK
 #define TT_TRANSPOSES .in = TT_ALL_BLOCKS, .out = TT_ALL_BLOCKS
 
+/* In a halo exchange, the buffers have a block for each neighbour and not for each rank. Only the
+ * two ends of an edge need to agree on its size, even in the calls that take one count. */
+#define TT_HALO TT_NEIGHBOR_ALLTOALLV
+#define TT_HALO_SHAPE TT_HALO, TT_TRANSPOSES, .counts = TT_PRIVATE_COUNTS
+
 /* The table is in the header, so that the compiler can read it when the collective is a
  * constant. */
 static const struct tt_shape tt_shapes[TT_COLLECTIVES] = {
@@ -50,7 +55,33 @@ static const struct tt_shape tt_shapes[TT_COLLECTIVES] = {
     [TT_ALLTOALLV] = {TT_ALLTOALL, TT_TRANSPOSES, .counts = TT_PRIVATE_COUNTS},
     [TT_REDUCE_SCATTER] = {TT_REDUCE_SCATTER_BLOCK, TT_SCATTERS, .counts = TT_SHARED_COUNTS,
                            .reduces = true},
+    [TT_ALLTOALLW] = {TT_ALLTOALL, TT_TRANSPOSES, .counts = TT_PRIVATE_COUNTS},
+    [TT_NEIGHBOR_ALLGATHER] = {TT_HALO_SHAPE},
+    [TT_NEIGHBOR_ALLGATHERV] = {TT_HALO_SHAPE},
+    [TT_NEIGHBOR_ALLTOALL] = {TT_HALO_SHAPE},
+    [TT_NEIGHBOR_ALLTOALLV] = {TT_HALO_SHAPE},
+    [TT_NEIGHBOR_ALLTOALLW] = {TT_HALO_SHAPE},
 };
+
+static inline bool tt_is_halo(enum tt_collective collective)
+{
+    return collective >= TT_NEIGHBOR_ALLGATHER;
+}
+
+/* Returns whether a rank sends one and the same block to all its neighbours. */
+static inline bool tt_is_halo_gather(enum tt_collective collective)
+{
+    return collective == TT_NEIGHBOR_ALLGATHER || collective == TT_NEIGHBOR_ALLGATHERV;
+}
+
+/* Once their arguments are in bytes, some collectives are others. The planner and the executor know
+ * only those that this returns. */
+static inline enum tt_collective tt_runs_as(enum tt_collective collective)
+{
+    if (tt_is_halo(collective))
+        return TT_HALO;
+    return collective == TT_ALLTOALLW ? TT_ALLTOALLV : collective;
+}
 
 static inline bool tt_has_blocks(enum tt_collective collective)
 {

@@ -17,7 +17,7 @@ struct tt_call {
     char *out;
     bool in_place;              /* each block of `out` lies on that of `in` */
     struct tt_blocks blocks;    /* one for a vector, else one for each rank */
-    struct tt_blocks in_blocks; /* the same, except in an alltoallv; unset for a vector */
+    struct tt_blocks in_blocks; /* the same, unless the counts are private; unset for a vector */
     struct tt_reduction reduction;
 };
 

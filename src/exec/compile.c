@@ -208,6 +208,7 @@ static tutti_status compile_step(struct tt_compiled *compiled, const struct tt_c
         move.to = locate(chunk, step->to, move.bytes);
         break;
     case TT_STEP_WAIT:
+    case TT_STEP_NODE_HALO:
         break;
     case TT_STEP_COPY:
         return compile_copy(compiled, chunk, *step);

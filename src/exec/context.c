@@ -172,6 +172,7 @@ void tt_context_close(struct tt_context *context)
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
+    tt_context_drop_neighbors(context);
     free(context->scratch);
     free(context->padding.memory);
     drop_tables(context);
@@ -181,7 +182,8 @@ tutti_status tt_context_plan(struct tt_context *context, const struct tt_call *c
                              struct tt_cached_schedule **cached)
 {
     bool has_root = tt_shapes[call->problem.collective].has_root;
-    struct tt_role role = {context->rank, has_root ? call->signature.root : -1, call->in_place};
+    struct tt_role role = {context->rank, has_root ? call->signature.root : -1, call->in_place,
+                           &context->graph};
     *cached = tt_cache_find(&context->cache, call->problem, role);
     if (*cached)
         return TUTTI_OK;

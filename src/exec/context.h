@@ -8,6 +8,7 @@
 #include "exec/engine.h"
 #include "exec/history.h"
 #include "exec/padding.h"
+#include "shm/node.h"
 
 struct tt_context {
     /* The inlined small call touches only this first group, and takes no lock for it. */
@@ -28,6 +29,10 @@ struct tt_context {
     struct tt_layout layout;
     bool is_shadow; /* it borrows the last two from another context */
     struct tt_planner planner;
+
+    /* These are zeros until the program sets the rank's neighbours, and fixed from then on. */
+    struct tt_graph graph;
+    struct tt_node_graph node_graph;
 
     /* These belong to whichever thread advances the current call. */
     struct tt_cache cache;
@@ -89,6 +94,25 @@ tutti_status tt_context_equip(struct tt_context *context, const struct tt_member
 /* tt_context_equip does this, but the world is equipped before the ranks' domains are known. */
 void tt_context_choose_leaders(struct tt_context *context);
 void tt_context_close(struct tt_context *context);
+
+/* A rank's neighbours, by the blocks of its output and of its input. */
+struct tt_neighbors {
+    const int *sources;
+    int in_degree;
+    const int *destinations;
+    int out_degree;
+    bool is_grid;
+};
+
+/* neighbors.c. The context must be equipped. */
+tutti_status tt_context_set_neighbors(struct tt_context *context,
+                                      const struct tt_neighbors *neighbors);
+void tt_context_drop_neighbors(struct tt_context *context);
+
+static inline bool tt_context_has_neighbors(const struct tt_context *context)
+{
+    return context->graph.sources.ranks != NULL;
+}
 
 /* To save memory, a fresh context borrows the tables of one with the same ranks, and gives up its
  * counters. */

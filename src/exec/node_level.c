@@ -29,6 +29,9 @@ static void start_pattern(struct tt_node_op *op, enum tt_collective collective)
     case TT_REDUCE_SCATTER_BLOCK:
         tt_node_start_reduce(op);
         break;
+    case TT_HALO:
+        tt_node_start_halo(op);
+        break;
     default:
         tt_node_start_allreduce(op);
     }
@@ -51,6 +54,7 @@ void tt_start_direct_call(struct tt_execution *execution)
     op->heap = &context->engine->heap;
     op->is_whole_call = true;
     op->in_blocks = &call->in_blocks;
+    op->graph = &context->node_graph;
     op->owner_list = NULL;
     op->first_owner = 0;
     op->owners = tt_has_blocks(call->problem.collective) ? context->channel.size : 1;
@@ -64,6 +68,10 @@ void tt_start_node_move(struct tt_execution *execution, const struct tt_move *mo
     const struct tt_call *call = execution->stage;
     struct tt_node_op *op = &execution->node;
     size_t unit = call->blocks.unit;
+    if (move->kind == TT_STEP_NODE_HALO) {
+        tt_start_direct_call(execution);
+        return;
+    }
     *op = (struct tt_node_op){
         .channel = &execution->context->channel,
         .signature = &call->signature,

@@ -58,8 +58,9 @@ static void pad(const struct tt_execution *execution, struct held held, char *pa
         uint64_t bytes = tt_block_bytes(&call->in_blocks, rank, 1);
         memcpy(padded, &bytes, sizeof bytes);
         if (bytes > 0)
-            memcpy(padded + sizeof bytes,
-                   call->in + (is_whole ? tt_block_offset(&call->in_blocks, rank) : 0), bytes);
+            tt_plain_copy(padded + sizeof bytes,
+                          call->in + (is_whole ? tt_block_offset(&call->in_blocks, rank) : 0),
+                          bytes);
     }
 }
 
@@ -79,9 +80,9 @@ static tutti_status unpad(struct tt_execution *execution, const char *padded, si
             return TUTTI_ERR_MISMATCH;
         }
         if (bytes > 0)
-            memcpy(call->out +
-                       (holding == TT_ALL_BLOCKS ? tt_block_offset(&call->blocks, rank) : 0),
-                   padded + sizeof bytes, bytes);
+            tt_plain_copy(call->out +
+                              (holding == TT_ALL_BLOCKS ? tt_block_offset(&call->blocks, rank) : 0),
+                          padded + sizeof bytes, bytes);
     }
     return TUTTI_OK;
 }

@@ -97,7 +97,7 @@ static void cut_into_chunks(struct tt_pipeline *pipeline, const struct tt_call *
 {
     size_t elements = call->blocks.each;
     size_t chunk_bytes = pipeline->cached->plan->chunk;
-    if (call->problem.collective == TT_ALLTOALLV)
+    if (call->problem.collective == TT_ALLTOALLV || call->problem.collective == TT_HALO)
         elements = tt_max(elements, call->in_blocks.each);
     pipeline->chunks = 1;
     pipeline->chunk_elements = elements;

@@ -37,6 +37,7 @@ static struct tt_side find_side(const struct tt_execution *execution, bool is_ou
     const struct tt_call *call = &execution->call;
     const struct tt_shape *shape = &tt_shapes[call->problem.collective];
     enum tt_holding holding = is_output ? shape->out : shape->in;
+    const struct tt_graph *graph = &execution->context->graph;
     int rank = execution->context->rank;
     bool is_root = call->signature.root == rank;
     struct tt_side side = {is_output ? call->out : (char *)call->in, call->blocks, .count = 1};
@@ -44,6 +45,8 @@ static struct tt_side find_side(const struct tt_execution *execution, bool is_ou
         side.blocks = call->in_blocks;
     if (holding == TT_OWN_BLOCK)
         side.blocks = tt_one_block(tt_block_bytes(&side.blocks, rank, 1), 1);
+    else if (shape->pattern == TT_HALO)
+        side.count = (is_output ? &graph->sources : &graph->destinations)->degree;
     else if (holding == TT_ALL_BLOCKS)
         side.count = !shape->has_root || is_root ? execution->context->layout.size : 0;
     else if (shape->pattern == TT_BCAST)
@@ -64,7 +67,7 @@ static void locate(struct tt_side *side)
         block++;
     const char *first =
         block < side->count ? side->start + tt_block_offset(&side->blocks, block) : NULL;
-    side->allocation = tt_gpu_allocation_at(first);
+    side->allocation = tt_gpu_allocation_at(tt_is_view(first) ? NULL : first);
 }
 
 static bool lies_on(const struct tt_side *side, const struct tt_gpu *gpu)
@@ -238,6 +241,10 @@ static tutti_status move_on_gpu(struct tt_gpus *gpus, char *to, const char *from
 tutti_status tt_gpu_memmove(struct tt_gpus *gpus, struct tt_engine *engine, char *to,
                             const char *from, size_t bytes)
 {
+    if (tt_is_view(to)) {
+        tt_view_copy(to, from, bytes);
+        return TUTTI_OK;
+    }
     if (!tt_is_on_gpu(to)) {
         memmove(to, from, bytes);
         return TUTTI_OK;

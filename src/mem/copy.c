@@ -59,7 +59,7 @@ void tt_long_copy(char *to, const char *from, size_t bytes)
 
 void tt_swap_copy(char *to, const char *from, size_t bytes)
 {
-    if (tt_this_processor()->prefetches_for_write && bytes > 0)
+    if (tt_this_processor()->prefetches_for_write && bytes > 0 && !tt_either_is_view(to, from))
         copy_prefetching(to, from, bytes, true);
     else
         tt_plain_copy(to, from, bytes);
@@ -103,6 +103,10 @@ __attribute__((target("avx512f"))) static void stream_lines_whole(char *to, cons
 
 void tt_stream_copy(char *to, const char *from, size_t bytes)
 {
+    if (tt_either_is_view(to, from)) {
+        tt_view_copy(to, from, bytes);
+        return;
+    }
     size_t head = tt_min(-(uintptr_t)to % TT_CACHE_LINE, bytes);
     size_t body = (bytes - head) / TT_CACHE_LINE * TT_CACHE_LINE;
     memcpy(to, from, head);
@@ -115,7 +119,8 @@ void tt_stream_copy(char *to, const char *from, size_t bytes)
 
 void tt_far_copy(char *to, const char *from, size_t bytes)
 {
-    if (tt_this_processor()->reaches_far_by_movsb && !is_just_ahead(to, from))
+    if (tt_this_processor()->reaches_far_by_movsb && !is_just_ahead(to, from) &&
+        !tt_either_is_view(to, from))
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
     else
         tt_stream_copy(to, from, bytes);
@@ -170,12 +175,12 @@ void tt_swap_copy(char *to, const char *from, size_t bytes)
 
 void tt_stream_copy(char *to, const char *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
+    tt_plain_copy(to, from, bytes);
 }
 
 void tt_far_copy(char *to, const char *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
+    tt_plain_copy(to, from, bytes);
 }
 
 bool tt_is_as_far_as_memory(const _Atomic uint64_t *line)

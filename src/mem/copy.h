@@ -1,12 +1,15 @@
 /* The ways to copy. Each is named for where the data goes, and picks its instructions by the
  * processor. To stream is to write with non-temporal stores, which go past the caches to memory.
- * Where the processor has none, they are plain stores. */
+ * Where the processor has none, they are plain stores.
+ *
+ * All but tt_long_copy take the addresses of views too. */
 #ifndef TT_MEM_COPY_H
 #define TT_MEM_COPY_H
 
 #include <stdatomic.h>
 #include <string.h>
 
+#include "datatype/view.h"
 #include "mem/processor.h"
 
 /* How early to ask for data from memory. The processor's own prefetching stops at each page. */
@@ -27,7 +30,9 @@ void tt_long_copy(char *to, const char *from, size_t bytes);
 /* This is memcpy, without its slow cases. */
 static inline void tt_plain_copy(char *to, const char *from, size_t bytes)
 {
-    if (bytes > TT_SHORT_COPY)
+    if (tt_either_is_view(to, from))
+        tt_view_copy(to, from, bytes);
+    else if (bytes > TT_SHORT_COPY)
         tt_long_copy(to, from, bytes);
     else if (bytes > 0)
         memcpy(to, from, bytes);
@@ -36,7 +41,9 @@ static inline void tt_plain_copy(char *to, const char *from, size_t bytes)
 /* The same for what is mostly a few bytes, where a call would cost as much as all the rest. */
 TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
 {
-    if (bytes >= 8 && bytes <= 16) {
+    if (tt_either_is_view(to, from)) {
+        tt_view_copy(to, from, bytes);
+    } else if (bytes >= 8 && bytes <= 16) {
         memcpy(to, from, 8);
         memcpy(to + bytes - 8, from + bytes - 8, 8);
     } else if (bytes == 4) {

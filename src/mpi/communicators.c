@@ -20,10 +20,6 @@ enum {
     SHARE_OF_LIMIT = 8,
 };
 
-/* A derived name is a hash with this bit set. Others are a world rank and a serial number.
- */
-#define HASHED_NAME (UINT64_C(1) << 61)
-
 enum room {
     AMPLE_ROOM,
     LIMITED_ROOM,
@@ -32,7 +28,7 @@ enum room {
 
 /* Each rank of a new communicator tells the others this. */
 struct member {
-    int world_rank;
+    int job_rank;
     int serial;
     int room;
 };
@@ -127,7 +123,7 @@ static int enter(const struct tt_shadow *shadow, tutti_status status, MPI_Comm t
 static int make_at_once(struct tt_shadow *shadow, const tutti_group *group)
 {
     size_t before = addresses_in_use();
-    if (tt_tutti.comm_create(tt_interposer.world.comm, group, &shadow->comm) != TUTTI_OK) {
+    if (tt_tutti.comm_create(shadow->job->world, group, &shadow->comm) != TUTTI_OK) {
         leave_to_host(shadow, tt_tutti.last_error());
         return MPI_SUCCESS;
     }
@@ -137,14 +133,15 @@ static int make_at_once(struct tt_shadow *shadow, const tutti_group *group)
 }
 
 /* `ranks` has room for all members. */
-static int make(const tutti_group *group, const struct member *members, int *ranks)
+static int make(struct tt_mpi_job *job, const tutti_group *group, const struct member *members,
+                int *ranks)
 {
-    uint64_t name = (uint64_t)members->world_rank << 32 | (uint32_t)members->serial;
-    struct tt_shadow shadow = {*(MPI_Comm *)group->context, NULL, group->rank, group->size,
-                               .name = name};
+    uint64_t name = (uint64_t)members->job_rank << 32 | (uint32_t)members->serial;
+    struct tt_shadow shadow = {
+        *(MPI_Comm *)group->context, NULL, group->rank, group->size, job, .name = name};
     int room = AMPLE_ROOM;
     for (int rank = 0; rank < group->size; rank++) {
-        ranks[rank] = members[rank].world_rank;
+        ranks[rank] = members[rank].job_rank;
         room = tt_max_int(room, members[rank].room);
     }
     if (room == NO_ROOM) {
@@ -154,18 +151,18 @@ static int make(const tutti_group *group, const struct member *members, int *ran
     }
     if (room == LIMITED_ROOM)
         return make_at_once(&shadow, group);
-    tutti_status status = tt_tutti.comm_create_named(tt_interposer.world.comm, name, ranks,
-                                                     group->size, &shadow.comm);
+    tutti_status status =
+        tt_tutti.comm_create_named(job->world, name, ranks, group->size, &shadow.comm);
     return enter(&shadow, status, shadow.original);
 }
 
 /* This fails if a rank has died. The program hears of that in its own next call, as it would
  * have. */
-static bool exchange(const tutti_group *group, struct member *members)
+static bool exchange(const struct tt_mpi_job *job, const tutti_group *group, struct member *members)
 {
     static atomic_uint serials = 1;
     MPI_Comm comm = *(MPI_Comm *)group->context;
-    struct member mine = {tt_interposer.world.rank, (int)serials++, (int)room_here()};
+    struct member mine = {tt_tutti.rank(job->world), (int)serials++, (int)room_here()};
     MPI_Errhandler programs;
     tt_host.Comm_get_errhandler(comm, &programs);
     tt_host.Comm_set_errhandler(comm, tt_host.errors_return);
@@ -175,22 +172,29 @@ static bool exchange(const tutti_group *group, struct member *members)
     return result == MPI_SUCCESS;
 }
 
-int tt_adopt(MPI_Comm comm, MPI_Comm parent)
+int tt_adopt_into(struct tt_mpi_job *job, MPI_Comm comm)
 {
-    if (!tt_interposer.served || comm == tt_host.null_comm ||
-        !(tt_shadow_of(parent) || lies_within_world(comm)))
-        return MPI_SUCCESS;
     tutti_group group = tt_group_of(&comm);
     struct member *members = calloc((size_t)group.size, sizeof *members);
     int *ranks = calloc((size_t)group.size, sizeof *ranks);
     int result = MPI_SUCCESS;
     if (!members || !ranks)
         result = tt_mpi_fail(comm, MPI_ERR_NO_MEM, "out of memory for a communicator");
-    else if (exchange(&group, members))
-        result = make(&group, members, ranks);
+    else if (exchange(job, &group, members))
+        result = make(job, &group, members, ranks);
     free(members);
     free(ranks);
     return result;
+}
+
+int tt_adopt(MPI_Comm comm, MPI_Comm parent)
+{
+    if (!tt_interposer.served || comm == tt_host.null_comm)
+        return MPI_SUCCESS;
+    const struct tt_shadow *shadow = tt_shadow_of(parent);
+    if (!shadow && tt_interposer.world.comm && lies_within_world(comm))
+        shadow = &tt_interposer.world;
+    return shadow ? tt_adopt_into(shadow->job, comm) : MPI_SUCCESS;
 }
 
 static MPI_Comm comm_in(tt_word word)
@@ -207,17 +211,13 @@ static MPI_Comm comm_at(tt_word word)
  * call, which may fail on some ranks only, or run callbacks that construct more. */
 static uint64_t next_family(struct tt_shadow *parent)
 {
-    if (!parent)
-        return 0;
-    parent->children++;
-    uint64_t hash = tt_hash(TT_HASH_SEED, &parent->name, sizeof parent->name);
-    return tt_hash(hash, &parent->children, sizeof parent->children);
+    return parent && tt_interposer.served ? tt_shadow_next_family(parent) : 0;
 }
 
 static int adopt_copy(MPI_Comm comm, const struct tt_shadow *parent, uint64_t family)
 {
-    struct tt_shadow shadow = {comm, NULL, parent->rank, parent->size,
-                               .name = HASHED_NAME | family % HASHED_NAME};
+    struct tt_shadow shadow = {comm,         NULL,        parent->rank,
+                               parent->size, parent->job, .name = tt_hashed_name(family)};
     return enter(&shadow,
                  tt_tutti.comm_create_named(parent->comm, shadow.name, NULL, 0, &shadow.comm),
                  parent->original);
@@ -242,9 +242,9 @@ static int adopt_part(MPI_Comm comm, const struct tt_shadow *parent, uint64_t fa
     tt_host.Group_translate_ranks(part, group.size, own, whole, ranks);
     tt_host.Group_free(&part);
     tt_host.Group_free(&whole);
-    struct tt_shadow shadow = {comm, NULL, group.rank, group.size,
-                               .name = HASHED_NAME |
-                                       tt_hash(family, ranks, sizeof *ranks) % HASHED_NAME};
+    struct tt_shadow shadow = {
+        comm,       NULL,        group.rank,
+        group.size, parent->job, .name = tt_hashed_name(tt_hash(family, ranks, sizeof *ranks))};
     tutti_status status =
         tt_tutti.comm_create_named(parent->comm, shadow.name, ranks, group.size, &shadow.comm);
     free(own);
@@ -262,8 +262,8 @@ static bool involves_whole_parent(enum tt_mpi_function function)
 static int adopt_child(enum tt_mpi_function function, MPI_Comm comm, MPI_Comm of, uint64_t family)
 {
     const struct tt_shadow *parent = tt_shadow_of(of);
-    if (!parent || parent->is_limited || !involves_whole_parent(function) ||
-        comm == tt_host.null_comm)
+    if (!parent || !tt_interposer.served || parent->is_limited ||
+        !involves_whole_parent(function) || comm == tt_host.null_comm)
         return tt_adopt(comm, of);
     bool is_copy = function == TT_MPI_Comm_dup || function == TT_MPI_Comm_dup_with_info;
     return is_copy ? adopt_copy(comm, parent, family) : adopt_part(comm, parent, family);
@@ -287,8 +287,9 @@ TT_CONSTRUCTORS(CONSTRUCTOR)
 static int adopt_idup(MPI_Comm comm, MPI_Comm of)
 {
     struct tt_shadow *parent = tt_shadow_of(of);
-    return parent && !parent->is_limited ? adopt_copy(comm, parent, next_family(parent))
-                                         : MPI_SUCCESS;
+    return parent && tt_interposer.served && !parent->is_limited
+               ? adopt_copy(comm, parent, next_family(parent))
+               : MPI_SUCCESS;
 }
 
 static int idup(TT_WORDS(3, tt_word))
@@ -301,19 +302,6 @@ static int idup_with_info(TT_WORDS(4, tt_word))
 {
     int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Comm_idup_with_info], 4);
     return result == MPI_SUCCESS ? adopt_idup(comm_at(w3), comm_in(w1)) : result;
-}
-
-static int create_from_group(TT_WORDS(5, tt_word))
-{
-    int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Comm_create_from_group], 5);
-    if (result != MPI_SUCCESS || comm_at(w5) == tt_host.null_comm)
-        return result;
-    if (tt_interposer.process != 0)
-        return tt_adopt(comm_at(w5), tt_host.null_comm);
-    static const char reason[] = "the program uses Sessions, and Tutti starts only in MPI_Init";
-    if (tt_say_unserved(tt_is_first_launched(), reason))
-        return tt_mpi_fail(comm_at(w5), MPI_ERR_OTHER, NULL);
-    return MPI_SUCCESS;
 }
 
 /* The shadow goes first, so a collective in a delete callback is the host's on every rank. */
@@ -340,7 +328,6 @@ void tt_handle_communicators(void)
     TT_CONSTRUCTORS(HANDLE)
     tt_handle(TT_MPI_Comm_idup, idup);
     tt_handle(TT_MPI_Comm_idup_with_info, idup_with_info);
-    tt_handle(TT_MPI_Comm_create_from_group, create_from_group);
     tt_handle(TT_MPI_Comm_free, comm_free);
     tt_handle(TT_MPI_Comm_disconnect, disconnect);
 }

@@ -1,185 +1,192 @@
-/* The handlers of the blocking collectives. */
-#include "base/shape.h"
-#include "mpi/calls.h"
-
-/* Tutti takes one address for both buffers to mean in place, and refuses any other overlap. To a
- * host, they are just two buffers. */
-TT_FOLDED bool needs_a_copy(const struct tt_mpi_call *call, size_t bytes,
-                            const struct tt_shadow *shadow)
-{
-    const struct tt_shape *shape = &tt_shapes[call->collective];
-    uintptr_t in = (uintptr_t)call->in.base;
-    uintptr_t out = (uintptr_t)call->out.base;
-    size_t all = bytes * (size_t)shadow->size;
-    if (call->in.base == MPI_IN_PLACE)
-        return shape->out == TT_OWN_BLOCK && shadow->rank > 0;
-    if (shape->in == TT_VECTOR && in == out)
-        return false;
-    return in < out + (shape->out == TT_ALL_BLOCKS ? all : bytes) &&
-           out < in + (shape->in == TT_ALL_BLOCKS ? all : bytes);
-}
+/* The handlers of the collectives, in all their forms. */
+#include "mpi/fast.h"
+#include "mpi/requests/requests.h"
 
 /* Returns NULL if the call is the host's, as one with a bad root is. */
-TT_FOLDED const struct tt_shadow *shadow_for(const struct tt_mpi_call *call, MPI_Comm comm)
+TT_FOLDED struct tt_shadow *shadow_for(enum tt_collective collective, int root, MPI_Comm comm)
 {
-    const struct tt_shadow *shadow = tt_shadow_for(call->collective, comm);
-    return shadow && call->root >= 0 && call->root < shadow->size ? shadow : NULL;
+    struct tt_shadow *shadow = tt_shadow_for(collective, comm);
+    return shadow && root >= 0 && root < shadow->size ? shadow : NULL;
 }
 
-/* Most calls have one predefined type and even counts, and need nothing translated but handles. */
-TT_FOLDED int take_fast_path(const struct tt_mpi_call *call, MPI_Comm comm)
+TT_FOLDED int serve_fast(const struct tt_mpi_call *call, MPI_Comm comm)
 {
-    const struct tt_shape *shape = &tt_shapes[call->collective];
-    const struct tt_shadow *shadow = shadow_for(call, comm);
-    if (!shadow || shape->counts != TT_EVEN_COUNTS)
-        return TT_PASS_ON;
-    const struct tt_mpi_type *type = tt_type_bucket(call->out.datatype);
-    bool is_in_place = call->in.base == MPI_IN_PLACE;
-    if (!type->is_plain || call->out.count < 0 || call->out.base == MPI_IN_PLACE ||
-        (is_in_place
-             ? shape->has_root
-             : call->in.datatype != call->out.datatype || call->in.count != call->out.count))
-        return TT_PASS_ON;
-    const struct tt_mpi_op *op = shape->reduces ? tt_op_find(call->op) : NULL;
-    if (shape->reduces && (!op || !type->equal || !(op->op_class & type->ops)))
-        return TT_PASS_ON;
-    size_t count = (size_t)call->out.count;
-    if (TT_UNLIKELY(needs_a_copy(call, count * type->size, shadow)))
-        return TT_PASS_ON;
-    return tt_mpi_result(
-        shadow,
-        tt_call_evenly(call->collective, is_in_place ? call->out.base : call->in.base,
-                       (void *)call->out.base, op ? count : count * type->size,
-                       op ? type->equal : TUTTI_U8, op ? op->equal : 0, call->root, shadow->comm));
+    const struct tt_shadow *shadow = shadow_for(call->collective, call->root, comm);
+    return shadow ? tt_try_fast(call, shadow) : TT_PASS_ON;
 }
 
-static int serve_in_full(const struct tt_mpi_call *call, MPI_Comm comm)
+static int run(const struct tt_mpi_call *call, struct tt_shadow *shadow)
 {
-    const struct tt_shadow *shadow = shadow_for(call, comm);
-    int result = TT_PASS_ON;
-    if (shadow)
-        result = (tt_shapes[call->collective].reduces ? tt_mpi_reduce : tt_mpi_move)(call, shadow);
-    if (result == TT_PASS_ON)
-        tt_count_passed_on(tt_collective_names[call->collective]);
+    struct tt_operation operation;
+    int result = tt_operation_open(&operation, call, shadow, TT_MPI_BLOCKING);
+    if (result == MPI_SUCCESS)
+        result = tt_operation_begin(&operation);
+    if (result == MPI_SUCCESS)
+        result = tt_mpi_result(shadow, tt_tutti.collective(&operation.call, shadow->comm));
+    if (result == MPI_SUCCESS)
+        result = tt_operation_end(&operation);
+    tt_operation_close(&operation);
     return result;
 }
 
-static int serve_Barrier(MPI_Comm comm)
+static int serve(const struct tt_mpi_call *call, MPI_Comm comm, enum tt_mpi_form form,
+                 MPI_Request *request)
 {
-    const struct tt_shadow *shadow = tt_shadow_for(TT_BARRIER, comm);
-    if (shadow)
-        return tt_mpi_result(shadow, tt_tutti.barrier(shadow->comm));
-    tt_count_passed_on(tt_collective_names[TT_BARRIER]);
-    return TT_HOSTS(Barrier)(comm);
+    struct tt_shadow *shadow = shadow_for(call->collective, call->root, comm);
+    if (!shadow)
+        return TT_PASS_ON;
+    if (form == TT_MPI_BLOCKING)
+        return run(call, shadow);
+    return request ? tt_request_make(call, shadow, form, request) : TT_PASS_ON;
 }
 
-/* Defines the handler of MPI_`name`. Its `parameters` and `arguments` are lists in brackets. The
- * fast path gets a description of its own, so that the compiler can keep that one in registers. */
-#define ENTRY(name, parameters, arguments, ...)                                                    \
-    static int serve_##name parameters                                                             \
-    {                                                                                              \
-        int result = take_fast_path(&(struct tt_mpi_call){__VA_ARGS__}, comm);                     \
-        if (result == TT_PASS_ON)                                                                  \
-            result = serve_in_full(&(struct tt_mpi_call){__VA_ARGS__}, comm);                      \
-        return result == TT_PASS_ON ? TT_HOSTS(name) arguments : result;                           \
-    }
-
-#define EVEN(buffer, type, elements)                                                               \
-    {                                                                                              \
-        buffer, type, .count = (elements)                                                          \
-    }
-#define NUMBERS(array)                                                                             \
-    {                                                                                              \
-        array, sizeof *(array) > sizeof(int)                                                       \
-    }
-#define UNEVEN(buffer, type, sizes, places)                                                        \
-    {                                                                                              \
-        buffer, type, .counts = NUMBERS(sizes), .displacements = NUMBERS(places)                   \
-    }
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+/* In these macros, `parameters`, `arguments` and `fields` are lists in brackets. The first two
+ * end with a comma unless they are empty. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists */
 /* clang-format off */
-#define REDUCTION(name, collective, Count) \
-    ENTRY(name, (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, \
-                 MPI_Op op, MPI_Comm comm), \
-          (sendbuf, recvbuf, count, datatype, op, comm), \
-          collective, EVEN(sendbuf, datatype, count), EVEN(recvbuf, datatype, count), .op = op)
+#define LIST(...) __VA_ARGS__
+#define CALL(fields) (&(struct tt_mpi_call){LIST fields})
+#define HOSTS(function) ((__typeof__(serve_##function) *)tt_hosts_function[TT_##function])
 
-#define EXCHANGE(name, collective, Count) \
-    ENTRY(name, (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, \
-                 void *recvbuf, Count recvcount, MPI_Datatype recvtype, MPI_Comm comm), \
-          (sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm), \
-          collective, EVEN(sendbuf, sendtype, sendcount), .out = EVEN(recvbuf, recvtype, recvcount))
+/* The fast path gets a description of its own, so that the compiler can keep that in registers. */
+#define BLOCKING(name, parameters, arguments, fields) \
+    static int serve_MPI_##name(LIST parameters MPI_Comm comm) \
+    { \
+        int result = serve_fast(CALL(fields), comm); \
+        if (result == TT_PASS_ON) \
+            result = serve(CALL(fields), comm, TT_MPI_BLOCKING, NULL); \
+        if (result != TT_PASS_ON) \
+            return result; \
+        tt_count_passed_on(#name); \
+        return HOSTS(MPI_##name)(LIST arguments comm); \
+    }
 
-#define ROOTED(name, collective, Count) \
-    ENTRY(name, (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, \
-                 void *recvbuf, Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm), \
-          (sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm), \
-          collective, EVEN(sendbuf, sendtype, sendcount), EVEN(recvbuf, recvtype, recvcount), \
-          .root = root)
+#define NON_BLOCKING(name, parameters, arguments, fields) \
+    static int serve_MPI_##name(LIST parameters MPI_Comm comm, MPI_Request *request) \
+    { \
+        int result = serve(CALL(fields), comm, TT_MPI_NON_BLOCKING, request); \
+        if (result != TT_PASS_ON) \
+            return result; \
+        tt_count_passed_on(#name); \
+        return HOSTS(MPI_##name)(LIST arguments comm, request); \
+    }
+
+#define PERSISTENT(prefix, name, parameters, arguments, fields) \
+    static int serve_##prefix##_##name(LIST parameters MPI_Comm comm, MPI_Info info, \
+                                       MPI_Request *request) \
+    { \
+        int result = serve(CALL(fields), comm, TT_MPI_PERSISTENT, request); \
+        if (result != TT_PASS_ON) \
+            return result; \
+        result = HOSTS(prefix##_##name)(LIST arguments comm, info, request); \
+        if (result == MPI_SUCCESS) \
+            tt_remember_passed_on(*request, #name); \
+        return result; \
+    }
+
+#ifdef OPEN_MPI
+#define EXTENSION(name, ...) PERSISTENT(MPIX, name, __VA_ARGS__)
+#else
+#define EXTENSION(name, ...)
+#endif
+
+#define ENTRIES(name, iname, form, ...) \
+    BLOCKING(name##form, __VA_ARGS__) \
+    NON_BLOCKING(iname##form, __VA_ARGS__) \
+    PERSISTENT(MPI, name##_init##form, __VA_ARGS__) \
+    EXTENSION(name##_init, __VA_ARGS__)
+
+#define NUMBERS(array) {array, sizeof *(array) > sizeof(int)}
+
+/* Each way to describe a buffer has its parameters, its arguments and its fields. */
+#define EVEN(side, Void, Count, Place) Void *side##buf, Count side##count, MPI_Datatype side##type,
+#define EVEN_ARGUMENTS(side) side##buf, side##count, side##type,
+#define EVEN_FIELDS(side) {side##buf, side##type, .count = side##count}
+
+#define UNEVEN(side, Void, Count, Place) \
+    Void *side##buf, const Count side##counts[], const Place side##displs[], \
+    MPI_Datatype side##type,
+#define UNEVEN_ARGUMENTS(side) side##buf, side##counts, side##displs, side##type,
+#define UNEVEN_FIELDS(side) \
+    {side##buf, side##type, .counts = NUMBERS(side##counts), \
+     .displacements = NUMBERS(side##displs), .is_uneven = true}
+
+#define TYPED(side, Void, Count, Place) \
+    Void *side##buf, const Count side##counts[], const Place side##displs[], \
+    const MPI_Datatype side##types[],
+#define TYPED_ARGUMENTS(side) side##buf, side##counts, side##displs, side##types,
+#define TYPED_FIELDS(side) \
+    {side##buf, .counts = NUMBERS(side##counts), .displacements = NUMBERS(side##displs), \
+     .is_uneven = true, .has_many_types = true, .datatypes = side##types}
+
+#define MOVE(name, iname, collective, IN, OUT, form, Count, Place) \
+    ENTRIES(name, iname, form, (IN(send, const void, Count, Place) OUT(recv, void, Count, Place)), \
+            (IN##_ARGUMENTS(send) OUT##_ARGUMENTS(recv)), \
+            (collective, IN##_FIELDS(send), .out = OUT##_FIELDS(recv)))
+
+#define ROOTED_MOVE(name, iname, collective, IN, OUT, form, Count, Place) \
+    ENTRIES(name, iname, form, \
+            (IN(send, const void, Count, Place) OUT(recv, void, Count, Place) int root,), \
+            (IN##_ARGUMENTS(send) OUT##_ARGUMENTS(recv) root,), \
+            (collective, IN##_FIELDS(send), OUT##_FIELDS(recv), .root = root))
+
+#define VECTOR(buffer) {buffer, datatype, .count = count}
+
+#define REDUCTION(name, iname, collective, form, Count) \
+    ENTRIES(name, iname, form, \
+            (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op,), \
+            (sendbuf, recvbuf, count, datatype, op,), \
+            (collective, VECTOR(sendbuf), VECTOR(recvbuf), .op = op))
 
 #define ALL_ENTRIES(form, Count, Place) \
-    REDUCTION(Allreduce##form, TT_ALLREDUCE, Count) \
-    REDUCTION(Scan##form, TT_SCAN, Count) \
-    REDUCTION(Exscan##form, TT_EXSCAN, Count) \
-    REDUCTION(Reduce_scatter_block##form, TT_REDUCE_SCATTER_BLOCK, Count) \
-    EXCHANGE(Allgather##form, TT_ALLGATHER, Count) \
-    EXCHANGE(Alltoall##form, TT_ALLTOALL, Count) \
-    ROOTED(Gather##form, TT_GATHER, Count) \
-    ROOTED(Scatter##form, TT_SCATTER, Count) \
-    \
-    ENTRY(Bcast##form, \
-          (void *buffer, Count count, MPI_Datatype datatype, int root, MPI_Comm comm), \
-          (buffer, count, datatype, root, comm), \
-          TT_BCAST, EVEN(buffer, datatype, count), EVEN(buffer, datatype, count), .root = root) \
-    ENTRY(Reduce##form, \
-          (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op, \
-           int root, MPI_Comm comm), \
-          (sendbuf, recvbuf, count, datatype, op, root, comm), \
-          TT_REDUCE, EVEN(sendbuf, datatype, count), EVEN(recvbuf, datatype, count), root, op) \
-    ENTRY(Reduce_scatter##form, \
-          (const void *sendbuf, void *recvbuf, const Count recvcounts[], MPI_Datatype datatype, \
-           MPI_Op op, MPI_Comm comm), \
-          (sendbuf, recvbuf, recvcounts, datatype, op, comm), \
-          TT_REDUCE_SCATTER, {sendbuf, datatype, .counts = NUMBERS(recvcounts)}, \
-          EVEN(recvbuf, datatype, 0), .op = op) \
-    ENTRY(Allgatherv##form, \
-          (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, void *recvbuf, \
-           const Count recvcounts[], const Place displs[], MPI_Datatype recvtype, MPI_Comm comm), \
-          (sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype, comm), \
-          TT_ALLGATHERV, EVEN(sendbuf, sendtype, sendcount), \
-          .out = UNEVEN(recvbuf, recvtype, recvcounts, displs)) \
-    ENTRY(Gatherv##form, \
-          (const void *sendbuf, Count sendcount, MPI_Datatype sendtype, void *recvbuf, \
-           const Count recvcounts[], const Place displs[], MPI_Datatype recvtype, int root, \
-           MPI_Comm comm), \
-          (sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype, root, comm), \
-          TT_GATHERV, EVEN(sendbuf, sendtype, sendcount), \
-          UNEVEN(recvbuf, recvtype, recvcounts, displs), .root = root) \
-    ENTRY(Scatterv##form, \
-          (const void *sendbuf, const Count sendcounts[], const Place displs[], \
-           MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype, int root, \
-           MPI_Comm comm), \
-          (sendbuf, sendcounts, displs, sendtype, recvbuf, recvcount, recvtype, root, comm), \
-          TT_SCATTERV, UNEVEN(sendbuf, sendtype, sendcounts, displs), \
-          EVEN(recvbuf, recvtype, recvcount), .root = root) \
-    ENTRY(Alltoallv##form, \
-          (const void *sendbuf, const Count sendcounts[], const Place sdispls[], \
-           MPI_Datatype sendtype, void *recvbuf, const Count recvcounts[], const Place rdispls[], \
-           MPI_Datatype recvtype, MPI_Comm comm), \
-          (sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype, comm), \
-          TT_ALLTOALLV, UNEVEN(sendbuf, sendtype, sendcounts, sdispls), \
-          .out = UNEVEN(recvbuf, recvtype, recvcounts, rdispls))
+    ENTRIES(Bcast, Ibcast, form, (void *buffer, Count count, MPI_Datatype datatype, int root,), \
+            (buffer, count, datatype, root,), \
+            (TT_BCAST, VECTOR(buffer), VECTOR(buffer), .root = root)) \
+    ENTRIES(Reduce, Ireduce, form, \
+            (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op, \
+             int root,), \
+            (sendbuf, recvbuf, count, datatype, op, root,), \
+            (TT_REDUCE, VECTOR(sendbuf), VECTOR(recvbuf), root, op)) \
+    ENTRIES(Reduce_scatter, Ireduce_scatter, form, \
+            (const void *sendbuf, void *recvbuf, const Count recvcounts[], MPI_Datatype datatype, \
+             MPI_Op op,), \
+            (sendbuf, recvbuf, recvcounts, datatype, op,), \
+            (TT_REDUCE_SCATTER, {sendbuf, datatype, .counts = NUMBERS(recvcounts)}, \
+             {recvbuf, .datatype = datatype}, .op = op)) \
+    REDUCTION(Allreduce, Iallreduce, TT_ALLREDUCE, form, Count) \
+    REDUCTION(Scan, Iscan, TT_SCAN, form, Count) \
+    REDUCTION(Exscan, Iexscan, TT_EXSCAN, form, Count) \
+    REDUCTION(Reduce_scatter_block, Ireduce_scatter_block, TT_REDUCE_SCATTER_BLOCK, form, Count) \
+    ROOTED_MOVE(Gather, Igather, TT_GATHER, EVEN, EVEN, form, Count, Place) \
+    ROOTED_MOVE(Gatherv, Igatherv, TT_GATHERV, EVEN, UNEVEN, form, Count, Place) \
+    ROOTED_MOVE(Scatter, Iscatter, TT_SCATTER, EVEN, EVEN, form, Count, Place) \
+    ROOTED_MOVE(Scatterv, Iscatterv, TT_SCATTERV, UNEVEN, EVEN, form, Count, Place) \
+    MOVE(Allgather, Iallgather, TT_ALLGATHER, EVEN, EVEN, form, Count, Place) \
+    MOVE(Allgatherv, Iallgatherv, TT_ALLGATHERV, EVEN, UNEVEN, form, Count, Place) \
+    MOVE(Alltoall, Ialltoall, TT_ALLTOALL, EVEN, EVEN, form, Count, Place) \
+    MOVE(Alltoallv, Ialltoallv, TT_ALLTOALLV, UNEVEN, UNEVEN, form, Count, Place) \
+    MOVE(Alltoallw, Ialltoallw, TT_ALLTOALLW, TYPED, TYPED, form, Count, Place) \
+    MOVE(Neighbor_allgather, Ineighbor_allgather, TT_NEIGHBOR_ALLGATHER, EVEN, EVEN, form, Count, \
+         Place) \
+    MOVE(Neighbor_allgatherv, Ineighbor_allgatherv, TT_NEIGHBOR_ALLGATHERV, EVEN, UNEVEN, form, \
+         Count, Place) \
+    MOVE(Neighbor_alltoall, Ineighbor_alltoall, TT_NEIGHBOR_ALLTOALL, EVEN, EVEN, form, Count, \
+         Place) \
+    MOVE(Neighbor_alltoallv, Ineighbor_alltoallv, TT_NEIGHBOR_ALLTOALLV, UNEVEN, UNEVEN, form, \
+         Count, Place) \
+    MOVE(Neighbor_alltoallw, Ineighbor_alltoallw, TT_NEIGHBOR_ALLTOALLW, TYPED, TYPED, form, \
+         Count, MPI_Aint)
+
+ENTRIES(Barrier, Ibarrier, , (), (), (.collective = TT_BARRIER))
+ALL_ENTRIES(, int, int)
+#ifndef OPEN_MPI
+ALL_ENTRIES(_c, MPI_Count, MPI_Aint)
+#endif
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-ALL_ENTRIES(, int, int)
-#ifdef TT_HAS_LARGE_COUNTS
-ALL_ENTRIES(_c, MPI_Count, MPI_Aint)
-#endif
-
 void tt_handle_collectives(void)
 {
-#define HANDLE(prefix, name, count) tt_handle(TT_##prefix##_##name, serve_##name);
-    TT_SERVED(HANDLE)
+#define HANDLE(prefix, name, count) tt_handle(TT_##prefix##_##name, serve_##prefix##_##name);
+    TT_COLLECTIVE_FUNCTIONS(HANDLE)
 }

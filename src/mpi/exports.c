@@ -26,7 +26,11 @@ static void choose_handlers(void)
     }
     tt_handle_starts();
     tt_handle_collectives();
-    tt_handle_passed_on();
+    tt_handle_sessions();
+    tt_handle_requests();
+    tt_handle_completions();
+    tt_handle_messages();
+    tt_handle_holds();
     tt_handle_communicators();
     tt_handle_errors();
     tt_handle_revocation();

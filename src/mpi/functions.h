@@ -6,23 +6,26 @@
 #ifndef TT_MPI_FUNCTIONS_H
 #define TT_MPI_FUNCTIONS_H
 
-#include <mpi.h>
 #include <stdint.h>
 
+#ifdef TT_STANDARD_ABI
+#include "mpi/standard_abi.h"
+#else
+#include <mpi.h>
+#endif
+
 /* clang-format off */
-#define TT_SERVED_FORM(X, form) \
+#define TT_BLOCKING_FORM(X, form) \
     X(MPI, Bcast##form, 5) X(MPI, Allreduce##form, 6) X(MPI, Reduce##form, 7) \
     X(MPI, Scan##form, 6) X(MPI, Exscan##form, 6) X(MPI, Allgather##form, 7) \
     X(MPI, Gather##form, 8) X(MPI, Scatter##form, 8) X(MPI, Alltoall##form, 7) \
     X(MPI, Allgatherv##form, 8) X(MPI, Gatherv##form, 9) X(MPI, Scatterv##form, 9) \
-    X(MPI, Alltoallv##form, 9) X(MPI, Reduce_scatter##form, 6) \
-    X(MPI, Reduce_scatter_block##form, 6)
-
-/* The collectives that the host always gets: those that Tutti lacks, and all non-blocking ones. */
-#define TT_PASSED_ON_FORM(X, form) \
-    X(MPI, Alltoallw##form, 9) X(MPI, Neighbor_allgather##form, 7) \
+    X(MPI, Alltoallv##form, 9) X(MPI, Alltoallw##form, 9) X(MPI, Reduce_scatter##form, 6) \
+    X(MPI, Reduce_scatter_block##form, 6) X(MPI, Neighbor_allgather##form, 7) \
     X(MPI, Neighbor_allgatherv##form, 8) X(MPI, Neighbor_alltoall##form, 7) \
-    X(MPI, Neighbor_alltoallv##form, 9) X(MPI, Neighbor_alltoallw##form, 9) \
+    X(MPI, Neighbor_alltoallv##form, 9) X(MPI, Neighbor_alltoallw##form, 9)
+
+#define TT_NON_BLOCKING_FORM(X, form) \
     X(MPI, Ibcast##form, 6) X(MPI, Iallreduce##form, 7) X(MPI, Ireduce##form, 8) \
     X(MPI, Iscan##form, 7) X(MPI, Iexscan##form, 7) X(MPI, Iallgather##form, 8) \
     X(MPI, Igather##form, 9) X(MPI, Iscatter##form, 9) X(MPI, Ialltoall##form, 8) \
@@ -43,24 +46,30 @@
     X(P, Neighbor_alltoall_init##form, 9) X(P, Neighbor_alltoallv_init##form, 11) \
     X(P, Neighbor_alltoallw_init##form, 11)
 
-/* Open MPI 4 has persistent collectives as an extension, and only MPICH has large counts. */
+/* Open MPI 4 has persistent collectives as an extension, and no Open MPI has large counts. */
 #ifdef OPEN_MPI
-#define TT_MORE_PERSISTENT(X) X(MPIX, Barrier_init, 3) TT_PERSISTENT_FORM(X, MPIX, )
-#define TT_MORE_PASSED_ON(X)
+#define TT_EXTENSIONS(X) X(MPIX, Barrier_init, 3) TT_PERSISTENT_FORM(X, MPIX, )
 #else
-#define TT_MORE_PERSISTENT(X) TT_PERSISTENT_FORM(X, MPI, _c)
-#define TT_MORE_PASSED_ON(X) TT_PASSED_ON_FORM(X, _c)
+#define TT_EXTENSIONS(X) \
+    TT_BLOCKING_FORM(X, _c) TT_NON_BLOCKING_FORM(X, _c) TT_PERSISTENT_FORM(X, MPI, _c)
 #endif
 #if MPI_VERSION >= 4 && !defined OPEN_MPI
-#define TT_HAS_LARGE_COUNTS
-#define TT_MORE_SERVED(X) TT_SERVED_FORM(X, _c)
-#else
-#define TT_MORE_SERVED(X)
+#define TT_HAS_LARGE_TYPES
 #endif
 
-#define TT_SERVED(X) X(MPI, Barrier, 1) TT_SERVED_FORM(X, ) TT_MORE_SERVED(X)
-#define TT_PASSED_ON(X) X(MPI, Ibarrier, 2) TT_PASSED_ON_FORM(X, ) TT_MORE_PASSED_ON(X)
-#define TT_PERSISTENT(X) X(MPI, Barrier_init, 3) TT_PERSISTENT_FORM(X, MPI, ) TT_MORE_PERSISTENT(X)
+#define TT_COLLECTIVE_FUNCTIONS(X) \
+    X(MPI, Barrier, 1) X(MPI, Ibarrier, 2) X(MPI, Barrier_init, 3) TT_BLOCKING_FORM(X, ) \
+    TT_NON_BLOCKING_FORM(X, ) TT_PERSISTENT_FORM(X, MPI, ) TT_EXTENSIONS(X)
+
+/* These may be given the interposer's requests, or must move them while they wait. */
+#define TT_REQUEST_FUNCTIONS(X) \
+    X(MPI, Start, 1) X(MPI, Startall, 2) X(MPI, Request_free, 1) \
+    X(MPI, Wait, 2) X(MPI, Waitall, 3) X(MPI, Waitany, 4) X(MPI, Waitsome, 5) \
+    X(MPI, Test, 3) X(MPI, Testall, 4) X(MPI, Testany, 5) X(MPI, Testsome, 5) \
+    X(MPI, Request_get_status, 3) X(MPI, Request_get_status_all, 4) \
+    X(MPI, Request_get_status_any, 5) X(MPI, Request_get_status_some, 5) \
+    X(MPI, Send, 6) X(MPI, Ssend, 6) X(MPI, Recv, 7) X(MPI, Sendrecv, 12) \
+    X(MPI, Probe, 4) X(MPI, Iprobe, 5) X(MPI, Type_free, 1) X(MPI, Op_free, 1)
 
 /* These take a communicator first, and last the place for a new one, which they finish making. */
 #define TT_CONSTRUCTORS(X) \
@@ -71,9 +80,9 @@
     X(MPIX, Comm_shrink, 2)
 
 #define TT_ALL_FUNCTIONS(X) \
-    TT_SERVED(X) TT_PASSED_ON(X) TT_PERSISTENT(X) TT_CONSTRUCTORS(X) \
+    TT_COLLECTIVE_FUNCTIONS(X) TT_REQUEST_FUNCTIONS(X) TT_CONSTRUCTORS(X) \
     X(MPI, Init, 2) X(MPI, Init_thread, 4) X(MPI, Error_string, 3) \
-    X(MPI, Start, 1) X(MPI, Startall, 2) X(MPI, Request_free, 1) \
+    X(MPI, Session_init, 3) X(MPI, Session_finalize, 1) \
     X(MPI, Comm_idup, 3) X(MPI, Comm_idup_with_info, 4) X(MPI, Comm_create_from_group, 5) \
     X(MPI, Comm_free, 1) X(MPI, Comm_disconnect, 1) X(MPIX, Comm_revoke, 1)
 
@@ -94,6 +103,7 @@ typedef uintptr_t tt_word;
 #define TT_WORDS_9(type) TT_WORDS_8(type), type w9
 #define TT_WORDS_10(type) TT_WORDS_9(type), type w10
 #define TT_WORDS_11(type) TT_WORDS_10(type), type w11
+#define TT_WORDS_12(type) TT_WORDS_11(type), type w12
 #define TT_CALL_WITH_WORDS(function, count) \
     ((int (*)(TT_WORDS(count, tt_word)))(function))(TT_WORDS(count, ))
 /* clang-format on */

@@ -7,12 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#ifdef OPEN_MPI
-#define PROOF_OF_ABI "ompi_mpi_comm_world"
-#else
-#define PROOF_OF_ABI "MPIR_Dup_fn"
-#endif
-
 struct tt_host_mpi tt_host;
 struct tt_library tt_tutti;
 
@@ -74,14 +68,31 @@ bool tt_host_find(void)
     return true;
 }
 
+/* A library with the standard ABI may also hold its maker's own symbols, so that is asked first. */
+enum tt_abi tt_host_abi(void)
+{
+    int (*get_version)(int *, int *) = tt_host_function("PMPI_Abi_get_version");
+    int major = -1;
+    if (get_version)
+        get_version(&major, &(int){0});
+    if (major > 0)
+        return major == 1 ? TT_ABI_STANDARD : TT_ABI_UNKNOWN;
+    if (tt_host_variable("ompi_mpi_comm_world"))
+        return TT_ABI_OPENMPI;
+    return tt_host_variable("MPIR_Dup_fn") ? TT_ABI_MPICH : TT_ABI_UNKNOWN;
+}
+
 bool tt_host_load(void)
 {
-    if (!tt_host_variable(PROOF_OF_ABI))
+    if (tt_host_abi() != TT_OWN_ABI)
         return false;
     tt_host = (struct tt_host_mpi){
         .world = MPI_COMM_WORLD,
         .null_comm = MPI_COMM_NULL,
         .null_type = MPI_DATATYPE_NULL,
+        .null_request = MPI_REQUEST_NULL,
+        .null_op = MPI_OP_NULL,
+        .null_info = MPI_INFO_NULL,
         .packed = MPI_PACKED,
         .integer = MPI_INT,
         .errors_return = MPI_ERRORS_RETURN,

@@ -1,8 +1,6 @@
-/* Counts the collectives that always go to the host, for TUTTI_REPORT. A persistent one counts each
- * time that it is started. */
+/* Counts the collectives that go to the host, for TUTTI_REPORT. */
 #include <search.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,22 +15,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *persistents;
 static atomic_bool has_persistents; /* until one has been made, MPI_Start takes no lock */
 
-void tt_count_passed_on(const char *collective)
+/* A large-count form counts with the usual one. Of several jobs, the latest reports the call. */
+void tt_count_passed_on(const char *function)
 {
-    if (tt_interposer.world.comm)
-        tt_tutti.count_passed_on(tt_interposer.world.comm, collective);
-}
-
-/* A large-count form counts with the usual one. */
-static void count_function(const char *name)
-{
-    char usual[32];
-    size_t length = strlen(name);
-    if (strcmp(name + length - 2, "_c") == 0) {
-        snprintf(usual, sizeof usual, "%.*s", (int)length - 2, name);
-        name = usual;
-    }
-    tt_count_passed_on(name);
+    const struct tt_mpi_job *job = tt_interposer.jobs;
+    char usual[32] = "";
+    size_t length = strlen(function);
+    if (strcmp(function + length - 2, "_c") == 0)
+        function = memcpy(usual, function, length - 2);
+    if (job && job->world)
+        tt_tutti.count_passed_on(job->world, function);
 }
 
 static int by_request(const void *left, const void *right)
@@ -42,13 +34,13 @@ static int by_request(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Notes a persistent collective's request. If there is no memory, its starts go uncounted. */
-static void remember(MPI_Request request, const char *name)
+/* If there is no memory, its starts go uncounted. */
+void tt_remember_passed_on(MPI_Request request, const char *function)
 {
-    struct persistent *entry = malloc(sizeof *entry);
+    struct persistent *entry = tt_setting_is_on("TUTTI_REPORT") ? malloc(sizeof *entry) : NULL;
     if (!entry)
         return;
-    *entry = (struct persistent){request, name};
+    *entry = (struct persistent){request, function};
     has_persistents = true;
     pthread_mutex_lock(&lock);
     struct persistent **node = tsearch(entry, &persistents, by_request);
@@ -63,7 +55,7 @@ static struct persistent *find(MPI_Request request)
     return node ? *node : NULL;
 }
 
-static void count_starts(int count, const MPI_Request *requests)
+void tt_count_starts(int count, const MPI_Request *requests)
 {
     if (!has_persistents || !requests)
         return;
@@ -71,64 +63,19 @@ static void count_starts(int count, const MPI_Request *requests)
     for (int i = 0; i < count; i++) {
         const struct persistent *entry = find(requests[i]);
         if (entry)
-            count_function(entry->name);
+            tt_count_passed_on(entry->name);
     }
     pthread_mutex_unlock(&lock);
 }
 
-static int start(MPI_Request *request)
+void tt_forget_passed_on(MPI_Request request)
 {
-    count_starts(1, request);
-    return TT_HOSTS(Start)(request);
-}
-
-static int start_all(int count, MPI_Request *requests)
-{
-    count_starts(count, requests);
-    return TT_HOSTS(Startall)(count, requests);
-}
-
-static int request_free(MPI_Request *request)
-{
-    if (has_persistents && request) {
-        pthread_mutex_lock(&lock);
-        struct persistent *entry = find(*request);
-        if (entry)
-            tdelete(entry, &persistents, by_request);
-        pthread_mutex_unlock(&lock);
-        free(entry);
-    }
-    return TT_HOSTS(Request_free)(request);
-}
-
-#define COUNTED(prefix, name, count)                                                               \
-    static int pass_on_##prefix##_##name(TT_WORDS(count, tt_word))                                 \
-    {                                                                                              \
-        count_function(#name);                                                                     \
-        return TT_CALL_WITH_WORDS(tt_hosts_function[TT_##prefix##_##name], count);                 \
-    }
-
-#define REMEMBERED(prefix, name, count)                                                            \
-    static int pass_on_##prefix##_##name(TT_WORDS(count, tt_word))                                 \
-    {                                                                                              \
-        int result = TT_CALL_WITH_WORDS(tt_hosts_function[TT_##prefix##_##name], count);           \
-        if (result == MPI_SUCCESS)                                                                 \
-            remember(*(MPI_Request *)tt_pointer(w##count), #name);                                 \
-        return result;                                                                             \
-    }
-
-TT_PASSED_ON(COUNTED)
-TT_PERSISTENT(REMEMBERED)
-
-/* Without a report, these calls go straight to the host. */
-void tt_handle_passed_on(void)
-{
-    if (!tt_setting_is_on("TUTTI_REPORT"))
+    if (!has_persistents)
         return;
-#define HANDLE(prefix, name, count) tt_handle(TT_##prefix##_##name, pass_on_##prefix##_##name);
-    TT_PASSED_ON(HANDLE)
-    TT_PERSISTENT(HANDLE)
-    tt_handle(TT_MPI_Start, start);
-    tt_handle(TT_MPI_Startall, start_all);
-    tt_handle(TT_MPI_Request_free, request_free);
+    pthread_mutex_lock(&lock);
+    struct persistent *entry = find(request);
+    if (entry)
+        tdelete(entry, &persistents, by_request);
+    pthread_mutex_unlock(&lock);
+    free(entry);
 }

@@ -8,6 +8,9 @@
 
 #include "mpi/interposer.h"
 
+/* A derived name is a hash with this bit set. Others are a rank of the job and a serial number. */
+#define HASHED_NAME (UINT64_C(1) << 61)
+
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static void *tree;
 static size_t mapped_bytes;
@@ -64,6 +67,32 @@ struct tt_shadow *tt_shadow_look_up(MPI_Comm comm)
     return latest.shadow;
 }
 
+uint64_t tt_shadow_next_family(struct tt_shadow *parent)
+{
+    parent->children++;
+    uint64_t hash = tt_hash(TT_HASH_SEED, &parent->name, sizeof parent->name);
+    return tt_hash(hash, &parent->children, sizeof parent->children);
+}
+
+uint64_t tt_hashed_name(uint64_t hash)
+{
+    return HASHED_NAME | hash % HASHED_NAME;
+}
+
+void tt_shadow_hold(struct tt_shadow *shadow)
+{
+    shadow->requests++;
+}
+
+void tt_shadow_release(struct tt_shadow *shadow)
+{
+    if (atomic_fetch_sub(&shadow->requests, 1) > 0)
+        return;
+    tt_tutti.comm_free(shadow->comm);
+    free(shadow);
+}
+
+/* The errors of requests that outlive their communicator go to the interposer's own. */
 void tt_shadow_drop(MPI_Comm comm)
 {
     pthread_rwlock_wrlock(&lock);
@@ -74,9 +103,10 @@ void tt_shadow_drop(MPI_Comm comm)
         epoch++;
     }
     pthread_rwlock_unlock(&lock);
-    if (shadow)
-        tt_tutti.comm_free(shadow->comm);
-    free(shadow);
+    if (!shadow)
+        return;
+    shadow->original = tt_interposer.selves[shadow->job->model];
+    tt_shadow_release(shadow);
 }
 
 static void visit_node(const void *node, VISIT moment, void *visit)
@@ -92,13 +122,32 @@ void tt_shadows_visit(void (*visit)(const struct tt_shadow *shadow))
     pthread_rwlock_unlock(&lock);
 }
 
-void tt_shadows_forget(void)
+struct selection {
+    enum tt_mpi_model model;
+    struct tt_shadow *first;
+};
+
+static void select_node(const void *node, VISIT moment, void *argument)
 {
+    struct selection *selection = argument;
+    struct tt_shadow *shadow = *(struct tt_shadow *const *)node;
+    if ((moment == postorder || moment == leaf) && shadow->job->model == selection->model) {
+        shadow->next = selection->first;
+        selection->first = shadow;
+    }
+}
+
+void tt_shadows_drop_all(enum tt_mpi_model model)
+{
+    struct selection selection = {model, NULL};
     pthread_rwlock_wrlock(&lock);
-    tdestroy(tree, free);
-    tree = NULL;
-    epoch++;
+    twalk_r(tree, select_node, &selection);
     pthread_rwlock_unlock(&lock);
+    while (selection.first) {
+        MPI_Comm comm = selection.first->original;
+        selection.first = selection.first->next;
+        tt_shadow_drop(comm);
+    }
 }
 
 size_t tt_shadows_mapped(void)

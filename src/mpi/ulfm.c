@@ -6,12 +6,15 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "mpi/interposer.h"
+#include "mpi/requests/table.h"
 
-/* Open MPI 4's mpi.h, which serves for Open MPI 5 too, lacks these. */
+/* Open MPI 4's mpi.h, which serves for Open MPI 5 too, lacks these, and so does the standard. */
 #ifdef OPEN_MPI
 #define PROC_FAILED 75
 #define REVOKED 77
+#elif defined TT_STANDARD_ABI
+#define PROC_FAILED MPI_ERR_PROC_ABORTED
+#define REVOKED MPI_ERR_OTHER
 #else
 #define PROC_FAILED MPIX_ERR_PROC_FAILED
 #define REVOKED MPIX_ERR_REVOKED
@@ -70,17 +73,18 @@ void tt_ulfm_poll(void)
 {
     static _Atomic int64_t next_poll;
     static atomic_int declared;
-    if (!is_revoked || tt_now() < next_poll)
+    if (!is_revoked || !tt_interposer.world.comm || tt_now() < next_poll)
         return;
     next_poll = tt_now() + POLL_INTERVAL;
     declared = count_deaths(tt_interposer.all, declared);
     end_calls_if_revoked(&tt_interposer.world);
     tt_shadows_visit(end_calls_if_revoked);
+    tt_requests_visit(end_calls_if_revoked);
 }
 
 bool tt_ulfm_knows_of_death(void)
 {
-    return is_revoked && count_deaths(tt_interposer.all, INT32_MAX) > 0;
+    return is_revoked && tt_interposer.all && count_deaths(tt_interposer.all, INT32_MAX) > 0;
 }
 
 int tt_ulfm_class(MPI_Comm comm, tutti_status status)

@@ -1,18 +1,11 @@
 /* The ways in which Tutti is loaded and yet serves nothing. Each gets one line, since a user who
  * sees no difference would take that for all that Tutti can do. */
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mpi/interposer.h"
-
-#ifdef OPEN_MPI
-#define WRONG_ABI                                                                                  \
-    "this interposer is for Open MPI, and the program uses another MPI; try tutti-run --mpi=mpich"
-#else
-#define WRONG_ABI                                                                                  \
-    "this interposer is for MPICH, and the program uses another MPI; try tutti-run --mpi=openmpi"
-#endif
 
 static atomic_bool has_spoken;
 
@@ -40,24 +33,34 @@ bool tt_say_unserved(bool is_first_rank, const char *reason)
     return is_required;
 }
 
-static int init_other_abi(TT_WORDS(2, tt_word))
+static bool say_other_abi(void)
 {
-    if (tt_say_unserved(tt_is_first_launched(), WRONG_ABI))
-        return MPI_ERR_OTHER;
-    return TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Init], 2);
+    static const char *const titles[] = {"Open MPI", "MPICH", "the standard ABI"};
+    static const char *const options[] = {"openmpi", "mpich", "abi"};
+    enum tt_abi abi = tt_host_abi();
+    char reason[128];
+    snprintf(reason, sizeof reason, "this interposer is for %s, and the program uses another MPI",
+             titles[TT_OWN_ABI]);
+    if (abi != TT_ABI_UNKNOWN)
+        tt_append(reason, sizeof reason, "; try tutti-run --mpi=%s", options[abi]);
+    return tt_say_unserved(tt_is_first_launched(), reason);
 }
 
-static int init_thread_other_abi(TT_WORDS(4, tt_word))
-{
-    if (tt_say_unserved(tt_is_first_launched(), WRONG_ABI))
-        return MPI_ERR_OTHER;
-    return TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_Init_thread], 4);
-}
+#define STARTS(X) X(Init, 2) X(Init_thread, 4) X(Session_init, 3)
+#define START(name, count)                                                                         \
+    static int start_by_##name(TT_WORDS(count, tt_word))                                           \
+    {                                                                                              \
+        if (say_other_abi())                                                                       \
+            return MPI_ERR_OTHER;                                                                  \
+        return TT_CALL_WITH_WORDS(tt_hosts_function[TT_MPI_##name], count);                        \
+    }
+
+STARTS(START)
 
 void tt_handle_wrong_abi(void)
 {
-    tt_handle(TT_MPI_Init, init_other_abi);
-    tt_handle(TT_MPI_Init_thread, init_thread_other_abi);
+#define HANDLE(name, count) tt_handle(TT_MPI_##name, start_by_##name);
+    STARTS(HANDLE)
 }
 
 /* Only the first rank reads its own file, and only if it has loaded no MPI. */
@@ -70,7 +73,7 @@ __attribute__((constructor)) static void look_for_static_mpi(void)
 /* Only at the end can it be known that MPI_Init never came through the interposer. */
 __attribute__((destructor)) static void look_for_missed_start(void)
 {
-    if (tt_interposer.process != 0 || has_spoken || !tt_is_first_launched())
+    if (tt_interposer.has_started_world || has_spoken || !tt_is_first_launched())
         return;
     tt_host_find();
     int (*ask_if_started)(int *) = tt_host_variable("PMPI_Initialized");

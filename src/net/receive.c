@@ -77,7 +77,8 @@ static void send_cts(struct tt_net *net, struct tt_peer *peer, struct tt_transfe
     }
     struct tt_transport *transport = peer->transport;
     transfer->frame = (struct tt_frame){TT_FRAME_CTS, rts->rendezvous, bytes, .envelope = {0}};
-    if (transport->ops->register_target && bytes > transport->ops->eager_limit)
+    if (transport->ops->register_target && bytes > transport->ops->eager_limit &&
+        !tt_is_view(transfer->data))
         transport->ops->register_target(transport, peer->rank,
                                         (struct iovec){tt_transfer_nic_buffer(transfer), bytes},
                                         &transfer->region, &transfer->frame.target);
@@ -324,7 +325,7 @@ void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t by
 struct iovec tt_stream_window(struct tt_net *net, int rank)
 {
     const struct tt_peer *peer = net->peers[rank];
-    if (!peer || !peer->inbound.into)
+    if (!peer || !peer->inbound.into || tt_is_view(peer->inbound.into))
         return (struct iovec){NULL, 0};
     return (struct iovec){peer->inbound.into, peer->inbound.payload_left};
 }

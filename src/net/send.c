@@ -174,7 +174,8 @@ void tt_outbox_on_cts(struct tt_net *net, struct tt_peer *peer, const struct tt_
         return;
     }
     struct tt_transport *transport = peer->transport;
-    if (cts->bytes > 0 && cts->target.rails && transport->ops->register_source)
+    if (cts->bytes > 0 && cts->target.rails && transport->ops->register_source &&
+        !tt_is_view(transfer->data))
         transport->ops->register_source(
             transport, peer->rank,
             (struct iovec){tt_transfer_nic_buffer(transfer), transfer->bytes}, &transfer->region,
@@ -228,8 +229,7 @@ static struct tt_transfer *make_disposable(struct tt_peer *peer, const struct tt
     *transfer = (struct tt_transfer){.data = (char *)(transfer + 1), .disposable = true};
     transfer->frame = *frame;
     tt_list_init(&transfer->link);
-    if (bytes > 0)
-        memcpy(transfer->data, payload, bytes);
+    tt_plain_copy(transfer->data, payload, bytes);
     peer->disposables++;
     return transfer;
 }

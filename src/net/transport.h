@@ -40,7 +40,8 @@ struct tt_transport_ops {
     /* Up to this size, a message goes without waiting for its receive. */
     size_t eager_limit;
 
-    /* Appends what fits of the two parts to the stream, and returns how much that was. */
+    /* Appends what fits of the two parts to the stream, and returns how much that was. The second
+     * may be in a view. */
     size_t (*send)(struct tt_transport *self, int peer, const struct iovec parts[2]);
     /* Moves things along and calls the tt_stream functions. True if anything happened. */
     bool (*poll)(struct tt_transport *self);

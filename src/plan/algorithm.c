@@ -40,6 +40,8 @@ static const struct tt_algorithm *const algorithms[TT_COLLECTIVES][TT_ALGORITHMS
 
     [TT_REDUCE_SCATTER_BLOCK][TT_RING] = &tt_ring_reduce_scatter,
     [TT_REDUCE_SCATTER_BLOCK][TT_SPLITTING] = &tt_splitting_reduce_scatter,
+
+    [TT_HALO][TT_LINEAR] = &tt_linear_halo,
 };
 
 const struct tt_algorithm *tt_algorithm_find(enum tt_collective collective, enum tt_algorithm_id id)

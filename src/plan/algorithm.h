@@ -39,6 +39,7 @@ extern const struct tt_algorithm tt_splitting_allreduce, tt_splitting_reduce,
     tt_splitting_reduce_scatter;
 extern const struct tt_algorithm tt_bruck_allgather, tt_bruck_alltoall;
 extern const struct tt_algorithm tt_pairwise_alltoall;
+extern const struct tt_algorithm tt_linear_halo;
 extern const struct tt_algorithm tt_ring_allreduce, tt_ring_allgather, tt_ring_reduce_scatter;
 extern const struct tt_algorithm tt_chain_bcast, tt_chain_reduce, tt_chain_scan, tt_chain_exscan;
 

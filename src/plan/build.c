@@ -351,6 +351,8 @@ tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collec
             .in_place = role.in_place,
             .in = TT_IN,
             .out = TT_OUT,
+            .graph = role.graph,
+            .has_halo_step = plan->rail_leaders > 0,
             .schedule = schedule,
             .layout = layout,
             .node = layout->node_of[role.rank],

@@ -171,6 +171,11 @@ static void try_algorithm(struct search *search, enum tt_algorithm_id id)
     if (!algorithm || (problem->order >= TT_RANK_ORDER && !(algorithm->traits & TT_KEEPS_ORDER)) ||
         (problem->order == TT_PAIRWISE_ORDER && !(algorithm->traits & TT_PAIRS_UP)))
         return;
+    if (tt_is_halo(problem->collective)) {
+        try_chunks(search,
+                   (struct tt_plan){id, .rail_leaders = tt_plan_has_halo_step(search->planner)});
+        return;
+    }
     bool may_renumber = problem->order == TT_ANY_ORDER && !tt_is_scan(problem->collective);
     struct tt_plan plan = {
         .algorithm = id,

@@ -3,6 +3,7 @@
 #ifndef TT_PLAN_PLAN_H
 #define TT_PLAN_PLAN_H
 
+#include "base/graph.h"
 #include "base/settings.h"
 #include "base/shape.h"
 #include "plan/layout.h"
@@ -50,6 +51,7 @@ struct tt_role {
     int rank;
     int root; /* -1 if there is none */
     bool in_place;
+    const struct tt_graph *graph; /* that rank's neighbours, if it has any */
 };
 
 enum {
@@ -62,6 +64,12 @@ enum {
 
 /* Returns whether the collective runs straight on shared memory, with no plan at all. */
 bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective collective);
+
+/* These say whether a halo exchange has a node step, and whether that takes one of a rank's edges.
+ */
+bool tt_plan_has_halo_step(const struct tt_planner *planner);
+bool tt_is_in_halo_step(const struct tt_layout *layout, int rank, const struct tt_edges *edges,
+                        int edge);
 
 /* In alltoallv, gatherv and scatterv, a rank knows only its own counts. This returns whether such a
  * call should begin with a survey: an allreduce that finds the largest count. */

@@ -41,6 +41,8 @@ enum tt_step_kind {
      * row. They count among the two node steps. */
     TT_STEP_NODE_GATHER,
     TT_STEP_NODE_SCATTER,
+    /* Each of the node's ranks exchanges the blocks of those edges that tt_is_in_halo_step. */
+    TT_STEP_NODE_HALO,
 };
 
 struct tt_step {

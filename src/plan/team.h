@@ -22,7 +22,9 @@ struct tt_team {
     int strand;
     bool in_place;
     enum tt_buffer in;
-    enum tt_buffer out; /* also for partial results */
+    enum tt_buffer out;           /* also for partial results */
+    const struct tt_graph *graph; /* these two are for a halo exchange */
+    bool has_halo_step;
 
     /* The rest is private to build.c and team.c. */
     struct tt_schedule *schedule;

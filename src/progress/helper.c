@@ -15,6 +15,9 @@
 #define SHORTEST_REST TT_MILLISECOND
 /* A rank that waits for this one asks five times a second, so the helper stays up between them. */
 #define STAYS_UP_FOR TT_SECOND
+/* A look takes the program's core for some microseconds. */
+#define SHORTEST_LOOK_INTERVAL (500 * TT_MICROSECOND)
+#define LONGEST_LOOK_INTERVAL (8 * TT_MILLISECOND)
 
 /* Returns whether anything happened. A thread that waits answers for the rank itself, unless it is
  * held up in a signal handler, in a user's op or in the other runtime. */
@@ -43,8 +46,8 @@ static void close_idle_gpu_mappings(struct tt_progress *progress)
 static bool may_doze(const struct tt_progress *progress)
 {
     const struct tt_watchdog *watchdog = progress->watchdog;
-    return !tt_helper_has_chores(progress) && tt_list_is_empty(&watchdog->suspects) &&
-           !tt_report_is_open(watchdog) &&
+    return !progress->helper.is_watching && !tt_helper_has_chores(progress) &&
+           tt_list_is_empty(&watchdog->suspects) && !tt_report_is_open(watchdog) &&
            (watchdog->liveness.fd >= 0 || !tt_net_remote(progress->engine->net));
 }
 
@@ -74,6 +77,21 @@ static void take_malloc_arena(void)
     free(first);
 }
 
+/* A backup takes over whatever it finds unattended. If it finds none, and the program has not been
+ * back since the last look, it stops looking until a call is left unfinished again. */
+static void look_in(struct tt_progress *progress)
+{
+    struct tt_helper *helper = &progress->helper;
+    bool has_calls = !tt_list_is_empty(&progress->active);
+    int64_t interval = helper->has_helped ? helper->look_interval / 2 : 2 * helper->look_interval;
+    if (interval >= SHORTEST_LOOK_INTERVAL && interval <= LONGEST_LOOK_INTERVAL)
+        helper->look_interval = interval;
+    helper->has_taken_over = has_calls && progress->watchdog->own.waiters == 0;
+    helper->is_watching = helper->has_taken_over || helper->visits > 0;
+    helper->has_helped = false;
+    helper->visits = 0;
+}
+
 static void *help(void *argument)
 {
     struct tt_progress *progress = argument;
@@ -88,6 +106,7 @@ static void *help(void *argument)
     while (helper->is_running) {
         if (tt_helper_has_work(progress)) {
             tt_wait_a_little(&waiter);
+            helper->has_helped |= waiter.round.has_moved;
             continue;
         }
         waiter.idle_since = 0;
@@ -97,10 +116,13 @@ static void *help(void *argument)
             rest = SHORTEST_REST;
             continue;
         }
-        struct timespec until = tt_timespec(tt_now() + rest);
+        struct timespec until =
+            tt_timespec(tt_now() + (helper->is_watching ? helper->look_interval : rest));
         if (pthread_cond_timedwait(&helper->is_needed, &progress->engine->lock, &until) != 0) {
             rest = answer_for_rank(progress) ? SHORTEST_REST : 2 * rest;
             close_idle_gpu_mappings(progress);
+            if (helper->is_watching)
+                look_in(progress);
         }
         rest = rest < LONGEST_REST ? rest : LONGEST_REST;
     }
@@ -108,7 +130,7 @@ static void *help(void *argument)
     return NULL;
 }
 
-tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests)
+tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests, bool is_backup)
 {
     struct tt_helper *helper = &progress->helper;
     progress->watchdog->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -120,6 +142,8 @@ tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests)
     pthread_cond_init(&helper->is_needed, &monotonic);
     pthread_condattr_destroy(&monotonic);
     helper->is_running = true;
+    helper->is_backup = is_backup;
+    helper->look_interval = 2 * SHORTEST_LOOK_INTERVAL;
     progress->watchdog->own.has_progress_thread = moves_requests;
     int error = tt_thread_start(&helper->thread, help, progress, "tutti");
     if (error == 0)

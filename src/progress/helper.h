@@ -3,7 +3,11 @@
  * It answers other ranks' questions, so that a rank which computes is not taken for a stopped one.
  * It sleeps until it is asked, and then looks ten times a second until the questions end. As a
  * progress thread, it also moves requests and serves windows while any are open and no thread of
- * the program does. */
+ * the program does.
+ *
+ * As a backup, it moves only the collectives that the program leaves alone. Waking it costs more
+ * than a short call takes, and it shares the program's core. So only a long call wakes it at once.
+ * For the others it looks in now and then, and the more often the more that has helped. */
 #ifndef TT_PROGRESS_HELPER_H
 #define TT_PROGRESS_HELPER_H
 
@@ -11,17 +15,33 @@
 
 /* The thread does nothing until it is released. Stopping one that was never started does nothing.
  */
-tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests);
+tutti_status tt_helper_start(struct tt_progress *progress, bool moves_requests, bool is_backup);
 void tt_helper_release(struct tt_progress *progress);
 void tt_helper_stop(struct tt_progress *progress);
 
-/* These three need the engine's lock. */
+/* All the rest need the engine's lock. */
 static inline bool tt_helper_has_work(const struct tt_progress *progress)
 {
     const struct tt_rank_state *own = &progress->watchdog->own;
-    return own->has_progress_thread && own->waiters == 0 &&
-           (progress->open_messages > 0 || progress->open_windows > 0 ||
-            !tt_list_is_empty(&progress->active));
+    if (own->waiters > 0)
+        return false;
+    if (!tt_list_is_empty(&progress->active))
+        return own->has_progress_thread || progress->helper.has_taken_over;
+    return own->has_progress_thread && (progress->open_messages > 0 || progress->open_windows > 0);
+}
+
+/* The program has come to start or test a request. */
+static inline void tt_helper_note_visit(struct tt_progress *progress)
+{
+    progress->helper.visits++;
+    progress->helper.has_taken_over = false;
+}
+
+/* The program has started this call, and is about to return to its own work. */
+static inline void tt_helper_offer(struct tt_progress *progress, const struct tt_call *call)
+{
+    bool is_long = call->blocks.total * call->blocks.unit >= TT_MIB;
+    progress->helper.has_taken_over = progress->helper.is_backup && is_long;
 }
 
 /* Returns whether something needs looking after now and then, though no other rank asks. */
@@ -33,9 +53,13 @@ static inline bool tt_helper_has_chores(const struct tt_progress *progress)
 
 static inline void tt_helper_wake(struct tt_progress *progress)
 {
-    bool has_work = tt_helper_has_work(progress) && progress->helper.is_running;
+    struct tt_helper *helper = &progress->helper;
+    bool must_watch =
+        helper->is_backup && !helper->is_watching && !tt_list_is_empty(&progress->active);
+    helper->is_watching |= must_watch;
+    bool has_work = (must_watch || tt_helper_has_work(progress)) && helper->is_running;
     if (has_work)
-        pthread_cond_signal(&progress->helper.is_needed);
+        pthread_cond_signal(&helper->is_needed);
     if (has_work || tt_helper_has_chores(progress))
         tt_watchdog_rouse(progress->watchdog);
 }

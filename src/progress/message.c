@@ -27,7 +27,8 @@ static tutti_status follow_streams(struct tt_link *events, struct tt_call_queue 
 void tt_message_prepare(struct tt_message *message, struct tt_call_queue *queue)
 {
     struct tt_engine *engine = queue->context->engine;
-    bool has_data = message->bytes > 0 && message->peer != TUTTI_NOBODY;
+    bool has_data =
+        message->bytes > 0 && message->peer != TUTTI_NOBODY && !tt_is_view(message->data);
     struct tt_allocation allocation = tt_gpu_allocation_at(has_data ? message->data : NULL);
     bool is_on_gpu = allocation.is_on_gpu;
     message->gpu = NULL;

@@ -56,9 +56,10 @@ static bool advance_queue(struct tt_call_queue *queue, bool is_own)
 {
     const struct tt_context *context = queue->context;
     uint64_t before = context->activity;
-    while (context->current && !context->is_computing && (is_own || !queue->has_waiter)) {
+    while (context->current && !context->is_computing && (is_own || queue->waiters == 0)) {
         struct tt_queued_call *call = head_of(queue);
-        if (!advance_call(queue, call))
+        if ((call->is_blocking && !pthread_equal(call->caller, pthread_self())) ||
+            !advance_call(queue, call))
             break;
         finish(queue, call);
     }

@@ -1,8 +1,9 @@
 /* The progress engine. Whichever thread waits or tests in Tutti polls the transports, advances the
  * communicators' queues, and gives the watchdog its turn.
  *
- * A communicator that some thread waits on is advanced by that thread alone. So a user's op runs on
- * the thread that called it, and no thread is held up by another's reductions. */
+ * A communicator that some threads wait on is advanced by those alone, so no thread is held up by
+ * another's reductions. A blocking call is advanced only by its caller, on whose thread a user's op
+ * therefore runs. */
 #ifndef TT_PROGRESS_PROGRESS_H
 #define TT_PROGRESS_PROGRESS_H
 
@@ -15,6 +16,14 @@ struct tt_helper {
     bool is_released;
     pthread_t thread;
     pthread_cond_t is_needed;
+
+    /* These are for a helper that backs the program up. */
+    bool is_backup;
+    bool is_watching;    /* the program has lately left a call unfinished, so it looks in often */
+    bool has_taken_over; /* it moves the calls until the program comes back to them */
+    bool has_helped;     /* since its last look */
+    unsigned visits;     /* of the program's, since then */
+    int64_t look_interval;
 };
 
 struct tt_progress {
@@ -44,7 +53,7 @@ struct tt_call_queue {
     /* The engine's lock guards these. */
     struct tt_link calls;
     struct tt_link active_link;
-    bool has_waiter;
+    int waiters;
     bool has_lingered;
 };
 
@@ -52,6 +61,8 @@ struct tt_call_queue {
 struct tt_queued_call {
     struct tt_link link;
     bool is_done;
+    bool is_blocking;
+    pthread_t caller; /* if it is blocking */
     tutti_status status;
     struct tt_gpu_call *gpu_call; /* NULL unless GPU memory may be involved */
     struct tt_execution execution;

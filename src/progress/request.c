@@ -48,6 +48,7 @@ static void prepare(struct tt_call_queue *queue, struct tt_queued_call *call)
     struct tt_execution *execution = &call->execution;
     tt_execution_reset(execution, context);
     call->gpu_call = NULL;
+    call->is_blocking = false;
     if (TT_UNLIKELY(!tt_is_surely_for_host(queue->gpu, &execution->call))) {
         tutti_status status = tt_gpu_call_begin(queue->gpu, execution, &call->gpu_call);
         if (status != TUTTI_OK) {
@@ -71,6 +72,9 @@ void tt_request_start(struct tt_request *request)
         tt_message_start(&request->message, queue);
     else
         tt_enqueue(queue, &request->collective);
+    tt_helper_note_visit(queue->progress);
+    if (!is_over(request) && !request->is_message)
+        tt_helper_offer(queue->progress, tt_call_of(request));
     if (!is_over(request))
         tt_helper_wake(queue->progress);
     tt_engine_unlock(queue->context->engine);
@@ -90,6 +94,7 @@ tutti_status tt_request_test(struct tt_request *request, bool *has_ended)
 {
     struct tt_progress *progress = request->queue->progress;
     tt_engine_lock(progress->engine);
+    tt_helper_note_visit(progress);
     bool moved = is_over(request) || tt_progress_poll(progress, request->queue).has_moved;
     if (!is_over(request))
         tt_progress_watch(progress);
@@ -103,6 +108,20 @@ tutti_status tt_request_test(struct tt_request *request, bool *has_ended)
     if (!moved && progress->engine->node.is_oversubscribed)
         sched_yield();
     return status;
+}
+
+bool tt_requests_advance(struct tt_progress *progress)
+{
+    tt_engine_lock(progress->engine);
+    tt_helper_note_visit(progress);
+    bool moved = tt_list_is_empty(&progress->active) || tt_progress_poll(progress, NULL).has_moved;
+    bool has_more = !tt_list_is_empty(&progress->active);
+    if (has_more)
+        tt_progress_watch(progress);
+    tt_engine_unlock(progress->engine);
+    if (!moved && progress->engine->node.is_oversubscribed)
+        sched_yield();
+    return has_more;
 }
 
 void tt_request_abandon(struct tt_request *request)
@@ -122,6 +141,8 @@ static tutti_status enqueue_and_wait(struct tt_request *request)
     struct tt_call_queue *queue = request->queue;
     tt_engine_lock(queue->context->engine);
     struct tt_waiter waiter = tt_wait_begin(queue->progress, queue);
+    request->collective.is_blocking = true;
+    request->collective.caller = pthread_self();
     tt_enqueue(queue, &request->collective);
     tutti_status status = wait_and_end(request, &waiter);
     tt_engine_unlock(queue->context->engine);

@@ -21,6 +21,8 @@ void tt_request_start(struct tt_request *request);
 /* These two end a request that has finished, and return its status. */
 tutti_status tt_request_wait(struct tt_request *request);
 tutti_status tt_request_test(struct tt_request *request, bool *has_ended);
+/* Moves all collectives along once. Returns whether any is still unfinished. */
+bool tt_requests_advance(struct tt_progress *progress);
 /* Ends a request whether it has finished or not. */
 void tt_request_abandon(struct tt_request *request);
 

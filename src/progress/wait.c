@@ -28,7 +28,8 @@ struct tt_waiter tt_wait_begin(struct tt_progress *progress, struct tt_call_queu
 {
     progress->watchdog->own.waiters++;
     if (queue)
-        queue->has_waiter = true;
+        queue->waiters++;
+    progress->helper.has_taken_over = false;
     return (struct tt_waiter){progress, .queue = queue};
 }
 
@@ -36,7 +37,7 @@ void tt_wait_end(struct tt_waiter *waiter)
 {
     waiter->progress->watchdog->own.waiters--;
     if (waiter->queue)
-        waiter->queue->has_waiter = false;
+        waiter->queue->waiters--;
     tt_helper_wake(waiter->progress);
 }
 

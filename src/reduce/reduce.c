@@ -78,7 +78,9 @@ const char *tt_operand(const struct tt_operands *operands, int index)
     const char *place =
         operands->first +
         (size_t)(operands->positions ? operands->positions[index] : index) * operands->stride;
-    return operands->base ? operands->base + *(const uint64_t *)(const void *)place : place;
+    if (!operands->base)
+        return place;
+    return tt_pointer((uintptr_t)operands->base + *(const uint64_t *)(const void *)place);
 }
 
 /* Reduces operands [first, first + count) and returns where the result is: in `result`, or in a
@@ -90,9 +92,12 @@ static const void *reduce_subtree(const struct slice *slice, int first, int coun
     const struct tt_reduction *reduction = slice->reduction;
     if (count == 1) {
         const char *data = tt_operand(slice->operands, first) + slice->offset;
-        if (!reduction->widen)
+        if (tt_is_view(data))
+            tt_view_copy(result, data, slice->elements * reduction->unit);
+        else if (reduction->widen)
+            reduction->widen(result, data, slice->elements);
+        else
             return data;
-        reduction->widen(result, data, slice->elements);
         return result;
     }
     char *deeper = tiles + 2 * slice->tile_bytes;
@@ -108,11 +113,23 @@ static const void *reduce_subtree(const struct slice *slice, int first, int coun
     return result;
 }
 
+/* A user's op may not write over an operand, nor into a view. Only among two operands is it worth
+ * finding out that it would not. */
+static bool can_reduce_into(const struct slice *slice, const char *out)
+{
+    const struct tt_operands *operands = slice->operands;
+    if (!slice->reduction->needs_own_output)
+        return !slice->reduction->narrow;
+    return operands->count == 2 && !tt_is_view(out) &&
+           out != tt_operand(operands, 0) + slice->offset &&
+           out != tt_operand(operands, 1) + slice->offset;
+}
+
 static void reduce_slice(const struct slice *slice, void *out, int divisor)
 {
     const struct tt_reduction *reduction = slice->reduction;
     char *tiles = reduction->scratch->tiles;
-    void *result = reduction->narrow || reduction->needs_own_output ? tiles : out;
+    void *result = can_reduce_into(slice, out) ? out : tiles;
     const void *reduced =
         reduce_subtree(slice, 0, slice->operands->count, result, tiles + slice->tile_bytes);
     if (reduced != result)
@@ -122,7 +139,7 @@ static void reduce_slice(const struct slice *slice, void *out, int divisor)
     if (reduction->narrow)
         reduction->narrow(out, result, slice->elements);
     else if (result != out)
-        memcpy(out, result, slice->elements * reduction->unit);
+        tt_plain_copy(out, result, slice->elements * reduction->unit);
 }
 
 /* Tiles are no longer than the vector, so that a small call touches few pages. */

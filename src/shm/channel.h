@@ -14,8 +14,8 @@
 #include "base/clock.h"
 #include "mem/copy.h"
 #include "mem/heap.h"
-#include "shm/bulk.h"
-#include "shm/pool.h"
+#include "shm/memory/bulk.h"
+#include "shm/memory/pool.h"
 #include "shm/tree/shape.h"
 
 enum {

@@ -7,6 +7,7 @@
 #define TT_SHM_NODE_H
 
 #include "base/blocks.h"
+#include "base/graph.h"
 #include "mem/heap.h"
 #include "shm/layout.h"
 
@@ -48,8 +49,9 @@ struct tt_node_pattern {
 struct tt_node_position {
     uint64_t first_step;
     size_t piece;
-    size_t part; /* these two are for a gatherv */
+    size_t part; /* these three are for blocks that flow through rings */
     int blocks_taken;
+    bool has_more_parts;
     int phase;
     int sources_seen;
     bool has_published;
@@ -57,6 +59,16 @@ struct tt_node_position {
     bool has_lent_input;   /* as a payload, in any step */
     bool has_borrowed;     /* it has read another rank's buffer */
     bool is_zero_copy;     /* it has done one or the other */
+};
+
+/* The part of a rank's graph that lies within its node. The edges name ranks of the channel, and
+ * leave out the loops, which lead from the rank to itself. */
+struct tt_node_graph {
+    struct tt_edges sources;
+    struct tt_edges destinations;
+    int loops;
+    const int *loop_sources; /* these two are blocks of the input and of the output */
+    const int *loop_targets;
 };
 
 struct tt_node_op {
@@ -68,7 +80,8 @@ struct tt_node_op {
     const char *in;
     char *out;
     struct tt_blocks blocks;           /* block i belongs to rank first_owner + i */
-    const struct tt_blocks *in_blocks; /* of a scatterv or an alltoallv */
+    const struct tt_blocks *in_blocks; /* of a scatterv, an alltoallv or a halo exchange */
+    const struct tt_node_graph *graph; /* of a halo exchange; it must outlast the channel */
     int first_owner;
     int owners;
     /* If this is set, block i belongs to rank owner_list[i] instead. The slots remember it as their
@@ -137,6 +150,8 @@ void tt_node_start_alltoall(struct tt_node_op *op);
 /* These are for counts that only some ranks know. Without a root, the second is an alltoallv. */
 void tt_node_start_gatherv(struct tt_node_op *op);
 void tt_node_start_scatterv(struct tt_node_op *op);
+/* Its blocks must have `counts`, in bytes. */
+void tt_node_start_halo(struct tt_node_op *op);
 /* It only waits until the owners have published the channel's present step, with this signature. */
 void tt_node_start_waiting(struct tt_node_op *op);
 

@@ -15,6 +15,8 @@ struct tt_small_call {
     char *out;
     size_t bytes; /* of a block */
     tt_combine_fn *combine;
+    void *context; /* these two are for a user's op */
+    bool is_users_op;
     size_t unit;
     size_t elements;
     int root; /* or -1 */
@@ -26,7 +28,14 @@ struct tt_small_call {
 /* Whether a payload has a share for each rank. */
 static inline bool tt_small_scatters(enum tt_collective collective)
 {
-    return collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK;
+    return collective == TT_ALLTOALL || collective == TT_REDUCE_SCATTER_BLOCK ||
+           collective == TT_SCATTER;
+}
+
+/* Whether only the root writes a payload. */
+static inline bool tt_small_leaves_root(enum tt_collective collective)
+{
+    return collective == TT_BCAST || collective == TT_SCATTER;
 }
 
 /* A block must have fewer bytes than this, since a longer one takes more steps or another pattern.
@@ -40,7 +49,7 @@ static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
         most = tt_min(most, tt_most_for_root_alone(ranks));
     else if (collective == TT_BARRIER || collective == TT_ALLREDUCE)
         most = tt_min(most, tt_most_to_exchange(ranks));
-    else if (collective != TT_BCAST && collective != TT_ALLGATHER && !tt_small_scatters(collective))
+    else if (tt_shapes[collective].counts != TT_EVEN_COUNTS)
         return 0;
     return most + 1;
 }
@@ -50,11 +59,21 @@ TT_FOLDED struct tt_payloads tt_small_lay_out(enum tt_collective collective,
                                               struct tt_channel *channel)
 {
     bool has_root = tt_shapes[collective].has_root;
+    enum tt_traffic traffic = has_root || tt_is_scan(collective) ? TT_ONE_WAY : TT_LOCKSTEP_NOW;
     int writer = collective == TT_BCAST ? call->root : !call->root;
-    return tt_lay_out(channel, (struct tt_demand){has_root ? TT_ONE_WAY : TT_LOCKSTEP_NOW,
-                                                  call->bytes, call->unit,
-                                                  tt_small_scatters(collective) ? channel->size : 1,
-                                                  has_root ? writer : -1, false});
+    return tt_lay_out(
+        channel, (struct tt_demand){traffic, call->bytes, call->unit,
+                                    tt_small_scatters(collective) ? channel->size : 1,
+                                    has_root && collective != TT_SCATTER ? writer : -1, false});
+}
+
+TT_FOLDED bool tt_small_writes(enum tt_collective collective, const struct tt_small_call *call,
+                               const struct tt_channel *channel)
+{
+    if (tt_is_scan(collective))
+        return channel->rank + 1 < channel->size;
+    return collective != TT_BARRIER &&
+           (call->root == channel->rank) == tt_small_leaves_root(collective);
 }
 
 /* The channel must have room. */
@@ -62,13 +81,13 @@ TT_FOLDED void tt_small_publish(enum tt_collective collective, const struct tt_s
                                 struct tt_channel *channel, struct tt_payloads payloads)
 {
     int rank = channel->rank;
-    bool is_root = call->root == rank;
-    if (tt_small_scatters(collective)) {
+    bool writes = tt_small_writes(collective, call, channel);
+    if (writes && tt_small_scatters(collective)) {
         for (int reader = 0; reader < channel->size; reader++)
             if (reader != rank)
                 tt_copy_small(tt_share_at(channel, payloads, rank, reader, TT_ONLY_STEP),
                               call->in + (size_t)reader * call->bytes, call->bytes);
-    } else if (collective != TT_BARRIER && (collective == TT_BCAST ? is_root : !is_root)) {
+    } else if (writes) {
         tt_copy_small(tt_payload_at(channel, payloads, rank, TT_ONLY_STEP), call->in, call->bytes);
     }
     tt_channel_publish(channel, &call->signature);
@@ -78,18 +97,24 @@ TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_
                                  int rank)
 {
     size_t own_block = (size_t)rank * call->bytes;
-    const char *from = call->in + (collective == TT_ALLTOALL ? own_block : 0);
-    if ((collective == TT_ALLGATHER || collective == TT_ALLTOALL) && from != call->out + own_block)
-        tt_copy_small(call->out + own_block, from, call->bytes);
+    if (!tt_has_blocks(collective) || tt_shapes[collective].reduces ||
+        (call->root >= 0 && call->root != rank))
+        return;
+    const char *from = call->in + (tt_small_scatters(collective) ? own_block : 0);
+    char *to = call->out + (collective == TT_SCATTER ? 0 : own_block);
+    if (from != to)
+        tt_copy_small(to, from, call->bytes);
 }
 
 TT_FOLDED struct tt_ranks tt_small_sources(enum tt_collective collective,
                                            const struct tt_small_call *call,
                                            const struct tt_channel *channel)
 {
-    if (collective == TT_BCAST)
+    if (tt_small_leaves_root(collective))
         return (struct tt_ranks){call->root, call->root + 1, NULL};
-    bool reads = collective != TT_REDUCE || call->root == channel->rank;
+    if (tt_is_scan(collective))
+        return (struct tt_ranks){0, channel->rank, NULL};
+    bool reads = !tt_shapes[collective].has_root || call->root == channel->rank;
     return (struct tt_ranks){0, reads ? channel->size : 0, NULL};
 }
 
@@ -123,15 +148,21 @@ TT_FOLDED void tt_small_reduce(enum tt_collective collective, const struct tt_sm
 {
     size_t share = tt_small_scatters(collective) ? (size_t)channel->rank : 0;
     const char *own = call->in + share * call->bytes;
-    if (channel->size == 2) {
+    int count = tt_is_scan(collective) ? channel->rank + (collective == TT_SCAN) : channel->size;
+    if (count == 0)
+        return;
+    if (count == 2 && channel->size == 2 && (!call->is_users_op || call->out != own)) {
         const char *other = tt_small_data_from(collective, channel, payloads, !channel->rank);
         call->combine(call->out, channel->rank == 0 ? own : other, channel->rank == 0 ? other : own,
-                      call->elements, NULL);
+                      call->elements, call->context);
         return;
     }
     struct tt_operands all =
         tt_operands_at(channel, payloads, share * payloads.piece, own, TT_ONLY_STEP);
-    tt_reduce(&(struct tt_reduction){call->combine, .unit = call->unit, .scratch = call->scratch},
+    all.count = count;
+    tt_reduce(&(struct tt_reduction){call->combine, call->context, .unit = call->unit,
+                                     .needs_own_output = call->is_users_op,
+                                     .scratch = call->scratch},
               call->out, &all, call->elements, 1);
 }
 
@@ -155,16 +186,18 @@ TT_FOLDED void tt_small_finish(enum tt_collective collective, const struct tt_sm
                                struct tt_channel *channel, struct tt_payloads payloads)
 {
     bool is_root = call->root == channel->rank;
-    if (collective == TT_BCAST && !is_root)
-        tt_copy_small(call->out, tt_payload_at(channel, payloads, call->root, TT_ONLY_STEP),
+    struct tt_ranks sources = tt_small_sources(collective, call, channel);
+    bool has_output =
+        !tt_shapes[collective].has_root || is_root != tt_small_leaves_root(collective);
+    if (has_output && tt_small_leaves_root(collective))
+        tt_copy_small(call->out, tt_small_data_from(collective, channel, payloads, call->root),
                       call->bytes);
-    else if (collective == TT_REDUCE ? is_root : tt_shapes[collective].reduces)
+    else if (has_output && tt_shapes[collective].reduces)
         tt_small_reduce(collective, call, channel, payloads);
-    else if (collective == TT_ALLGATHER || collective == TT_ALLTOALL)
+    else if (has_output && tt_has_blocks(collective))
         tt_small_collect(collective, call, channel, payloads);
-    bool has_seen_all = collective == TT_BCAST ? channel->size == 2 && !is_root
-                                               : collective != TT_REDUCE || is_root;
-    if (has_seen_all)
+    bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
+    if (sources.end - sources.first + !includes_me == channel->size)
         channel->horizon = channel->step;
     tt_end_step(channel, payloads, true);
 }

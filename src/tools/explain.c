@@ -109,8 +109,8 @@ static tutti_status show_steps(const struct tt_question *question, const struct 
                                const struct tt_plan *plan)
 {
     struct tt_schedule schedule = {0};
-    struct tt_role role = {question->rank, tt_shapes[question->collective].has_root ? 0 : -1,
-                           false};
+    struct tt_role role = {question->rank, tt_shapes[question->collective].has_root ? 0 : -1, false,
+                           NULL};
     tutti_status status = tt_plan_build(plan, question->collective, layout, role, &schedule);
     for (int strand = 0; status == TUTTI_OK && strand < schedule.strands; strand++) {
         printf("\nsteps of rank %d, for %s chunk of %d blocks:\n", question->rank,

@@ -80,7 +80,7 @@ static const char *apply(struct command *command, int option, const char *value)
     int found = 0;
     switch (option) {
     case 'e':
-        found = tt_find_name(value, tt_collective_names, TT_COLLECTIVES);
+        found = tt_find_name(value, tt_collective_names, TT_BASIC_COLLECTIVES);
         question->collective = (enum tt_collective)found;
         command->wanted = option;
         return found >= 0 ? NULL : "a collective; --algorithms lists them";

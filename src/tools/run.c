@@ -21,8 +21,9 @@ static const char usage[] =
     "usage: tutti-run [OPTION...] PROGRAM [ARGUMENT...]\n"
     "Runs an MPI program with its collectives served by Tutti: mpirun -n 64 tutti-run ./program\n"
     "\n"
-    "  --mpi openmpi|mpich  the program's MPI, where neither it nor the launcher shows it;\n"
-    "                       mpich covers MVAPICH and Intel MPI\n"
+    "  --mpi openmpi|mpich|abi\n"
+    "                       the program's MPI, where neither it nor the launcher shows it;\n"
+    "                       mpich covers MVAPICH and Intel MPI, and abi is the standard ABI\n"
     "  --which              print the interposer's path, and run nothing\n"
     "  --version\n"
     "  --help\n";
@@ -44,6 +45,7 @@ struct abi {
 static const struct abi abis[] = {
     {"openmpi", "Open MPI", "OMPI_COMM_WORLD_SIZE", {"libmpi.so.40 "}},
     {"mpich", "MPICH", "MPI_LOCALNRANKS", {"libmpi.so.12 ", "libmpich.so.", "libmpi.so.0 "}},
+    {"abi", "the standard ABI", NULL, {"libmpi_abi.so.1 "}},
 };
 
 TT_PRINTF(2, 3) static _Noreturn void fail(int status, const char *format, ...)
@@ -173,7 +175,7 @@ static const struct abi *abi_of_program(const char *name)
 static const struct abi *abi_of_launcher(void)
 {
     for (const struct abi *abi = abis; abi < abis + TT_LENGTH(abis); abi++)
-        if (getenv(abi->launcher_sets))
+        if (abi->launcher_sets && getenv(abi->launcher_sets))
             return abi;
     return NULL;
 }
@@ -183,7 +185,7 @@ static const struct abi *abi_named(const char *name)
     for (const struct abi *abi = abis; abi < abis + TT_LENGTH(abis); abi++)
         if (tt_same_name(name, abi->name))
             return abi;
-    fail(OWN_FAILURE, "--mpi takes openmpi or mpich, not \"%s\"", name);
+    fail(OWN_FAILURE, "--mpi takes openmpi, mpich or abi, not \"%s\"", name);
 }
 
 /* This looks beside the tool first, so that a moved installation and a build tree both work. */

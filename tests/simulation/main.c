@@ -67,7 +67,8 @@ static bool has_word(char **words, const char *wanted)
 
 int main(int argc, char **argv)
 {
-    int collective = argc > 4 ? tt_find_name(argv[1], tt_collective_names, TT_COLLECTIVES) : -1;
+    int collective =
+        argc > 4 ? tt_find_name(argv[1], tt_collective_names, TT_BASIC_COLLECTIVES) : -1;
     int nodes = 0;
     int per_node = 0;
     size_t bytes = 0;

@@ -29,6 +29,7 @@ struct tt_socket {
     int peer;
     struct tt_tcp_hello hello;
     size_t hello_bytes;
+    bool is_full; /* it did not take all of the latest piece of a view */
 
     /* The rest is used only while this end is dialling. */
     struct tt_routes routes;
@@ -49,6 +50,7 @@ struct tt_tcp {
     struct tt_link unsettled; /* all others */
     unsigned polls;
     char buffer[64 * 1024];
+    char packed[128 * 1024]; /* a piece of a view, on its way out */
 };
 
 /* connect.c */

@@ -1,6 +1,7 @@
 /* Moves bytes over open connections. */
 #include <errno.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -39,6 +40,18 @@ static size_t bytes_moved(struct tt_tcp *tcp, struct tt_socket *sock, ssize_t re
     return 0;
 }
 
+/* The kernel cannot read a view, so a piece of it is packed first. What the socket does not take is
+ * packed again later, and so nothing is packed for a socket that is full. */
+static size_t send_packed(struct tt_tcp *tcp, struct tt_socket *sock, const struct iovec parts[2])
+{
+    if (sock->is_full && poll(&(struct pollfd){sock->fd, POLLOUT, 0}, 1, 0) == 0)
+        return 0;
+    size_t bytes = tt_copy_parts(tcp->packed, sizeof tcp->packed, parts);
+    ssize_t sent = send(sock->fd, tcp->packed, bytes, MSG_NOSIGNAL);
+    sock->is_full = sent != (ssize_t)bytes;
+    return bytes_moved(tcp, sock, sent);
+}
+
 static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
     struct tt_tcp *tcp = from_base(self);
@@ -47,6 +60,8 @@ static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec
         tt_tcp_dial(tcp, peer);
     if (!sock || sock->state != TT_SOCKET_OPEN)
         return 0;
+    if (tt_is_view(parts[1].iov_base))
+        return send_packed(tcp, sock, parts);
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = 2};
     return bytes_moved(tcp, sock, sendmsg(sock->fd, &message, MSG_NOSIGNAL));
 }

@@ -51,14 +51,15 @@ static size_t bytes_between(const struct tt_node_op *op, int first, int end)
     return bytes;
 }
 
-static struct tt_run own_subtree(const struct tt_node_op *op)
+static struct tt_members own_subtree(const struct tt_node_op *op)
 {
     return tt_tree_group(tt_tree_of(op), tt_tree_own_reach(op) - 1);
 }
 
 static size_t subtree_or_all_bytes(const struct tt_node_op *op)
 {
-    struct tt_run run = op->at.phase == 0 ? own_subtree(op) : (struct tt_run){0, op->channel->size};
+    struct tt_members run =
+        op->at.phase == 0 ? own_subtree(op) : (struct tt_members){0, op->channel->size};
     return bytes_between(op, run.first, run.end);
 }
 
@@ -72,7 +73,7 @@ static void gather_subtree(const struct tt_node_op *op, char *payload)
     const struct tt_tree_level *end = tree->level + tt_tree_own_reach(op);
     for (const struct tt_tree_level *level = tree->level; level < end; level++) {
         for (int i = 0; i < level->count; i++) {
-            struct tt_run child = tt_subgroup(level, i);
+            struct tt_members child = tt_subgroup(level, i);
             if (i != level->own)
                 tt_plain_copy(payload + bytes_between(op, first, child.first),
                               tt_node_payload(op, tt_tree_leader(tree, child, op->root), 0),

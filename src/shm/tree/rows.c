@@ -10,9 +10,9 @@ enum {
     ROW = TT_NODE_FAN_IN
 };
 
-static struct tt_run row_at(const struct tt_node_op *op, int row)
+static struct tt_members row_at(const struct tt_node_op *op, int row)
 {
-    return (struct tt_run){row * ROW, tt_min_int((row + 1) * ROW, op->channel->size)};
+    return (struct tt_members){row * ROW, tt_min_int((row + 1) * ROW, op->channel->size)};
 }
 
 static int width_of(const struct tt_node_op *op, int row)
@@ -62,7 +62,7 @@ static void collect(const struct tt_node_op *op, char *payload, int target_row)
 {
     int row = own_position(op) / ROW;
     size_t bytes = block_bytes(op);
-    struct tt_run targets = row_at(op, target_row);
+    struct tt_members targets = row_at(op, target_row);
     for (int member = 0; member < width_of(op, row); member++) {
         const char *blocks = tt_node_payload(op, tt_tree_of(op)->ranks[row * ROW + member], 1);
         for (int target = targets.first; target < targets.end; target++)

@@ -18,7 +18,7 @@ enum {
 };
 
 /* The positions from `first` up to `end`. */
-struct tt_run {
+struct tt_members {
     int first;
     int end;
 };
@@ -42,22 +42,22 @@ struct tt_tree {
  * which is NULL if there is no memory. */
 struct tt_tree *tt_tree_new(const uint32_t *places, int rank, int size);
 
-static inline struct tt_run tt_subgroup(const struct tt_tree_level *level, int index)
+static inline struct tt_members tt_subgroup(const struct tt_tree_level *level, int index)
 {
-    return (struct tt_run){level->starts[index], level->starts[index + 1]};
+    return (struct tt_members){level->starts[index], level->starts[index + 1]};
 }
 
 /* Returns this rank's group at a level. At level -1 that is the rank alone. */
-static inline struct tt_run tt_tree_group(const struct tt_tree *tree, int level)
+static inline struct tt_members tt_tree_group(const struct tt_tree *tree, int level)
 {
     if (level < 0)
         return tt_subgroup(tree->level, tree->level->own);
     const struct tt_tree_level *at = &tree->level[level];
-    return (struct tt_run){at->starts[0], at->starts[at->count]};
+    return (struct tt_members){at->starts[0], at->starts[at->count]};
 }
 
 /* Returns the rank that leads a group. `root` is a rank, or -1 if the call has none. */
-static inline int tt_tree_leader(const struct tt_tree *tree, struct tt_run group, int root)
+static inline int tt_tree_leader(const struct tt_tree *tree, struct tt_members group, int root)
 {
     bool has_root =
         root >= 0 && tree->positions[root] >= group.first && tree->positions[root] < group.end;

@@ -87,12 +87,12 @@ static struct slices slices_in(const struct tt_node_op *op, struct span span)
                            (int)tt_divide_up(span.end - start, slice_bytes(op))};
 }
 
-static int holder_of(struct tt_run group, int slice)
+static int holder_of(struct tt_members group, int slice)
 {
     return group.first + slice * (group.end - group.first) / SLICES;
 }
 
-static struct slices held_by(struct tt_run group, int position)
+static struct slices held_by(struct tt_members group, int position)
 {
     int size = group.end - group.first;
     int index = position - group.first;
@@ -109,7 +109,7 @@ static struct slices own_slices(const struct tt_node_op *op, int phase)
 /* Describes this rank's group at one level as if it were the only subgroup of another. */
 static struct tt_tree_level alone(const struct tt_tree *tree, int height)
 {
-    struct tt_run group = tt_tree_group(tree, height);
+    struct tt_members group = tt_tree_group(tree, height);
     return (struct tt_tree_level){1, 0, {group.first, group.end}};
 }
 
@@ -144,7 +144,7 @@ static struct tt_ranks list_holders(const struct tt_node_op *op, struct tt_tree_
 }
 
 /* Returns where a byte of the vector lies in the payload of its holder in `group`. */
-static const char *find_held(const struct tt_node_op *op, struct tt_run group, size_t byte,
+static const char *find_held(const struct tt_node_op *op, struct tt_members group, size_t byte,
                              unsigned steps_ago)
 {
     int position = holder_of(group, slices_in(op, (struct span){byte, byte + 1}).first);

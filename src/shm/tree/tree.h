@@ -42,7 +42,7 @@ static inline int *tt_reader_list(const struct tt_node_op *op)
     return op->channel->large->lists[op->channel->step % TT_SLOTS];
 }
 
-static inline struct tt_ranks tt_ranks_of(const struct tt_tree *tree, struct tt_run run)
+static inline struct tt_ranks tt_ranks_of(const struct tt_tree *tree, struct tt_members run)
 {
     return (struct tt_ranks){run.first, run.end, tree->ranks};
 }

@@ -17,9 +17,13 @@ struct tt_mpi_type {
     MPI_Datatype handle;
     size_t size; /* of its data, without gaps */
     ptrdiff_t extent;
-    bool is_plain;    /* elements are one run of bytes, in order, from the buffer's address on */
-    unsigned ops;     /* of a predefined type */
-    tutti_type equal; /* 0 if only the host can reduce it */
+    ptrdiff_t lowest; /* its data lies from here up to `highest` */
+    ptrdiff_t highest;
+    tutti_type layout;  /* the same in Tutti's terms, or 0 if only the host can pack it */
+    bool is_contiguous; /* an element is one run of bytes, in order */
+    bool is_plain;      /* so is an array of them, from its address on */
+    unsigned ops;       /* of a predefined type */
+    tutti_type equal;   /* 0 if only the host can reduce it */
 };
 
 enum {
@@ -40,8 +44,26 @@ static inline struct tt_mpi_type *tt_type_bucket(MPI_Datatype handle)
     return &tt_known_types[at];
 }
 
-/* Describes any type, predefined or not. MPI_DATATYPE_NULL has no bytes. */
-struct tt_mpi_type tt_type_read(MPI_Datatype handle);
+/* Asks the host for a type's size and bounds. */
+struct tt_mpi_type tt_type_measure(MPI_Datatype handle);
+/* Gives a measured type its layout, which it takes over. */
+void tt_type_set_layout(struct tt_mpi_type *type, tutti_type layout);
+
+/* flatten.c. Returns a new derived type of Tutti's, or 0. */
+tutti_type tt_flatten(MPI_Datatype handle);
+
+/* derived.c. The first two go around the time in which the host is running. */
+void tt_derived_open(void);
+void tt_derived_close(void);
+const struct tt_mpi_type *tt_derived_find(MPI_Datatype handle);
+
+/* Describes any type until the host frees it, or returns NULL if there is no memory.
+ * MPI_DATATYPE_NULL has no bytes. */
+static inline const struct tt_mpi_type *tt_type_find(MPI_Datatype handle)
+{
+    const struct tt_mpi_type *known = tt_type_bucket(handle);
+    return known->size > 0 ? known : tt_derived_find(handle);
+}
 
 struct tt_mpi_op {
     MPI_Op handle;

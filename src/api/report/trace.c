@@ -1,4 +1,4 @@
-#include "api/trace.h"
+#include "api/report/trace.h"
 
 void tt_trace_add(struct tt_job *job, const struct tt_request *request, int64_t began, bool is_wait)
 {

@@ -1,4 +1,4 @@
-#include "shm/pool.h"
+#include "shm/memory/pool.h"
 
 #include <stdlib.h>
 

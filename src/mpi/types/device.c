@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "gpu/cuda/driver.h"
-#include "mpi/buffers.h"
+#include "mpi/types/buffers.h"
 
 /* A span covers all bytes from the elements' first to their last, gaps included. */
 struct span {
@@ -16,12 +16,10 @@ struct span {
 
 static struct span span_of(const struct tt_mpi_type *type, const void *elements, size_t count)
 {
-    MPI_Count lowest = 0;
-    MPI_Count length = 0;
-    tt_host.Type_get_true_extent_x(type->handle, &lowest, &length);
     size_t others = (count - 1) * (size_t)labs(type->extent);
-    uintptr_t start = (uintptr_t)elements + (size_t)lowest - (type->extent < 0 ? others : 0);
-    return (struct span){tt_pointer(start), .bytes = (size_t)length + others};
+    uintptr_t start = (uintptr_t)elements + (size_t)type->lowest - (type->extent < 0 ? others : 0);
+    return (struct span){tt_pointer(start),
+                         .bytes = (size_t)(type->highest - type->lowest) + others};
 }
 
 bool tt_elements_are_on_gpu(const struct tt_mpi_type *type, const void *elements, size_t count)

@@ -1,5 +1,6 @@
 /* Counts and prints, for TUTTI_REPORT, which calls ran and which were left to another library. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/job.h"
@@ -62,6 +63,26 @@ static void print_row(const char *name, struct tt_tally served, uint64_t passed_
                passed_on, served.bytes);
 }
 
+/* What it prints of the calls that were passed on is not printed again. */
+static void print_form(struct tt_job *job, enum tt_collective collective, enum tt_form form)
+{
+    struct tt_statistics *statistics = &job->statistics;
+    struct tt_tally served = {0, 0};
+    for (enum tt_form each = 0; each < TT_FORMS; each++) {
+        if (form != (statistics->has_row_for_each_form ? each : TT_BLOCKING))
+            continue;
+        served.calls += statistics->served[each][collective].calls;
+        served.bytes += statistics->served[each][collective].bytes;
+    }
+    char name[sizeof statistics->passed_on->name];
+    snprintf(name, sizeof name, "%s%s%s", form == TT_NON_BLOCKING ? "i" : "",
+             tt_collective_names[collective], form == TT_PERSISTENT ? "_init" : "");
+    struct tt_passed_on *entry = find_passed_on(job, name);
+    print_row(name, served, entry ? entry->calls : 0);
+    if (entry)
+        entry->calls = 0;
+}
+
 void tt_statistics_print(struct tt_job *job)
 {
     char transports[TT_ERROR_MAX] = "";
@@ -72,13 +93,12 @@ void tt_statistics_print(struct tt_job *job)
     struct tt_transport *remote = tt_net_remote(job->engine.net);
     if (remote && remote->ops->report)
         remote->ops->report(remote);
-    for (int i = 0; i < TT_COLLECTIVES; i++) {
-        const struct tt_passed_on *entry = find_passed_on(job, tt_collective_names[i]);
-        print_row(tt_collective_names[i], job->statistics.served[i], entry ? entry->calls : 0);
-    }
+    for (enum tt_form form = 0; form < TT_FORMS; form++)
+        for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+            print_form(job, collective, form);
     for (size_t i = 0; i < job->statistics.passed_on_count; i++) {
         const struct tt_passed_on *entry = &job->statistics.passed_on[i];
-        if (tt_find_name(entry->name, tt_collective_names, TT_COLLECTIVES) < 0)
-            print_row(entry->name, (struct tt_tally){0, 0}, entry->calls);
+        print_row(entry->name, (struct tt_tally){0, 0}, entry->calls);
     }
+    tt_profile_print(job->statistics.profile);
 }

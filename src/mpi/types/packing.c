@@ -1,9 +1,10 @@
-/* Moves elements between a datatype's layout and plain bytes. */
+/* Moves elements between a datatype's layout and plain bytes. The host does that for the types that
+ * could not be flattened. */
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "mpi/buffers.h"
+#include "mpi/types/buffers.h"
 
 #define GIBIBYTE ((size_t)1 << 30)
 
@@ -39,11 +40,11 @@ static void convert_by_message(const struct tt_mpi_type *type, void *elements, c
     MPI_Datatype bytes = type_of_bytes((size_t)count * type->size);
     pthread_mutex_lock(&lock);
     if (packs)
-        tt_host.Sendrecv(elements, count, type->handle, 0, 0, packed, 1, bytes, 0, 0,
-                         tt_interposer.self, MPI_STATUS_IGNORE);
+        tt_host.Sendrecv(elements, count, type->handle, 0, 0, packed, 1, bytes, 0, 0, tt_self(),
+                         MPI_STATUS_IGNORE);
     else
-        tt_host.Sendrecv(packed, 1, bytes, 0, 0, elements, count, type->handle, 0, 0,
-                         tt_interposer.self, MPI_STATUS_IGNORE);
+        tt_host.Sendrecv(packed, 1, bytes, 0, 0, elements, count, type->handle, 0, 0, tt_self(),
+                         MPI_STATUS_IGNORE);
     pthread_mutex_unlock(&lock);
     tt_host.Type_free(&bytes);
 }
@@ -62,9 +63,9 @@ static void convert(const struct tt_mpi_type *type, void *elements, char *packed
         if (type->size > INT_MAX || !from)
             convert_by_message(type, from, to, batch, packs);
         else if (packs)
-            tt_host.Pack(from, batch, type->handle, to, room, &position, tt_interposer.self);
+            tt_host.Pack(from, batch, type->handle, to, room, &position, tt_self());
         else
-            tt_host.Unpack(to, room, &position, from, batch, type->handle, tt_interposer.self);
+            tt_host.Unpack(to, room, &position, from, batch, type->handle, tt_self());
     }
 }
 
@@ -73,8 +74,8 @@ void tt_pack(const struct tt_mpi_type *type, void *elements, char *packed, size_
 {
     if (pitch != type->size)
         copy_pairs(type, memset(packed, 0, count * pitch), elements, count);
-    else if (type->is_plain)
-        memcpy(packed, elements, count * pitch);
+    else if (type->layout)
+        tt_tutti.pack(elements, count, type->layout, packed);
     else
         convert(type, elements, packed, count, true);
 }
@@ -84,8 +85,8 @@ void tt_unpack(const struct tt_mpi_type *type, void *elements, char *packed, siz
 {
     if (pitch != type->size)
         copy_pairs(type, elements, packed, count);
-    else if (type->is_plain)
-        memcpy(elements, packed, count * pitch);
+    else if (type->layout)
+        tt_tutti.unpack(elements, count, type->layout, packed);
     else
         convert(type, elements, packed, count, false);
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/trace.h"
+#include "api/report/trace.h"
 
 enum {
     CLOCK_READINGS = 8

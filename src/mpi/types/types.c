@@ -1,4 +1,4 @@
-#include "mpi/types.h"
+#include "mpi/types/types.h"
 
 #include <string.h>
 
@@ -29,26 +29,54 @@ static tutti_type equal_of(enum kind kind, size_t size)
     return size < TT_LENGTH(by_size[0]) ? by_size[kind][size] : 0;
 }
 
-static struct tt_mpi_type measure(MPI_Datatype handle)
+struct tt_mpi_type tt_type_measure(MPI_Datatype handle)
 {
     MPI_Count size = 0;
-    MPI_Count lower = 0;
     MPI_Count extent = 0;
-    if (handle && handle != tt_host.null_type) {
+    MPI_Count lowest = 0;
+    MPI_Count span = 0;
+    if (handle && handle != tt_host.null_type)
         tt_host.Type_size_x(handle, &size);
-        tt_host.Type_get_extent_x(handle, &lower, &extent);
+    if (size > 0) {
+        tt_host.Type_get_extent_x(handle, &lowest, &extent);
+        tt_host.Type_get_true_extent_x(handle, &lowest, &span);
     }
-    return (struct tt_mpi_type){handle, (size_t)size, extent, .is_plain = size == extent && !lower};
+    return (struct tt_mpi_type){handle, (size_t)size, extent, lowest, .highest = lowest + span};
+}
+
+void tt_type_set_layout(struct tt_mpi_type *type, tutti_type layout)
+{
+    tutti_type_info info = {0};
+    type->layout = layout;
+    type->is_contiguous =
+        layout && tt_tutti.type_describe(layout, &info) == TUTTI_OK && info.is_contiguous;
+    type->is_plain =
+        type->is_contiguous && type->lowest == 0 && type->extent == (ptrdiff_t)type->size;
+}
+
+/* Of the predefined types only the pairs have gaps, and they lie as a value and an int do in C. */
+static tutti_type layout_of(const struct tt_mpi_type *type)
+{
+    if (type->extent == (ptrdiff_t)type->size)
+        return tt_tutti.opaque_type(type->size);
+    size_t value = type->size - sizeof(int);
+    tutti_part parts[] = {{0, value, 1, TUTTI_U8},
+                          {(ptrdiff_t)tt_round_up(value, sizeof(int)), sizeof(int), 1, TUTTI_U8}};
+    tutti_type layout = 0;
+    tt_tutti.type_create(parts, TT_LENGTH(parts), type->extent, &layout);
+    return layout;
 }
 
 static void enter(enum kind kind, unsigned ops, const MPI_Datatype *handles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct tt_mpi_type type = measure(handles[i]);
+        struct tt_mpi_type type = tt_type_measure(handles[i]);
+        if (type.size == 0 || tt_type_bucket(type.handle)->size > 0)
+            continue;
         type.ops = ops;
         type.equal = equal_of(kind, type.size);
-        if (type.size > 0)
-            *tt_type_bucket(type.handle) = type;
+        tt_type_set_layout(&type, layout_of(&type));
+        *tt_type_bucket(type.handle) = type;
     }
 }
 
@@ -110,71 +138,4 @@ void tt_types_open(void)
         {MPI_OP_NULL, 0, 0},
     };
     memcpy(tt_known_ops, ops, sizeof ops);
-}
-
-/* A type that was made with large counts answers only the large-count calls. */
-static int combiner_of(MPI_Datatype handle)
-{
-    int combiner = MPI_COMBINER_NAMED;
-#ifdef TT_HAS_LARGE_COUNTS
-    MPI_Count counts[4];
-    if (tt_host.Type_get_envelope_c) {
-        tt_host.Type_get_envelope_c(handle, counts, counts + 1, counts + 2, counts + 3, &combiner);
-        return combiner;
-    }
-#endif
-    int numbers[3];
-    tt_host.Type_get_envelope(handle, numbers, numbers + 1, numbers + 2, &combiner);
-    return combiner;
-}
-
-/* Returns the type that a duplicate or a contiguous type was made from. */
-static MPI_Datatype inner_type(MPI_Datatype handle)
-{
-    int count = 0;
-    MPI_Aint unused = 0;
-    MPI_Datatype inner = tt_host.null_type;
-#ifdef TT_HAS_LARGE_COUNTS
-    MPI_Count large_count = 0;
-    if (tt_host.Type_get_contents_c) {
-        tt_host.Type_get_contents_c(handle, 1, 1, 1, 1, &count, &unused, &large_count, &inner);
-        return inner;
-    }
-#endif
-    tt_host.Type_get_contents(handle, 1, 1, 1, &count, &unused, &inner);
-    return inner;
-}
-
-/* The types from MPI_Type_create_f90_* have no name, and yet must never be freed. */
-static bool is_predefined(int combiner)
-{
-    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
-           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
-}
-
-/* Extents alone cannot tell: a type may list the bytes of a gapless run in another order. */
-static bool is_in_order(MPI_Datatype outermost)
-{
-    MPI_Datatype handle = outermost;
-    int combiner = combiner_of(handle);
-    while (combiner == MPI_COMBINER_CONTIGUOUS || combiner == MPI_COMBINER_DUP) {
-        MPI_Datatype inner = inner_type(handle);
-        if (handle != outermost)
-            tt_host.Type_free(&handle);
-        handle = inner;
-        combiner = combiner_of(handle);
-    }
-    if (handle != outermost && !is_predefined(combiner))
-        tt_host.Type_free(&handle);
-    return is_predefined(combiner);
-}
-
-struct tt_mpi_type tt_type_read(MPI_Datatype handle)
-{
-    const struct tt_mpi_type *known = tt_type_bucket(handle);
-    if (known->size > 0)
-        return *known;
-    struct tt_mpi_type type = measure(handle);
-    type.is_plain = type.size == 0 || (type.is_plain && is_in_order(handle));
-    return type;
 }

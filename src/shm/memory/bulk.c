@@ -1,4 +1,4 @@
-#include "shm/bulk.h"
+#include "shm/memory/bulk.h"
 
 #include <string.h>
 
