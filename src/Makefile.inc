@@ -42,8 +42,8 @@ libparts_la_SOURCES = \
 	src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c src/shm/distance.h \
 	src/shm/gatherv.c src/shm/halo.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
 	src/shm/node.h src/shm/pattern.h src/shm/reduce_scatter.c src/shm/scan.c src/shm/scatter.c \
-	src/shm/scatterv.c src/shm/sliced.c src/shm/slot.h src/shm/small.h \
-	src/shm/swapped_slices.c src/shm/waiting.c src/shm/zero_copy.c \
+	src/shm/scatterv.c src/shm/sliced.c src/shm/slot.h src/shm/small.h src/shm/small_uneven.h \
+	src/shm/swapped_slices.c src/shm/uneven.h src/shm/waiting.c src/shm/zero_copy.c \
 	src/shm/memory/bulk.c src/shm/memory/bulk.h src/shm/memory/pool.c src/shm/memory/pool.h \
 	src/shm/tree/edges.c src/shm/tree/moves.c src/shm/tree/prefix.c src/shm/tree/rows.c \
 	src/shm/tree/shape.c src/shm/tree/shape.h src/shm/tree/short_reduce.c \
@@ -77,9 +77,9 @@ libparts_la_SOURCES = \
 	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
 	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/lowering.c \
 	src/api/memory.c src/api/messages.c src/api/neighbors.c src/api/ops.c src/api/request.c \
-	src/api/request.h src/api/shrink.c src/api/small.h src/api/split.c src/api/streams.c \
-	src/api/table.h src/api/transports.c src/api/transports.h src/api/types.c src/api/types.h \
-	src/api/windows.c \
+	src/api/request.h src/api/shrink.c src/api/small.h src/api/small_uneven.h src/api/split.c \
+	src/api/streams.c src/api/table.h src/api/transports.c src/api/transports.h \
+	src/api/types.c src/api/types.h src/api/windows.c \
 	src/api/report/profile.c src/api/report/report.c src/api/report/report.h \
 	src/api/report/trace.c src/api/report/trace.h src/api/report/trace_file.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)

@@ -267,7 +267,6 @@ tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutt
     if (shape->counts == TT_EVEN_COUNTS)
         call->signature.count = call->blocks.each;
     else if (shape->counts == TT_SHARED_COUNTS && call->blocks.counts)
-        call->signature.count =
-            tt_hash(TT_HASH_SEED, call->blocks.counts, (size_t)checker.size * sizeof(size_t));
+        call->signature.count = tt_hash_counts(call->blocks.counts, checker.size);
     return TUTTI_OK;
 }

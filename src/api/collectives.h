@@ -58,6 +58,12 @@ static inline void tt_count_time(const tutti_comm *comm, const struct tt_call *c
     tt_profile_add(comm, &call->signature, bytes, timing);
 }
 
+/* A call may have been entered as a small one. */
+static inline int64_t tt_entry_time(const tutti_comm *comm)
+{
+    return comm->context.channel.is_published ? comm->entered_at : tt_now();
+}
+
 /* Returns the timing of a blocking call that ends now. */
 static inline struct tt_timing tt_timing_since(int64_t entered)
 {

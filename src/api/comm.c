@@ -1,7 +1,7 @@
 /* Makes and frees communicators, and answers questions about them. */
 #include <stdlib.h>
 
-#include "api/check.h"
+#include "api/request.h"
 #include "gpu/cuda/events.h"
 #include "shm/small.h"
 
@@ -129,6 +129,7 @@ void tt_comm_close(tutti_comm *comm)
 {
     if (comm->job->settings.report)
         hand_in_tallies(comm);
+    tt_keep_spare_request(comm, NULL);
     tt_watch_close(&comm->watch);
     tt_events_clear(&comm->gpu.events);
     tt_context_close(&comm->context);

@@ -13,14 +13,16 @@ struct tutti_comm {
     struct tt_job *job;
     unsigned generation; /* of the process that made it */
     uint16_t small_limits[TT_COLLECTIVES];
-    bool is_timed; /* for TUTTI_REPORT */
+    int64_t entered_at; /* by the latest small call, if it is timed */
+    bool is_timed;      /* for TUTTI_REPORT */
     struct tt_tally served[TT_FORMS][TT_COLLECTIVES];
     struct tt_context context;
     struct tt_gpu_comm gpu;
     struct tt_watch watch;
     struct tt_call_queue queue;
-    struct tt_table table; /* for its blocking calls */
-    atomic_int holds;      /* the program's handle, and each request and window */
+    struct tt_table table;                /* for its blocking calls */
+    atomic_int holds;                     /* the program's handle, and each request and window */
+    tutti_request *_Atomic spare_request; /* taking this one needs no lock */
     bool is_shrunk;
     char algorithm[TT_PLAN_TEXT];
 };

@@ -108,7 +108,14 @@ static tutti_status make(const struct arguments *arguments, tutti_comm *comm, en
     {                                                                                              \
         return run(arguments, comm);                                                               \
     }                                                                                              \
-    TT_REQUEST_FORMS(name, arguments, __VA_ARGS__)
+    tutti_status tutti_i##name(__VA_ARGS__, tutti_request **request)                               \
+    {                                                                                              \
+        return make(arguments, comm, TT_NON_BLOCKING, request);                                    \
+    }                                                                                              \
+    tutti_status tutti_##name##_init(__VA_ARGS__, tutti_request **request)                         \
+    {                                                                                              \
+        return make(arguments, comm, TT_PERSISTENT, request);                                      \
+    }
 
 THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, tag, NULL}),
             const void *buffer, size_t count, tutti_type type, int to, int tag, tutti_comm *comm)

@@ -4,13 +4,22 @@
 
 #include "api/report/trace.h"
 
-static tutti_request *take_spare(struct tt_job *job)
+/* A communicator's own spare stays in the job's list of requests. */
+static tutti_request *take_spare(tutti_comm *comm)
 {
+    struct tt_job *job = comm->job;
+    tutti_request *taken = atomic_exchange(&comm->spare_request, NULL);
+    if (taken)
+        return taken;
+    tt_engine_lock(&job->engine);
     if (tt_list_is_empty(&job->spare_requests))
-        return calloc(1, sizeof(tutti_request));
-    struct tt_link *latest = job->spare_requests.previous;
-    tt_list_remove(latest);
-    return TT_CONTAINER(latest, tutti_request, link);
+        taken = calloc(1, sizeof *taken);
+    else
+        taken = TT_CONTAINER(tt_list_pop(&job->spare_requests), tutti_request, link);
+    if (taken)
+        tt_list_append(&job->requests, &taken->link);
+    tt_engine_unlock(&job->engine);
+    return taken;
 }
 
 tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request **request)
@@ -19,12 +28,7 @@ tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request *
         return TT_REFUSE("the place for the request is null");
     if (!comm)
         return TT_REFUSE("the communicator is null");
-    struct tt_job *job = comm->job;
-    tt_engine_lock(&job->engine);
-    tutti_request *made = *request = take_spare(job);
-    if (made)
-        tt_list_append(&job->requests, &made->link);
-    tt_engine_unlock(&job->engine);
+    tutti_request *made = *request = take_spare(comm);
     if (!made)
         return TT_NO_MEMORY("a request");
     comm->holds++;
@@ -32,6 +36,7 @@ tutti_status tt_request_new(tutti_comm *comm, enum tt_form form, tutti_request *
     made->comm = comm;
     made->is_persistent = form == TT_PERSISTENT;
     made->is_active = false;
+    made->has_finished_early = false;
     made->epilogue.result = NULL;
     return TUTTI_OK;
 }
@@ -40,17 +45,15 @@ static void release(tutti_request **request)
 {
     tutti_comm *comm = (*request)->comm;
     tt_table_clear(&(*request)->table);
-    tt_engine_lock(&comm->job->engine);
-    tt_list_remove(&(*request)->link);
-    tt_list_append(&comm->job->spare_requests, &(*request)->link);
-    tt_engine_unlock(&comm->job->engine);
+    tt_keep_spare_request(comm, *request);
     *request = NULL;
     tt_comm_release(comm);
 }
 
 static bool is_timed(const tutti_request *request)
 {
-    return TT_UNLIKELY(request->comm->is_timed) && !request->base.is_message;
+    return TT_UNLIKELY(request->comm->is_timed) && !request->base.is_message &&
+           !request->has_finished_early;
 }
 
 /* These two go around the time that the program spends in Tutti for a request. */
@@ -120,6 +123,8 @@ tutti_status tutti_wait(tutti_request **request)
     if (!*request || !(*request)->is_active)
         return TUTTI_OK;
     TT_TRY(tt_check_process((*request)->comm, "tutti_wait"));
+    if ((*request)->has_finished_early)
+        return conclude(request, TUTTI_OK);
     struct tt_job *job = (*request)->comm->job;
     int64_t began = tt_trace_begin(job);
     enter(*request);
@@ -137,6 +142,8 @@ tutti_status tutti_test(tutti_request **request, int *finished)
     if (!*request || !(*request)->is_active)
         return TUTTI_OK;
     TT_TRY(tt_check_process((*request)->comm, "tutti_test"));
+    if ((*request)->has_finished_early)
+        return conclude(request, TUTTI_OK);
     bool has_ended = false;
     enter(*request);
     tutti_status status = tt_request_test(&(*request)->base, &has_ended);
@@ -206,9 +213,11 @@ tutti_status tt_requests_close(struct tt_job *job)
         tutti_request *request = TT_CONTAINER(at, tutti_request, link);
         if (request->is_active && complaint.status == TUTTI_OK)
             keep_complaint(&request->base, &complaint);
-        if (request->is_active)
+        if (request->is_active && !request->has_finished_early)
             tt_request_abandon(&request->base);
     }
+    TT_FOR_EACH (at, &job->watchdog.watches)
+        TT_CONTAINER(at, tutti_comm, watch.link)->spare_request = NULL;
     free_requests(&job->requests);
     free_requests(&job->spare_requests);
     return complaint.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&complaint);

@@ -1,5 +1,8 @@
-/* The inlined small call: a blocking collective of a few KiB whose ranks all share a node. It takes
- * only arguments that are plainly right, and leaves all others, errors too, to the general path. */
+/* The inlined small call: a collective of a few KiB whose ranks all share a node. It takes only
+ * arguments that are plainly right, and leaves all others, errors too, to the general path.
+ *
+ * It may also give up once it has published its step: if it is non-blocking and a peer is not there
+ * yet, or if a peer's blocks turn out to be large. The general path then goes on from there. */
 #ifndef TT_API_SMALL_H
 #define TT_API_SMALL_H
 
@@ -34,7 +37,7 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
     tutti_type type = arguments->type;
     tutti_op op = arguments->op;
     size_t unit = tt_type_size(type);
-    if (tt_small_limit(collective, 2) == 0 || arguments->count >= TT_ZERO_COPY_FROM)
+    if (shape->counts != TT_EVEN_COUNTS || arguments->count >= TT_ZERO_COPY_FROM)
         return false;
     size_t bytes = arguments->count * unit;
     if (bytes >= comm->small_limits[collective] || !tt_small_buffers_fit(arguments, bytes, comm) ||
@@ -85,53 +88,84 @@ tt_time_small(const tutti_comm *comm, struct tt_signature signature, size_t byte
     tt_profile_add(comm, &signature, bytes, &timing);
 }
 
-/* The bookkeeping is done while the data is on its way. */
-TT_FOLDED tutti_status tt_run_small(enum tt_collective collective, struct tt_small_call *call,
-                                    tutti_comm *comm, struct tt_payloads payloads)
+TT_FOLDED bool tt_small_may_begin(const struct tt_arguments *arguments, tutti_comm *comm)
 {
-    struct tt_context *context = &comm->context;
-    struct tt_channel *channel = &context->channel;
-    int64_t entered = TT_UNLIKELY(comm->is_timed) ? tt_now() : 0;
-    tt_history_number(&context->history, &call->signature);
-    tt_small_publish(collective, call, channel, payloads);
-    tt_history_record(&context->history, &call->signature);
-    context->last_pattern = "small";
-    comm->served[TT_BLOCKING][collective].calls++;
-    comm->served[TT_BLOCKING][collective].bytes +=
-        call->bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
-    tt_small_keep_own(collective, call, channel->rank);
-    struct tt_ranks sources = tt_small_sources(collective, call, channel);
-    if (TT_UNLIKELY(!tt_small_await(call, channel, sources)))
-        TT_TRY(tt_await_small_step(&comm->queue, sources.first, sources.end));
-    tt_small_finish(collective, call, channel, payloads);
-    atomic_store_explicit(&context->finished, call->signature.call, memory_order_release);
-    if (TT_UNLIKELY(entered != 0))
-        tt_time_small(comm, call->signature, call->bytes, entered);
-    return TUTTI_OK;
+    return !tt_small_needs_gpu(arguments, comm) &&
+           !atomic_load_explicit(&comm->context.is_busy, memory_order_acquire) &&
+           tt_channel_find_room(&comm->context.channel);
 }
 
-/* Returns false, having done nothing, if the call must take the general path. */
-TT_FOLDED bool tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm,
+TT_FOLDED void tt_small_begin(tutti_comm *comm, struct tt_signature *signature)
+{
+    if (TT_UNLIKELY(comm->is_timed))
+        comm->entered_at = tt_now();
+    tt_history_number(&comm->context.history, signature);
+}
+
+/* `bytes` is for the report, and counts all blocks. */
+TT_FOLDED void tt_small_record(tutti_comm *comm, enum tt_form form,
+                               const struct tt_signature *signature, size_t bytes)
+{
+    tt_history_record(&comm->context.history, signature);
+    comm->context.last_pattern = "small";
+    comm->served[form][signature->collective].calls++;
+    comm->served[form][signature->collective].bytes += bytes;
+}
+
+TT_FOLDED void tt_small_end(tutti_comm *comm, const struct tt_signature *signature, size_t longest)
+{
+    atomic_store_explicit(&comm->context.finished, signature->call, memory_order_release);
+    if (TT_UNLIKELY(comm->is_timed))
+        tt_time_small(comm, *signature, longest, comm->entered_at);
+}
+
+/* A blocking call does its bookkeeping while the data is on its way. */
+TT_FOLDED bool tt_run_small(enum tt_collective collective, struct tt_small_call *call,
+                            tutti_comm *comm, struct tt_payloads payloads, enum tt_form form,
                             tutti_status *status)
+{
+    struct tt_channel *channel = &comm->context.channel;
+    size_t bytes = call->bytes * (tt_has_blocks(collective) ? (size_t)channel->size : 1);
+    tt_small_begin(comm, &call->signature);
+    tt_small_publish(collective, call, channel, payloads);
+    if (form == TT_BLOCKING)
+        tt_small_record(comm, form, &call->signature, bytes);
+    tt_small_keep_own(collective, call, channel->rank);
+    struct tt_ranks sources = tt_small_sources(collective, call->root, channel);
+    if (TT_UNLIKELY(!tt_small_await(&call->signature, channel, sources, form == TT_BLOCKING))) {
+        channel->is_published = form != TT_BLOCKING;
+        if (form != TT_BLOCKING)
+            return false;
+        *status = tt_await_small_step(&comm->queue, sources.first, sources.end);
+        if (*status != TUTTI_OK)
+            return true;
+    }
+    if (form != TT_BLOCKING)
+        tt_small_record(comm, form, &call->signature, bytes);
+    tt_small_finish(collective, call, channel, payloads);
+    tt_small_end(comm, &call->signature, call->bytes);
+    return true;
+}
+
+/* Returns false if the call must take the general path. `status` is set only if it fails. */
+TT_FOLDED bool tt_try_small(const struct tt_arguments *arguments, tutti_comm *comm,
+                            enum tt_form form, tutti_status *status)
 {
     enum tt_collective collective = arguments->collective;
     struct tt_small_call call;
     if (!comm || tt_is_inherited(comm) || !tt_small_describe(arguments, comm, &call) ||
-        tt_small_needs_gpu(arguments, comm) ||
-        atomic_load_explicit(&comm->context.is_busy, memory_order_acquire) ||
-        !tt_channel_find_room(&comm->context.channel))
+        !tt_small_may_begin(arguments, comm))
         return false;
     struct tt_payloads payloads = tt_small_lay_out(collective, &call, &comm->context.channel);
     if (payloads.area == TT_PLACED)
         return false;
     /* The commonest case is inlined separately, so that the compiler can drop the other cases from
      * it. */
-    if (payloads.area == TT_IN_SLOT)
-        *status = tt_run_small(collective, &call, comm,
-                               (struct tt_payloads){TT_IN_SLOT, payloads.piece, payloads.in_slot});
-    else
-        *status = tt_run_small(collective, &call, comm, payloads);
-    return true;
+    if (payloads.area == TT_IN_SLOT && form == TT_BLOCKING)
+        return tt_run_small(collective, &call, comm,
+                            (struct tt_payloads){TT_IN_SLOT, payloads.piece, payloads.in_slot},
+                            form, status);
+    return tt_run_small(collective, &call, comm, payloads, form, status);
 }
 
 #endif

@@ -49,10 +49,15 @@ void tt_graph_destroy(struct tt_graph *graph)
 
 int tt_edges_find(const struct tt_edges *edges, int rank)
 {
-    int index = 0;
-    while (index < edges->count && edges->ranks[index] < rank)
-        index++;
-    return index;
+    int low = 0;
+    for (int high = edges->count; low < high;) {
+        int middle = low + (high - low) / 2;
+        if (edges->ranks[middle] < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 int tt_edges_count_to(const struct tt_edges *edges, int rank)

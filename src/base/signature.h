@@ -59,6 +59,17 @@ TT_FOLDED bool tt_signature_equal(const struct tt_signature *a, const struct tt_
            left.rest == right.rest;
 }
 
+/* Gives the `count` of a call whose uneven counts all ranks know. */
+static inline uint64_t tt_hash_counts(const size_t *counts, int ranks)
+{
+    uint64_t hash = TT_HASH_SEED;
+    for (int rank = 0; rank < ranks; rank++) {
+        hash = (hash ^ counts[rank]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
 static inline bool tt_is_same_call(const struct tt_signature *a, const struct tt_signature *b)
 {
     return memcmp(a, b, offsetof(struct tt_signature, past)) == 0;

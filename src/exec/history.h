@@ -50,6 +50,13 @@ TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *s
     tt_history_record(history, signature);
 }
 
+/* Only the thread that has made the latest call may ask for it so. */
+static inline void tt_history_latest(const struct tt_history *history, struct tt_signature *found)
+{
+    const _Atomic uint64_t *entry = history->ring[tt_history_calls(history) % TT_HISTORY];
+    *found = tt_signature_unpack((struct tt_signature_words){entry[0], entry[1], entry[2]});
+}
+
 /* Returns false if that call has not been made, was refused, or is too long ago. */
 bool tt_history_find(const struct tt_history *history, uint32_t call, struct tt_signature *found);
 /* Lists the calls that it remembers, the oldest first, and returns how many. */

@@ -8,8 +8,9 @@
 
 enum row {
     USUAL,
-    ZEN_5,        /* and later */
-    SKYLAKE_XEON, /* with Cascade Lake and Cooper Lake, which have the same model number */
+    ZEN_5,         /* and later */
+    SKYLAKE_XEON,  /* with Cascade Lake and Cooper Lake, which have the same model number */
+    ICE_LAKE_XEON, /* and later, whose cores lie on the same kind of mesh */
 };
 
 const struct tt_processor tt_processors[TT_PROCESSORS] = {
@@ -18,7 +19,11 @@ const struct tt_processor tt_processors[TT_PROCESSORS] = {
                .streams_hinder_far_reads = true,
                .swaps_past_cache = true,
                .copy_cache_factor = 2},
-    [SKYLAKE_XEON] = {.never_streams = true, .prefetches_for_write = true, .copy_cache_factor = 1},
+    [SKYLAKE_XEON] = {.never_streams = true,
+                      .prefetches_for_write = true,
+                      .rewrites_hot_lines = true,
+                      .copy_cache_factor = 1},
+    [ICE_LAKE_XEON] = {.rewrites_hot_lines = true, .hides_distance = true, .copy_cache_factor = 1},
 };
 
 static enum row identify(void)
@@ -33,6 +38,8 @@ static enum row identify(void)
     unsigned model = (version >> 4 & 0xf) | (version >> 12 & 0xf0);
     if (__builtin_cpu_is("intel") && family == 6 && model == 0x55 && __builtin_cpu_supports("avx2"))
         return SKYLAKE_XEON;
+    if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vnni"))
+        return ICE_LAKE_XEON;
 #endif
     return USUAL;
 }

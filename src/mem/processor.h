@@ -10,6 +10,11 @@ struct tt_processor {
     bool never_streams;
     /* Long copies are quicker as a loop that prefetches for write than as the C library's. */
     bool prefetches_for_write;
+    /* Lines that another core has read are quicker to write again than lines from the L3 are. */
+    bool rewrites_hot_lines;
+    /* A load from another core takes nearly as long as one from memory, though the two share an L3.
+     * So timing it cannot tell a far core from a near one. */
+    bool hides_distance;
     /* `rep movsb` gets lines to a core under another L3 sooner than non-temporal stores do. */
     bool reaches_far_by_movsb;
     /* Non-temporal stores slow down the reads from a core under another L3. */
@@ -21,7 +26,7 @@ struct tt_processor {
 };
 
 enum {
-    TT_PROCESSORS = 3
+    TT_PROCESSORS = 4
 };
 
 /* The first row is for all processors that have none of their own. */

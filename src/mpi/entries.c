@@ -15,6 +15,12 @@ TT_FOLDED int serve_fast(const struct tt_mpi_call *call, MPI_Comm comm)
     return shadow ? tt_try_fast(call, shadow) : TT_PASS_ON;
 }
 
+TT_FOLDED int start_fast(const struct tt_mpi_call *call, MPI_Comm comm, MPI_Request *request)
+{
+    struct tt_shadow *shadow = shadow_for(call->collective, call->root, comm);
+    return shadow && request ? tt_try_fast_request(call, shadow, request) : TT_PASS_ON;
+}
+
 static int run(const struct tt_mpi_call *call, struct tt_shadow *shadow)
 {
     struct tt_operation operation;
@@ -64,7 +70,9 @@ static int serve(const struct tt_mpi_call *call, MPI_Comm comm, enum tt_mpi_form
 #define NON_BLOCKING(name, parameters, arguments, fields) \
     static int serve_MPI_##name(LIST parameters MPI_Comm comm, MPI_Request *request) \
     { \
-        int result = serve(CALL(fields), comm, TT_MPI_NON_BLOCKING, request); \
+        int result = start_fast(CALL(fields), comm, request); \
+        if (result == TT_PASS_ON) \
+            result = serve(CALL(fields), comm, TT_MPI_NON_BLOCKING, request); \
         if (result != TT_PASS_ON) \
             return result; \
         tt_count_passed_on(#name); \

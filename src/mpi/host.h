@@ -45,7 +45,8 @@ void *tt_tool_function(const char *name, const void *hosts);
 
 /* clang-format off */
 #define TT_HOST_SERVICES(X) \
-    X(Iprobe) X(Isend) X(Issend) X(Irecv) X(Recv_init) X(Sendrecv) X(Cancel) X(Allreduce) \
+    X(Iprobe) X(Isend) X(Issend) X(Irecv) X(Recv_init) X(Sendrecv) X(Cancel) X(Query_thread) \
+    X(Allreduce) \
     X(Allgather) X(Error_string) X(Comm_rank) X(Comm_size) X(Comm_dup) X(Comm_create_group) \
     X(Comm_free) X(Comm_group) X(Comm_test_inter) X(Comm_create_keyval) X(Comm_free_keyval) \
     X(Comm_set_attr) X(Comm_call_errhandler) X(Comm_get_errhandler) X(Comm_set_errhandler) \
@@ -69,7 +70,9 @@ void *tt_tool_function(const char *name, const void *hosts);
     X(count_passed_on) X(is_left_to_host) X(barrier) X(bcast) X(allreduce) X(reduce) X(scan) \
     X(exscan) X(allgather) X(gather) X(scatter) X(alltoall) X(allgatherv) X(gatherv) X(scatterv) \
     X(alltoallv) X(reduce_scatter_block) X(neighbor_allgather) X(neighbor_alltoall) \
-    X(collective) X(icollective) X(collective_init) X(start) X(wait) X(test) X(progress) \
+    X(collective) X(icollective) X(collective_init) X(alltoallw) \
+    X(ibarrier) X(ibcast) X(iallreduce) X(ireduce) X(iscan) X(iexscan) X(iallgather) X(igather) \
+    X(iscatter) X(ialltoall) X(ireduce_scatter_block) X(start) X(wait) X(test) X(progress) \
     X(request_free)
 /* clang-format on */
 

@@ -60,6 +60,7 @@ struct tt_interposer {
     unsigned served;        /* the collectives, as bits; none until Tutti has started */
     atomic_int active;      /* requests that have been started and not yet ended */
     struct tt_mpi_job *_Atomic jobs;
+    bool has_threads; /* that may be in MPI at the same time */
     bool has_started_world;
     pid_t process; /* that started Tutti; 0 until then */
 

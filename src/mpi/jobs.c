@@ -23,6 +23,10 @@ void tt_model_open(enum tt_mpi_model model, MPI_Comm self)
         tt_types_open();
         tt_derived_open();
     }
+    int level = MPI_THREAD_MULTIPLE;
+    if (model == TT_WORLD_MODEL)
+        tt_host.Query_thread(&level);
+    tt_interposer.has_threads |= level == MPI_THREAD_MULTIPLE;
     tt_interposer.selves[model] = self;
 }
 

@@ -81,12 +81,13 @@ uint64_t tt_hashed_name(uint64_t hash)
 
 void tt_shadow_hold(struct tt_shadow *shadow)
 {
-    shadow->requests++;
+    if (shadow != &tt_interposer.world)
+        shadow->requests++;
 }
 
 void tt_shadow_release(struct tt_shadow *shadow)
 {
-    if (atomic_fetch_sub(&shadow->requests, 1) > 0)
+    if (shadow == &tt_interposer.world || atomic_fetch_sub(&shadow->requests, 1) > 0)
         return;
     tt_tutti.comm_free(shadow->comm);
     free(shadow);

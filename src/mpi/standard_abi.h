@@ -39,6 +39,7 @@ typedef struct {
 #define MPI_UNDEFINED (-32766)
 #define MPI_KEYVAL_INVALID 0
 #define MPI_MAX_ERROR_STRING 512
+#define MPI_THREAD_MULTIPLE 4096
 #define MPI_ORDER_C 12
 #define MPI_DISTRIBUTE_NONE 16
 #define MPI_DISTRIBUTE_BLOCK 17
@@ -153,6 +154,7 @@ typedef struct {
 /* These only give their types to the pointers that the interposer looks up. */
 int PMPI_Init(int *, char ***);
 int PMPI_Init_thread(int *, char ***, int, int *);
+int PMPI_Query_thread(int *);
 int PMPI_Error_string(int, char *, int *);
 int PMPI_Send(const void *, int, MPI_Datatype, int, int, MPI_Comm);
 int PMPI_Ssend(const void *, int, MPI_Datatype, int, int, MPI_Comm);

@@ -20,9 +20,8 @@ void tt_node_memory_init(struct tt_node_memory *memory, struct tt_shm_pool *pool
     memory->heap = heap;
     bulk->offset = (size_t)local_rank * pool->bulk_bytes;
     bulk->bytes = pool->bulk_bytes;
-    /* Ranks that share a core push each other's lines out anyway, and a processor that prefetches
-     * for write gets them back in time. */
-    bulk->drifts = !node.is_any_oversubscribed && !node.processor->prefetches_for_write;
+    /* Ranks that share a core push each other's lines out anyway. */
+    bulk->drifts = !node.is_any_oversubscribed && !node.processor->rewrites_hot_lines;
     /* A longer lap gives lines more time to leave their readers' L2s. But all ranks' laps together
      * should take no more than a quarter of the L3. */
     size_t lap = bulk->drifts ? node.cache_bytes / 4 / (size_t)pool->ranks : 0;

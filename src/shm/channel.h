@@ -80,6 +80,8 @@ struct tt_channel {
     uint64_t step;           /* the one that this rank is in */
     uint64_t horizon;        /* every rank is known to have published this one */
     uint16_t used[TT_SLOTS]; /* bytes of each own slot's payload, the last time round */
+    /* A small call has published the present step, and has left the rest to the general path. */
+    bool is_published;
     struct tt_node_traits node;
     struct tt_channel_header *header;
     struct tt_slot *slots;
@@ -132,6 +134,22 @@ static inline bool tt_channel_has_published(const struct tt_channel *channel, in
                                             uint64_t step)
 {
     return tt_has_reached(&tt_channel_slot(channel, rank, step)->step, step);
+}
+
+/* These say where this rank's placed payload lies. The second puts it into the slot, after so many
+ * bytes, and returns it. */
+static inline void tt_channel_set_address(const struct tt_channel *channel, enum tt_home home,
+                                          size_t offset)
+{
+    tt_channel_slot(channel, channel->rank, channel->step)->address = offset * TT_HOMES + home;
+}
+
+static inline void *tt_channel_place_in_slot(const struct tt_channel *channel, size_t skipped)
+{
+    char *payload =
+        tt_channel_slot(channel, channel->rank, channel->step)->placed_payload + skipped;
+    tt_channel_set_address(channel, TT_HOME_SLOT, (size_t)(payload - channel->homes[TT_HOME_SLOT]));
+    return payload;
 }
 
 /* Moves the horizon on without waiting. Returns false if some rank is too far behind. */
@@ -201,6 +219,19 @@ static inline bool tt_channel_shares_core_with(const struct tt_channel *channel,
 
 bool tt_channel_await_in_turns(const struct tt_channel *channel, const _Atomic uint64_t *word,
                                uint64_t value, bool is_short_for_all);
+
+/* For a call that is not to wait: looks for about as long as a line takes from another core. */
+TT_FOLDED bool tt_channel_glance(const struct tt_channel *channel, const _Atomic uint64_t *word,
+                                 uint64_t value)
+{
+    enum {
+        MOST_LOOKS = 1000
+    };
+    int looks = channel->node.is_oversubscribed ? 1 : MOST_LOOKS;
+    while (looks > 0 && !tt_has_reached(word, value))
+        looks--;
+    return looks > 0;
+}
 
 /* Waits a few microseconds at most for `word` to reach `value`, and returns whether it has.
  * `is_short_for_all` says that the step has little data, and that every rank needs every other. */

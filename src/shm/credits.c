@@ -46,11 +46,6 @@ bool tt_node_find_room(struct tt_node_op *op)
     return true;
 }
 
-static void set_address(const struct tt_channel *channel, enum tt_home home, size_t offset)
-{
-    tt_channel_slot(channel, channel->rank, channel->step)->address = offset * TT_HOMES + home;
-}
-
 static bool lease(struct tt_channel *channel, size_t bytes)
 {
     struct tt_bulk *bulk = &channel->memory->bulk;
@@ -59,7 +54,7 @@ static bool lease(struct tt_channel *channel, size_t bytes)
     uint64_t reused = channel->step > TT_STEPS_AHEAD ? channel->step - TT_STEPS_AHEAD : 0;
     if (!tt_bulk_lease(bulk, &lease, bytes, reused > channel->horizon ? reused : channel->horizon))
         return false;
-    set_address(channel, TT_HOME_BULK, bulk->offset + lease.start);
+    tt_channel_set_address(channel, TT_HOME_BULK, bulk->offset + lease.start);
     return true;
 }
 
@@ -82,7 +77,7 @@ static enum tt_node_state place_in_bulk(struct tt_node_op *op, size_t bytes)
         return TT_NODE_FAILED;
     size_t buffer =
         (size_t)channel->rank * TT_OVERFLOW_BUFFERS + channel->step % TT_OVERFLOW_BUFFERS;
-    set_address(channel, TT_HOME_OVERFLOW, buffer * channel->widest);
+    tt_channel_set_address(channel, TT_HOME_OVERFLOW, buffer * channel->widest);
     return TT_NODE_DONE;
 }
 
@@ -96,7 +91,7 @@ static bool lend_input(struct tt_node_op *op)
     op->channel->homes[TT_HOME_HEAP] = op->heap->base;
     op->at.has_lent_input = true;
     op->at.is_zero_copy = true;
-    set_address(op->channel, TT_HOME_HEAP, offset);
+    tt_channel_set_address(op->channel, TT_HOME_HEAP, offset);
     return true;
 }
 
@@ -119,8 +114,7 @@ enum tt_node_state tt_node_place_payload(struct tt_node_op *op, bool *must_write
     }
     if (bytes > TT_SLOT_PAYLOAD)
         return place_in_bulk(op, bytes);
-    const char *payload = tt_channel_slot(channel, channel->rank, channel->step)->placed_payload;
-    set_address(channel, TT_HOME_SLOT, (size_t)(payload - channel->homes[TT_HOME_SLOT]));
+    tt_channel_place_in_slot(channel, op->zero_copy ? sizeof(struct tt_heap_buffers) : 0);
     return TT_NODE_DONE;
 }
 

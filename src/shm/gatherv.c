@@ -4,15 +4,11 @@
  * is only one. A block that is too long for a payload flows through that as through a ring buffer,
  * while the two ranks stay in the step. */
 #include "shm/pattern.h"
+#include "shm/uneven.h"
 
 enum {
     PARTS = 4,
     PART_BYTES = TT_BULK_PAYLOAD / PARTS,
-};
-
-struct short_block {
-    uint64_t bytes;
-    char data[];
 };
 
 struct long_block {
@@ -40,7 +36,7 @@ static size_t own_bytes(const struct tt_node_op *op)
 static size_t payload_bytes(const struct tt_node_op *op)
 {
     return is_long(own_bytes(op)) ? sizeof(struct long_block)
-                                  : sizeof(struct short_block) + own_bytes(op);
+                                  : sizeof(struct tt_sized_block) + own_bytes(op);
 }
 
 static void write_step(const struct tt_node_op *op)
@@ -48,7 +44,7 @@ static void write_step(const struct tt_node_op *op)
     if (is_root(op))
         return;
     void *payload = tt_node_payload(op, op->channel->rank, 0);
-    struct short_block *block = payload;
+    struct tt_sized_block *block = payload;
     block->bytes = own_bytes(op);
     if (!is_long(block->bytes)) {
         tt_copy_small(block->data, op->in, block->bytes);
@@ -106,7 +102,7 @@ static enum tt_node_state move_blocks(struct tt_node_op *op)
         int writer = op->at.blocks_taken;
         if (writer == op->root)
             continue;
-        const struct short_block *block = (void *)tt_node_payload(op, writer, 0);
+        const struct tt_sized_block *block = (void *)tt_node_payload(op, writer, 0);
         size_t bytes = tt_block_bytes(&op->blocks, writer, 1);
         if (block->bytes != bytes)
             return tt_node_mismatch_of_size(op, writer, block->bytes, bytes);

@@ -3,12 +3,15 @@
  * A payload begins with a table of its edges, and each edge has an equal share of the rest. A short
  * block lies there whole. A long one flows through its share as through a ring buffer, while the
  * two ranks stay in the step. All ranks work in rounds: in round p they write part p of all their
- * blocks, and then read part p of all that come in. So no rank waits for one that waits for it. */
+ * blocks, and then read part p of all that come in. So no rank waits for one that waits for it.
+ *
+ * Mostly two neighbours send each other equal blocks. Each then writes its next part where it has
+ * just read the other's, which saves what layout.h says of swap buffers. */
 #include "shm/pattern.h"
 
 enum {
     PARTS = 4,
-    LONGEST_PART = TT_BULK_PAYLOAD / PARTS,
+    LONGEST_PART = TT_LONG_PIECE,
 };
 
 struct entry {
@@ -138,6 +141,29 @@ static const struct entry *find_entry(const struct table *table, int reader, int
     return NULL;
 }
 
+/* Returns the ring of the edge that comes back, if it has as many parts of the same size. */
+static struct ring *find_reverse(const struct tt_node_op *op, int writer, const struct entry *entry)
+{
+    const struct tt_edges *edges = &op->graph->sources;
+    bool is_own = writer == op->channel->rank;
+    /* A rank may read the payloads of its sources only. */
+    if (is_own && tt_edges_count_to(edges, entry->reader) <= entry->ordinal)
+        return NULL;
+    struct table *table = table_of(op, entry->reader);
+    const struct entry *back = find_entry(table, writer, entry->ordinal);
+    if (!back || back->bytes != entry->bytes ||
+        table->part_bytes != table_of(op, writer)->part_bytes)
+        return NULL;
+    return (void *)((char *)table + back->offset);
+}
+
+static char *place_of_part(struct ring *ring, struct ring *reverse, size_t part, size_t part_bytes)
+{
+    if (reverse)
+        return (part % 2 ? reverse : ring)->parts;
+    return ring->parts + part % PARTS * part_bytes;
+}
+
 /* These two do the present round's work on one edge. */
 static enum tt_node_state send_part(struct tt_node_op *op, int edge)
 {
@@ -148,10 +174,12 @@ static enum tt_node_state send_part(struct tt_node_op *op, int edge)
     if (entry->bytes <= table->part_bytes || start >= entry->bytes)
         return TT_NODE_DONE;
     struct ring *ring = (void *)((char *)table + entry->offset);
-    if (part >= PARTS && !tt_node_has_reached(op, entry->reader, &ring->taken, part - PARTS + 1))
+    struct ring *reverse = find_reverse(op, op->channel->rank, entry);
+    if (!reverse && part >= PARTS &&
+        !tt_node_has_reached(op, entry->reader, &ring->taken, part - PARTS + 1))
         return TT_NODE_WAITING;
-    tt_plain_copy(ring->parts + part % PARTS * table->part_bytes, block_to_send(op, edge) + start,
-                  tt_clip(start, table->part_bytes, entry->bytes));
+    tt_plain_copy(place_of_part(ring, reverse, part, table->part_bytes),
+                  block_to_send(op, edge) + start, tt_clip(start, table->part_bytes, entry->bytes));
     atomic_store_explicit(&ring->written, part + 1, memory_order_release);
     tt_channel_notify(op->channel);
     op->at.has_more_parts |= start + table->part_bytes < entry->bytes;
@@ -179,10 +207,12 @@ static enum tt_node_state take_part(struct tt_node_op *op, int edge)
     struct ring *ring = share;
     if (!tt_node_has_reached(op, writer, &ring->written, part + 1))
         return TT_NODE_WAITING;
+    struct ring *reverse = find_reverse(op, writer, entry);
     tt_node_deliver(op, block_to_fill(op, edge) + start,
-                    ring->parts + part % PARTS * table->part_bytes,
+                    place_of_part(ring, reverse, part, table->part_bytes),
                     tt_clip(start, table->part_bytes, bytes));
-    atomic_store_explicit(&ring->taken, part + 1, memory_order_release);
+    if (!reverse)
+        atomic_store_explicit(&ring->taken, part + 1, memory_order_release);
     tt_channel_notify(op->channel);
     op->at.has_more_parts |= start + table->part_bytes < bytes;
     return TT_NODE_DONE;

@@ -72,7 +72,9 @@ void tt_node_start_waiting(struct tt_node_op *op)
 
 static bool measures_distance(const struct tt_node_op *op)
 {
-    return op->payloads.piece >= TT_LONG_PIECE && tt_distance_is_due(op->channel);
+    return op->payloads.piece >= TT_LONG_PIECE &&
+           op->blocks.each * op->blocks.unit >= TT_LONG_PIECE &&
+           !op->channel->node.processor->hides_distance && tt_distance_is_due(op->channel);
 }
 
 static enum tt_node_state await_sources(struct tt_node_op *op)
@@ -132,17 +134,20 @@ static enum tt_node_state write_and_publish(struct tt_node_op *op)
     if (op->payloads.area != TT_IN_SLOT)
         tt_streaming_fence();
     tt_channel_publish(channel, op->signature);
-    op->at.has_published = true;
-    if (pattern->meanwhile && !op->at.has_lent_buffers)
-        pattern->meanwhile(op);
     return TT_NODE_DONE;
 }
 
 static enum tt_node_state take_step(struct tt_node_op *op)
 {
     struct tt_node_position *at = &op->at;
-    if (!at->has_published)
-        UNLESS_DONE(write_and_publish(op));
+    if (!at->has_published) {
+        if (!op->channel->is_published)
+            UNLESS_DONE(write_and_publish(op));
+        op->channel->is_published = false;
+        at->has_published = true;
+        if (op->pattern->meanwhile && !at->has_lent_buffers)
+            op->pattern->meanwhile(op);
+    }
     UNLESS_DONE(await_sources(op));
     if (op->pattern->settle)
         UNLESS_DONE(op->pattern->settle(op));

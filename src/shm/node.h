@@ -52,6 +52,7 @@ struct tt_node_position {
     size_t part; /* these three are for blocks that flow through rings */
     int blocks_taken;
     bool has_more_parts;
+    bool is_swapping; /* an alltoallv uses the swap buffers */
     int phase;
     int sources_seen;
     bool has_published;

@@ -34,8 +34,11 @@ struct tt_slot {
         char payload[TT_SLOT_PAYLOAD];
         struct {
             uint64_t address; /* the payload's offset in its home x TT_HOMES + that home */
-            struct tt_heap_buffers buffers;
-            char placed_payload[TT_SLOT_PAYLOAD];
+            /* A call that may lend its buffers has its payload behind them. */
+            union {
+                struct tt_heap_buffers buffers;
+                char placed_payload[sizeof(struct tt_heap_buffers) + TT_SLOT_PAYLOAD];
+            };
         };
     };
     /* Only a rank's first slot uses this and `finished`. It is its latest step in bulk memory. */

@@ -35,7 +35,7 @@ static inline bool tt_small_scatters(enum tt_collective collective)
 /* Whether only the root writes a payload. */
 static inline bool tt_small_leaves_root(enum tt_collective collective)
 {
-    return collective == TT_BCAST || collective == TT_SCATTER;
+    return collective == TT_BCAST || tt_shapes[collective].pattern == TT_SCATTER;
 }
 
 /* A block must have fewer bytes than this, since a longer one takes more steps or another pattern.
@@ -49,7 +49,7 @@ static inline size_t tt_small_limit(enum tt_collective collective, int ranks)
         most = tt_min(most, tt_most_for_root_alone(ranks));
     else if (collective == TT_BARRIER || collective == TT_ALLREDUCE)
         most = tt_min(most, tt_most_to_exchange(ranks));
-    else if (tt_shapes[collective].counts != TT_EVEN_COUNTS)
+    else if (collective == TT_REDUCE_SCATTER || tt_is_halo(collective))
         return 0;
     return most + 1;
 }
@@ -106,31 +106,42 @@ TT_FOLDED void tt_small_keep_own(enum tt_collective collective, const struct tt_
         tt_copy_small(to, from, call->bytes);
 }
 
-TT_FOLDED struct tt_ranks tt_small_sources(enum tt_collective collective,
-                                           const struct tt_small_call *call,
+TT_FOLDED struct tt_ranks tt_small_sources(enum tt_collective collective, int root,
                                            const struct tt_channel *channel)
 {
     if (tt_small_leaves_root(collective))
-        return (struct tt_ranks){call->root, call->root + 1, NULL};
+        return (struct tt_ranks){root, root + 1, NULL};
     if (tt_is_scan(collective))
         return (struct tt_ranks){0, channel->rank, NULL};
-    bool reads = !tt_shapes[collective].has_root || call->root == channel->rank;
+    bool reads = !tt_shapes[collective].has_root || root == channel->rank;
     return (struct tt_ranks){0, reads ? channel->size : 0, NULL};
 }
 
 /* Returns false if one of the sources is late or disagrees. */
-TT_FOLDED bool tt_small_await(const struct tt_small_call *call, const struct tt_channel *channel,
-                              struct tt_ranks sources)
+TT_FOLDED bool tt_small_await(const struct tt_signature *signature,
+                              const struct tt_channel *channel, struct tt_ranks sources,
+                              bool may_wait)
 {
     bool needs_all = sources.end - sources.first == channel->size;
     for (int source = sources.first; source < sources.end; source++) {
         const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
-        if (source != channel->rank &&
-            TT_UNLIKELY(!tt_channel_await(channel, &slot->step, channel->step, needs_all) ||
-                        !tt_signature_equal(&slot->signature, &call->signature)))
+        if (source == channel->rank)
+            continue;
+        bool has_come = may_wait ? tt_channel_await(channel, &slot->step, channel->step, needs_all)
+                                 : tt_channel_glance(channel, &slot->step, channel->step);
+        if (TT_UNLIKELY(!has_come || !tt_signature_equal(&slot->signature, signature)))
             return false;
     }
     return true;
+}
+
+TT_FOLDED void tt_small_end_step(struct tt_channel *channel, struct tt_ranks sources,
+                                 struct tt_payloads payloads)
+{
+    bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
+    if (sources.end - sources.first + !includes_me == channel->size)
+        channel->horizon = channel->step;
+    tt_end_step(channel, payloads, true);
 }
 
 /* Returns what `writer` has published for this rank. */
@@ -186,7 +197,6 @@ TT_FOLDED void tt_small_finish(enum tt_collective collective, const struct tt_sm
                                struct tt_channel *channel, struct tt_payloads payloads)
 {
     bool is_root = call->root == channel->rank;
-    struct tt_ranks sources = tt_small_sources(collective, call, channel);
     bool has_output =
         !tt_shapes[collective].has_root || is_root != tt_small_leaves_root(collective);
     if (has_output && tt_small_leaves_root(collective))
@@ -196,10 +206,7 @@ TT_FOLDED void tt_small_finish(enum tt_collective collective, const struct tt_sm
         tt_small_reduce(collective, call, channel, payloads);
     else if (has_output && tt_has_blocks(collective))
         tt_small_collect(collective, call, channel, payloads);
-    bool includes_me = sources.first <= channel->rank && channel->rank < sources.end;
-    if (sources.end - sources.first + !includes_me == channel->size)
-        channel->horizon = channel->step;
-    tt_end_step(channel, payloads, true);
+    tt_small_end_step(channel, tt_small_sources(collective, call->root, channel), payloads);
 }
 
 #endif

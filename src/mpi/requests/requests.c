@@ -21,13 +21,14 @@ static void release(struct tt_mpi_request *request)
         tt_tutti.comm_free(request->own.comm);
     if (request->has_holds)
         tt_release_handles(&request->operation);
-    if (request->state != TT_REQUEST_RUNNING)
+    if (request->has_operation && request->state != TT_REQUEST_RUNNING)
         tt_operation_close(&request->operation);
     if (request->state != TT_REQUEST_IDLE)
         tt_interposer.active--;
     tt_shadow_release(request->parent);
     request->parent = NULL;
     request->request = NULL;
+    request->has_operation = false;
     request->has_holds = false;
     request->state = TT_REQUEST_IDLE;
 }
@@ -45,6 +46,15 @@ static void add_to_freed(struct tt_mpi_request *request)
         continue;
 }
 
+static int note_start(struct tt_mpi_request *request, tutti_status status)
+{
+    if (status != TUTTI_OK)
+        return tt_mpi_raise(shadow_of(request), status);
+    request->state = TT_REQUEST_RUNNING;
+    tt_interposer.active++;
+    return MPI_SUCCESS;
+}
+
 static int start(struct tt_mpi_request *request)
 {
     const struct tt_shadow *shadow = shadow_of(request);
@@ -55,11 +65,7 @@ static int start(struct tt_mpi_request *request)
         request->is_persistent
             ? tt_tutti.start(request->request)
             : tt_tutti.icollective(&request->operation.call, shadow->comm, &request->request);
-    if (status != TUTTI_OK)
-        return tt_mpi_raise(shadow, status);
-    request->state = TT_REQUEST_RUNNING;
-    tt_interposer.active++;
-    return MPI_SUCCESS;
+    return note_start(request, status);
 }
 
 /* Ranks may start their persistent collectives in different orders, and a communicator of Tutti's
@@ -95,6 +101,30 @@ static void reap_freed(bool waits)
     }
 }
 
+struct tt_mpi_request *tt_request_open(struct tt_shadow *shadow, bool is_persistent)
+{
+    struct tt_mpi_request *request = tt_request_take(shadow->job->model, is_persistent);
+    if (request) {
+        request->parent = shadow;
+        tt_shadow_hold(shadow);
+    }
+    return request;
+}
+
+static int hand_out(struct tt_mpi_request *request, int result, MPI_Request *handle)
+{
+    if (result == MPI_SUCCESS)
+        *handle = request->token;
+    else
+        discard(request);
+    return result;
+}
+
+int tt_request_launch(struct tt_mpi_request *request, tutti_status status, MPI_Request *handle)
+{
+    return hand_out(request, note_start(request, status), handle);
+}
+
 /* Under a limit, another communicator might find no room when it is too late to fall back. */
 int tt_request_make(const struct tt_mpi_call *call, struct tt_shadow *shadow, enum tt_mpi_form form,
                     MPI_Request *handle)
@@ -103,12 +133,11 @@ int tt_request_make(const struct tt_mpi_call *call, struct tt_shadow *shadow, en
     const char *name = tt_collective_names[call->collective];
     if (is_persistent && shadow->is_limited)
         return TT_PASS_ON;
-    struct tt_mpi_request *request = tt_request_take(shadow->job->model, is_persistent);
+    struct tt_mpi_request *request = tt_request_open(shadow, is_persistent);
     if (!request)
         return tt_mpi_abandon(shadow, MPI_ERR_NO_MEM, "%s: out of memory for a request", name);
     struct tt_operation *operation = &request->operation;
-    request->parent = shadow;
-    tt_shadow_hold(shadow);
+    request->has_operation = true;
     int result = is_persistent ? make_persistent(request, call)
                                : tt_operation_open(operation, call, shadow, form);
     if (result == MPI_SUCCESS && (operation->in.is_copy || operation->out.is_copy)) {
@@ -119,12 +148,7 @@ int tt_request_make(const struct tt_mpi_call *call, struct tt_shadow *shadow, en
     }
     if (result == MPI_SUCCESS && !is_persistent)
         result = start(request);
-    if (result == MPI_SUCCESS) {
-        *handle = request->token;
-        return MPI_SUCCESS;
-    }
-    discard(request);
-    return result;
+    return hand_out(request, result, handle);
 }
 
 bool tt_request_poll(struct tt_mpi_request *request, bool waits)
@@ -138,7 +162,7 @@ bool tt_request_poll(struct tt_mpi_request *request, bool waits)
         return false;
     request->state = TT_REQUEST_COMPLETE;
     request->result = tt_mpi_result(shadow_of(request), status);
-    if (request->result == MPI_SUCCESS)
+    if (request->result == MPI_SUCCESS && request->has_operation)
         request->result = tt_operation_end(&request->operation);
     return true;
 }

@@ -12,6 +12,11 @@
 int tt_request_make(const struct tt_mpi_call *call, struct tt_shadow *shadow, enum tt_mpi_form form,
                     MPI_Request *handle);
 
+/* These two go around the start of a call that needs no operation. The first returns NULL if there
+ * is no memory. The second takes the call's status, and returns an MPI error code. */
+struct tt_mpi_request *tt_request_open(struct tt_shadow *shadow, bool is_persistent);
+int tt_request_launch(struct tt_mpi_request *request, tutti_status status, MPI_Request *handle);
+
 /* Returns whether an active request is complete, after waiting for that if it `waits`. */
 bool tt_request_poll(struct tt_mpi_request *request, bool waits);
 /* Makes a complete request inactive, or frees it and its handle. Returns its error code, which has

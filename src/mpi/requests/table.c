@@ -10,6 +10,18 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tt_mpi_request *_Atomic buckets[1 << BUCKET_BITS];
 static struct tt_mpi_request *spares[TT_MPI_MODELS];
 
+static void lock_table(void)
+{
+    if (tt_interposer.has_threads)
+        pthread_mutex_lock(&lock);
+}
+
+static void unlock_table(void)
+{
+    if (tt_interposer.has_threads)
+        pthread_mutex_unlock(&lock);
+}
+
 static struct tt_mpi_request *_Atomic *bucket_of(MPI_Request handle)
 {
     return &buckets[(uint32_t)(uintptr_t)handle * UINT32_C(0x9e3779b1) >> (32 - BUCKET_BITS)];
@@ -38,31 +50,31 @@ static struct tt_mpi_request *make(enum tt_mpi_model model, bool is_persistent)
     }
     request->model = model;
     request->is_persistent = is_persistent;
-    pthread_mutex_lock(&lock);
+    lock_table();
     request->next_in_bucket = *bucket_of(request->token);
     *bucket_of(request->token) = request;
-    pthread_mutex_unlock(&lock);
+    unlock_table();
     return request;
 }
 
 struct tt_mpi_request *tt_request_take(enum tt_mpi_model model, bool is_persistent)
 {
-    pthread_mutex_lock(&lock);
+    lock_table();
     struct tt_mpi_request *request = is_persistent ? NULL : spares[model];
     if (request)
         spares[model] = request->next;
-    pthread_mutex_unlock(&lock);
+    unlock_table();
     return request ? request : make(model, is_persistent);
 }
 
 static void destroy(struct tt_mpi_request *request)
 {
-    pthread_mutex_lock(&lock);
+    lock_table();
     struct tt_mpi_request *_Atomic *place = bucket_of(request->token);
     while (*place != request)
         place = &(*place)->next_in_bucket;
     *place = request->next_in_bucket;
-    pthread_mutex_unlock(&lock);
+    unlock_table();
     TT_HOSTS(Request_free)(&request->token);
     free(request);
 }
@@ -73,32 +85,32 @@ void tt_request_give_back(struct tt_mpi_request *request)
         destroy(request);
         return;
     }
-    pthread_mutex_lock(&lock);
+    lock_table();
     request->next = spares[request->model];
     spares[request->model] = request;
-    pthread_mutex_unlock(&lock);
+    unlock_table();
 }
 
 struct tt_mpi_request *tt_request_find(MPI_Request handle)
 {
     if (!*bucket_of(handle))
         return NULL;
-    pthread_mutex_lock(&lock);
+    lock_table();
     struct tt_mpi_request *request = *bucket_of(handle);
     while (request && request->token != handle)
         request = request->next_in_bucket;
-    pthread_mutex_unlock(&lock);
+    unlock_table();
     return request;
 }
 
 void tt_requests_visit(void (*visit)(const struct tt_shadow *shadow))
 {
-    pthread_mutex_lock(&lock);
+    lock_table();
     for (size_t i = 0; i < TT_LENGTH(buckets); i++)
         for (struct tt_mpi_request *at = buckets[i]; at; at = at->next_in_bucket)
             if (at->is_persistent && at->state == TT_REQUEST_RUNNING)
                 visit(&(struct tt_shadow){at->parent->original, .comm = at->own.comm});
-    pthread_mutex_unlock(&lock);
+    unlock_table();
 }
 
 void tt_requests_clear(enum tt_mpi_model model, void (*close)(struct tt_mpi_request *request))

@@ -23,6 +23,7 @@ struct tt_mpi_request {
     enum tt_request_state state;
     int result; /* once it is complete */
     bool is_persistent;
+    bool has_operation;
     bool has_holds;
     struct tt_shadow *parent; /* NULL while it is spare */
     struct tt_shadow own;     /* only a persistent one has this */
