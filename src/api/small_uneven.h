@@ -120,7 +120,10 @@ TT_FOLDED bool tt_small_exchange(enum tt_collective collective, struct tt_signat
 {
     struct tt_channel *channel = &comm->context.channel;
     int rank = channel->rank;
-    if (!tt_small_uneven_fits(collective, in, out, channel->size))
+    size_t used = tt_small_uneven_bytes(collective, signature->root, channel, in);
+    size_t longest = tt_max(in->longest, out->longest);
+    if (used > TT_SLOT_PAYLOAD || longest >= TT_ZERO_COPY_FROM ||
+        (tt_small_swaps(collective, longest) && !tt_has_swap_buffers(channel)))
         return false;
     tt_small_begin(comm, signature);
     tt_small_uneven_publish(collective, signature, channel, in);
@@ -128,7 +131,7 @@ TT_FOLDED bool tt_small_exchange(enum tt_collective collective, struct tt_signat
         tt_copy_small(out->at[rank], in->at[rank], in->bytes[rank]);
     struct tt_ranks sources = tt_small_sources(collective, signature->root, channel);
     channel->is_published = !tt_small_await(signature, channel, sources, true) ||
-                            !tt_small_uneven_finish(collective, channel, sources, out);
+                            !tt_small_uneven_finish(collective, channel, sources, out, used);
     return !channel->is_published;
 }
 

@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "mem/copy.h"
+
 size_t tt_whole_pages(size_t bytes)
 {
     return tt_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
@@ -100,10 +102,21 @@ uint32_t tt_arena_place_of(const struct tt_arena *arena, int rank)
     return found ? found->place : 0;
 }
 
+/* Ranks come for the lock together, as they open a channel, and each holds it for far less time
+ * than a sleep would take. */
 void tt_arena_lock(struct tt_arena *arena)
 {
-    if (pthread_mutex_lock(&arena->header->lock) == EOWNERDEAD)
-        pthread_mutex_consistent(&arena->header->lock);
+    enum {
+        MOST_TRIES = 100
+    };
+    pthread_mutex_t *lock = &arena->header->lock;
+    int result = pthread_mutex_trylock(lock);
+    for (int tries = 1; result == EBUSY; tries++) {
+        tt_relax();
+        result = tries < MOST_TRIES ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock);
+    }
+    if (result == EOWNERDEAD)
+        pthread_mutex_consistent(lock);
 }
 
 void tt_arena_unlock(struct tt_arena *arena)

@@ -16,17 +16,28 @@ struct tt_small_blocks {
     size_t longest;
 };
 
-/* Returns whether this rank's part of the call fits one slot. */
-TT_FOLDED bool tt_small_uneven_fits(enum tt_collective collective, const struct tt_small_blocks *in,
-                                    const struct tt_small_blocks *out, int ranks)
+TT_FOLDED bool tt_small_swaps(enum tt_collective collective, size_t bytes)
 {
-    size_t most =
-        tt_shapes[collective].has_root ? TT_SLOT_PAYLOAD - sizeof(uint64_t) : TT_SLOT_SHARE;
-    return in->longest <= most && out->longest <= most &&
-           (collective == TT_GATHERV || tt_table_bytes(ranks) + in->total <= TT_SLOT_PAYLOAD);
+    return !tt_shapes[collective].has_root && bytes > TT_SLOT_SHARE;
 }
 
-TT_FOLDED void tt_small_write_table(const struct tt_channel *channel,
+/* Returns the bytes of the slot that this rank's payload takes. */
+TT_FOLDED size_t tt_small_uneven_bytes(enum tt_collective collective, int root,
+                                       const struct tt_channel *channel,
+                                       const struct tt_small_blocks *in)
+{
+    if (collective == TT_GATHERV)
+        return root == channel->rank ? 0 : sizeof(struct tt_sized_block) + in->total;
+    if (collective == TT_SCATTERV && root != channel->rank)
+        return 0;
+    size_t bytes = tt_table_bytes(channel->size);
+    for (int reader = 0; reader < channel->size; reader++)
+        if (reader != channel->rank && !tt_small_swaps(collective, in->bytes[reader]))
+            bytes += in->bytes[reader];
+    return bytes;
+}
+
+TT_FOLDED void tt_small_write_table(enum tt_collective collective, const struct tt_channel *channel,
                                     const struct tt_small_blocks *in)
 {
     struct tt_block_table *table = tt_channel_place_in_slot(channel, 0);
@@ -34,11 +45,14 @@ TT_FOLDED void tt_small_write_table(const struct tt_channel *channel,
     size_t longest = 0;
     for (int reader = 0; reader < channel->size; reader++) {
         size_t bytes = in->bytes[reader];
+        bool swaps = tt_small_swaps(collective, bytes);
         if (reader == channel->rank)
             continue;
+        tt_copy_small(swaps ? tt_swap_buffer(channel, channel->rank, reader)
+                            : (char *)table + offset,
+                      in->at[reader], bytes);
         table->blocks[tt_table_index(channel->rank, reader)] = tt_table_word(bytes, offset);
-        tt_copy_small((char *)table + offset, in->at[reader], bytes);
-        offset += bytes;
+        offset += swaps ? 0 : bytes;
         longest = tt_max(longest, bytes);
     }
     table->longest = tt_table_word(longest, 0);
@@ -54,17 +68,16 @@ TT_FOLDED void tt_small_uneven_publish(enum tt_collective collective,
         block->bytes = in->bytes[rank];
         tt_copy_small(block->data, in->at[rank], in->bytes[rank]);
     } else if (collective != TT_GATHERV && (collective != TT_SCATTERV || signature->root == rank)) {
-        tt_small_write_table(channel, in);
+        tt_small_write_table(collective, channel, in);
     }
     tt_channel_publish(channel, signature);
 }
 
-/* Returns what `writer` has for this rank, or NULL unless that is all there, in the slot, and has
- * so many bytes. The other blocks of an alltoallv must be small too, or all ranks would have to
- * swap. */
+/* Returns what `writer` has for this rank, or NULL unless that has so many bytes and the writer
+ * needs only this step. It raises `longest` to the writer's longest block. */
 TT_FOLDED const char *tt_small_uneven_find(enum tt_collective collective,
                                            const struct tt_channel *channel, int writer,
-                                           size_t bytes)
+                                           size_t bytes, size_t *longest)
 {
     const struct tt_slot *slot = tt_channel_slot(channel, writer, channel->step);
     const struct tt_sized_block *block = (const void *)slot->placed_payload;
@@ -74,23 +87,28 @@ TT_FOLDED const char *tt_small_uneven_find(enum tt_collective collective,
     if (collective == TT_GATHERV)
         return block->bytes == bytes ? block->data : NULL;
     uint64_t word = table->blocks[tt_table_index(writer, channel->rank)];
-    if (tt_word_bytes(word) != bytes ||
-        (collective != TT_SCATTERV && tt_word_bytes(table->longest) > TT_SLOT_SHARE))
+    if (tt_word_bytes(word) != bytes || tt_word_smaller(table->longest) > 0)
         return NULL;
-    return (const char *)table + tt_word_smaller(word);
+    *longest = tt_max(*longest, tt_word_bytes(table->longest));
+    return tt_small_swaps(collective, bytes) ? tt_swap_buffer(channel, writer, channel->rank)
+                                             : (const char *)table + tt_word_smaller(word);
 }
 
-/* Reads the sources, which have published, and ends the step. If it returns false, it has changed
- * nothing. */
+/* Reads the sources, which have published, and ends the step. This rank's own payload has `used` so
+ * many bytes of its slot. If it returns false, it has changed nothing. */
 TT_FOLDED bool tt_small_uneven_finish(enum tt_collective collective, struct tt_channel *channel,
-                                      struct tt_ranks sources, const struct tt_small_blocks *out)
+                                      struct tt_ranks sources, const struct tt_small_blocks *out,
+                                      size_t used)
 {
     const char *found[TT_NODE_FAN_IN];
+    const struct tt_block_table *own =
+        (const void *)tt_channel_slot(channel, channel->rank, channel->step)->placed_payload;
+    size_t longest = tt_shapes[collective].has_root ? 0 : tt_word_bytes(own->longest);
     for (int writer = sources.first; writer < sources.end; writer++) {
         size_t bytes = out->bytes[collective == TT_SCATTERV ? channel->rank : writer];
         found[writer] = writer == channel->rank
                             ? NULL
-                            : tt_small_uneven_find(collective, channel, writer, bytes);
+                            : tt_small_uneven_find(collective, channel, writer, bytes, &longest);
         if (writer != channel->rank && !found[writer])
             return false;
     }
@@ -99,7 +117,8 @@ TT_FOLDED bool tt_small_uneven_finish(enum tt_collective collective, struct tt_c
         if (found[writer])
             tt_copy_small(out->at[block], found[writer], out->bytes[block]);
     }
-    tt_small_end_step(channel, sources, (struct tt_payloads){.area = TT_PLACED});
+    channel->swaps += tt_small_swaps(collective, longest) && tt_has_swap_buffers(channel);
+    tt_small_end_step(channel, sources, (struct tt_payloads){TT_PLACED, .in_slot = used});
     return true;
 }
 
