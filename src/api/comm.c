@@ -42,7 +42,7 @@ static tutti_status equip(tutti_comm *comm, const struct tt_member *members)
     /* The inlined small call keeps no trace, and adds in the order that is quickest. */
     if (job->trace || job->settings.reproducible)
         return TUTTI_OK;
-    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+    for (enum tt_collective collective = 0; collective < TT_BASIC_COLLECTIVES; collective++)
         if (context->is_direct[collective])
             comm->small_limits[collective] = (uint16_t)tt_min(
                 tt_small_limit(collective, context->layout.size), comm->gpu.ipc_from);

@@ -218,6 +218,7 @@ static void destroy(struct tt_job *job)
     tt_helper_stop(&job->progress);
     close_comms(job);
     tt_pipelines_free_spares(&job->engine);
+    free(job->engine.spare_scratch);
     tt_net_destroy(job->engine.net);
     tt_gpus_destroy(&job->gpus);
     tt_windows_free(&job->windows);

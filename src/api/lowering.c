@@ -216,10 +216,10 @@ static tutti_status lower_move(struct side *in, struct side *out, bool is_in_pla
     lowered->out = out->start;
     lowered->type = TUTTI_U8;
     lowered->count = other->bytes;
-    lowered->counts = all->is_uneven ? all->counts : NULL;
+    lowered->counts = all->counts;
     lowered->offsets = all->offsets;
     lowered->in_counts = other->is_uneven ? other->counts : NULL;
-    lowered->in_offsets = other->offsets;
+    lowered->in_offsets = other->is_uneven ? other->offsets : NULL;
     return TUTTI_OK;
 }
 

@@ -134,17 +134,19 @@ static tutti_status open_channel(struct tt_context *context)
 
 tutti_status tt_context_equip(struct tt_context *context, const struct tt_member *members)
 {
-    const struct tt_engine *engine = context->engine;
+    struct tt_engine *engine = context->engine;
     TT_TRY(lay_out(context));
     tt_context_choose_leaders(context);
     const struct tt_layout *layout = &context->layout;
     context->planner = (struct tt_planner){layout, &engine->model, &engine->settings->forced};
-    for (enum tt_collective collective = 0; collective < TT_COLLECTIVES; collective++)
+    for (enum tt_collective collective = 0; collective < TT_BASIC_COLLECTIVES; collective++)
         context->is_direct[collective] = tt_plan_is_direct(&context->planner, collective);
     TT_TRY(open_channel(context));
     if (members)
         TT_TRY(adopt_counters(context, members));
-    context->scratch = aligned_alloc(TT_CACHE_LINE, sizeof *context->scratch);
+    context->scratch = atomic_exchange(&engine->spare_scratch, NULL);
+    if (!context->scratch)
+        context->scratch = aligned_alloc(TT_CACHE_LINE, sizeof *context->scratch);
     return context->scratch ? TUTTI_OK : TT_NO_MEMORY("a communicator");
 }
 
@@ -173,7 +175,8 @@ void tt_context_close(struct tt_context *context)
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);
     tt_context_drop_neighbors(context);
-    free(context->scratch);
+    if (context->scratch)
+        free(atomic_exchange(&context->engine->spare_scratch, context->scratch));
     free(context->padding.memory);
     drop_tables(context);
 }

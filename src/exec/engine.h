@@ -27,6 +27,10 @@ struct tt_engine {
     struct tt_field domains; /* each rank's struct tt_domain; of round 0 until they are known */
 
     _Atomic uint32_t serials; /* for naming what this rank makes */
+    /* This is a closed context's. Freeing so large a block makes malloc sort out all its small
+     * ones, which costs a program with short-lived communicators more than the rest of closing one.
+     */
+    struct tt_reduction_scratch *_Atomic spare_scratch;
     struct tt_heap heap;
     struct tt_node_memory memory;
 

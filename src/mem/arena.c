@@ -107,12 +107,15 @@ uint32_t tt_arena_place_of(const struct tt_arena *arena, int rank)
 void tt_arena_lock(struct tt_arena *arena)
 {
     enum {
-        MOST_TRIES = 100
+        MOST_TRIES = 30,
+        /* Each try takes the lock's line away from its holder. */
+        PAUSES_BETWEEN_TRIES = 16,
     };
     pthread_mutex_t *lock = &arena->header->lock;
     int result = pthread_mutex_trylock(lock);
     for (int tries = 1; result == EBUSY; tries++) {
-        tt_relax();
+        for (int pause = 0; pause < PAUSES_BETWEEN_TRIES; pause++)
+            tt_relax();
         result = tries < MOST_TRIES ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock);
     }
     if (result == EOWNERDEAD)

@@ -42,7 +42,7 @@ static enum tt_algorithm_id forced_algorithm(const struct tt_forced *forced,
     enum tt_algorithm_id id = forced->algorithm[collective];
     if (id == TT_ANY_ALGORITHM)
         id = forced->wherever_possible;
-    return tt_algorithm_find(collective, id) ? id : TT_ANY_ALGORITHM;
+    return id != TT_ANY_ALGORITHM && tt_algorithm_find(collective, id) ? id : TT_ANY_ALGORITHM;
 }
 
 bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective collective)

@@ -9,6 +9,9 @@ enum {
     COMMS = 6
 };
 
+static MPI_Comm comms[COMMS];
+static uint64_t step_seed;
+static int world_rank;
 static uint64_t shared_state;
 static uint64_t own_state;
 
@@ -26,6 +29,12 @@ int shared_choice(int bound)
 int own_choice(int bound)
 {
     return draw(&own_state, bound);
+}
+
+void reseed(int call)
+{
+    shared_state = (step_seed + ((uint64_t)call << 24)) * UINT64_C(0x9e3779b97f4a7c15);
+    own_state = shared_state ^ (uint64_t)(world_rank + 1) * UINT64_C(0xc2b2ae3d27d4eb4f);
 }
 
 int shared_count(void)
@@ -71,18 +80,24 @@ static const char *with_traffic(struct step *step)
     return "barrier";
 }
 
-static const char *take_step(struct step *step, MPI_Comm comms[COMMS])
+void draw_call(struct step *step)
 {
-    int which = shared_choice(COMMS);
-    int kind = shared_choice(48);
-    if (kind < 3 && which > 0)
-        return replace_comm(&comms[which]);
-    step->comm = comms[which];
+    step->comm = comms[shared_choice(COMMS)];
     MPI_Comm_rank(step->comm, &step->rank);
     MPI_Comm_size(step->comm, &step->size);
     step->root = shared_choice(step->size);
     step->in_place = shared_choice(3) == 0;
     step->is_large = own_choice(2);
+}
+
+static const char *take_step(struct step *step)
+{
+    int kind = shared_choice(36);
+    if (kind < 3)
+        return replace_comm(&comms[1 + shared_choice(COMMS - 1)]);
+    if (kind >= 13)
+        return fly(step);
+    draw_call(step);
     if (kind < 5)
         return with_traffic(step);
     if (kind == 5)
@@ -91,32 +106,30 @@ static const char *take_step(struct step *step, MPI_Comm comms[COMMS])
         return reduce_on_threads(step);
     if (kind < 10)
         return pass_forbidden_buffers(step);
-    return kind < 29 ? move_something(step) : reduce_something(step);
+    return move_nested_type(step);
 }
 
 int main(int argc, char **argv)
 {
-    int rank = 0;
     int size = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     EXPECT(argc == 4 && size <= MOST_RANKS, "a seed, steps and a file, and few ranks");
     open_gpu_if_wanted(0);
     char path[4096];
-    snprintf(path, sizeof path, "%s.%d", argv[3], rank);
+    snprintf(path, sizeof path, "%s.%d", argv[3], world_rank);
     FILE *file = fopen(path, "w");
     EXPECT(file, "cannot write %s", path);
-    MPI_Comm comms[COMMS] = {MPI_COMM_WORLD};
+    comms[0] = MPI_COMM_WORLD;
     for (int i = 1; i < COMMS; i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
     for (long i = 0; i < strtol(argv[2], NULL, 10); i++) {
         /* Communicators of different sizes draw different amounts, so each step starts afresh. */
-        shared_state =
-            (strtoull(argv[1], NULL, 10) << 32 | (uint64_t)i) * UINT64_C(0x9e3779b97f4a7c15);
-        own_state = shared_state ^ (uint64_t)(rank + 1) * UINT64_C(0xc2b2ae3d27d4eb4f);
+        step_seed = strtoull(argv[1], NULL, 10) << 32 | (uint64_t)i;
+        reseed(0);
         struct step step = {0};
-        const char *name = take_step(&step, comms);
+        const char *name = take_step(&step);
         fprintf(file, "%ld %s on %d%s: %016" PRIx64 "\n", i, name, step.size,
                 step.in_place ? " in place" : "", step.hash);
     }

@@ -163,17 +163,18 @@ static int call(const struct step *step, enum kind kind, const struct element *e
     int count = table->counts[0];
     switch (kind) {
     case ALLREDUCE:
-        return CALL(MPI_Allreduce, in, out, count, TAIL, step->comm);
+        return CALL(Allreduce, Iallreduce, in, out, count, TAIL, step->comm);
     case REDUCE:
-        return CALL(MPI_Reduce, in, out, count, TAIL, step->root, step->comm);
+        return CALL(Reduce, Ireduce, in, out, count, TAIL, step->root, step->comm);
     case SCAN:
-        return CALL(MPI_Scan, in, out, count, TAIL, step->comm);
+        return CALL(Scan, Iscan, in, out, count, TAIL, step->comm);
     case EXSCAN:
-        return CALL(MPI_Exscan, in, out, count, TAIL, step->comm);
+        return CALL(Exscan, Iexscan, in, out, count, TAIL, step->comm);
     case REDUCE_SCATTER_BLOCK:
-        return CALL(MPI_Reduce_scatter_block, in, out, count, TAIL, step->comm);
+        return CALL(Reduce_scatter_block, Ireduce_scatter_block, in, out, count, TAIL, step->comm);
     default:
-        return IN_EITHER_FORM(MPI_Reduce_scatter, (in, out, table->counts, TAIL, step->comm),
+        return IN_EITHER_SIZE(Reduce_scatter, Ireduce_scatter,
+                              (in, out, table->counts, TAIL, step->comm),
                               (in, out, table->large_counts, TAIL, step->comm));
     }
 }
@@ -194,6 +195,8 @@ const char *reduce_something(struct step *step)
         "allreduce", "reduce", "scan", "exscan", "reduce_scatter_block", "reduce_scatter"};
     enum kind kind = (enum kind)shared_choice(KINDS);
     struct element element = choose_element();
+    /* Reducing the results again would leave the small numbers behind. */
+    step->runs = step->in_place ? 1 : step->runs;
     struct table table = {0};
     size_t total = 0;
     for (int i = 0; i < (kind >= REDUCE_SCATTER_BLOCK ? step->size : 1); i++) {
@@ -215,9 +218,11 @@ const char *reduce_something(struct step *step)
     char *out = in_place ? in : has_output ? allocate(total * extent) : NULL;
     struct twin twins[] = {make_twin(in_place ? NULL : in, in_place ? 0 : total * extent),
                            make_twin(out, out ? total * extent : 0)};
-    EXPECT(call(step, kind, &element, in_place ? MPI_IN_PLACE : twin_address(&twins[0], in),
-                twin_address(&twins[1], out), &table) == MPI_SUCCESS,
-           "%s", names[kind]);
+    for (int i = 0; i < times_to_call(step); i++)
+        EXPECT(call(step, kind, &element, in_place ? MPI_IN_PLACE : twin_address(&twins[0], in),
+                    twin_address(&twins[1], out), &table) == MPI_SUCCESS,
+               "%s", names[kind]);
+    see_through(step);
     for (size_t i = 0; i < LENGTH(twins); i++) {
         twin_download(&twins[i]);
         twin_free(&twins[i]);

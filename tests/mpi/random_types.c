@@ -1,11 +1,16 @@
 /* One datatype from each of MPI's constructors. */
 #include "differential.h"
 
+enum shape draw_shape(enum shape bound)
+{
+    return own_choice(3) == 0 ? SINGLE_INTS : (enum shape)own_choice((int)bound);
+}
+
 int record_width(enum shape shape)
 {
     static const int widths[SHAPES] = {
-        [VECTOR] = 8, [HVECTOR] = 9,   [INDEXED] = 8, [HINDEXED] = 7,
-        [STRUCT] = 9, [SUBARRAY] = 12, [DARRAY] = 12, [RESIZED] = 10};
+        [VECTOR] = 8,    [HVECTOR] = 9, [INDEXED] = 8,  [HINDEXED] = 7, [STRUCT] = 9,
+        [SUBARRAY] = 12, [DARRAY] = 12, [RESIZED] = 10, [DEEP] = 8};
     return widths[shape] ? widths[shape] : RECORD_INTS;
 }
 
@@ -24,6 +29,18 @@ static MPI_Datatype nested_type(enum shape shape)
     else
         MPI_Type_dup(inner, &type);
     MPI_Type_free(&inner);
+    return type;
+}
+
+static MPI_Datatype deep_type(void)
+{
+    MPI_Datatype type;
+    MPI_Type_vector(3, 2, 3, MPI_INT, &type);
+    for (int depth = 0; depth < 50; depth++) {
+        MPI_Datatype inner = type;
+        MPI_Type_create_resized(inner, 0, 8 * sizeof(int), &type);
+        MPI_Type_free(&inner);
+    }
     return type;
 }
 
@@ -64,6 +81,9 @@ MPI_Datatype record_type(enum shape shape, const int *start)
     case F90_KIND:
         MPI_Type_create_f90_integer(9, &type);
         MPI_Type_contiguous(RECORD_INTS, type, &type);
+        break;
+    case DEEP:
+        type = deep_type();
         break;
     case ABSOLUTE:
         MPI_Get_address(start, &address);

@@ -9,32 +9,44 @@ export ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0
 has_mpi() {
     case $1 in
     openmpi | mpich) command -v "mpicc.$1" >/dev/null ;;
+    abi) has_mpi mpich5 ;;
     *) [ -e "$conda/$1/bin/mpiexec" ] ;;
     esac
 }
 
-# compile_for openmpi|mpich|openmpi5 ARGUMENT...
-compile_for() {
-    local flags=(-O1 -pthread -D_GNU_SOURCE "${@:2}") home=$conda/$1
+# abi_of MPI: prints the name of its interposer. The MPI "abi" is MPICH 5 with the standard ABI.
+abi_of() {
     case $1 in
-    openmpi5) cc -I"$home/include" "${flags[@]}" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi ;;
-    *) "mpicc.$1" "${flags[@]}" ;;
+    openmpi*) echo openmpi ;;
+    abi) echo abi ;;
+    *) echo mpich ;;
+    esac
+}
+
+# compile_for MPI ARGUMENT...
+compile_for() {
+    local flags=(-O1 -pthread -D_GNU_SOURCE "${@:2}") home=$conda/${1/#abi/mpich5}
+    case $1 in
+    openmpi | mpich) "mpicc.$1" "${flags[@]}" ;;
+    abi) cc -I"$home/include" -DMPI_ABI "${flags[@]}" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi_abi ;;
+    *) cc -I"$home/include" "${flags[@]}" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi ;;
     esac
 }
 
 # compile_differential MPI FILE
 compile_differential() {
-    compile_for "$1" -I"$tests/../src" "$tests"/mpi/{differential,random_{habits,moves,reductions,types}}.c \
+    compile_for "$1" -I"$tests/../src" "$tests"/mpi/{differential,random_*}.c \
         "$tests"/../{bench/cuda.c,src/gpu/cuda/driver.c} -o "$2"
 }
 
-# under openmpi|mpich|openmpi5|intel RANKS [NAME=VALUE...] PROGRAM...
+# under MPI RANKS [NAME=VALUE...] PROGRAM...
 under() {
     local launcher
     case $1 in
     openmpi) launcher=(mpirun.openmpi --oversubscribe) ;;
     mpich) launcher=(mpiexec.mpich) ;;
     openmpi5) launcher=("$conda/$1/bin/mpiexec" --oversubscribe) ;;
+    mpich5 | abi | mvapich) launcher=("$conda/${1/#abi/mpich5}/bin/mpiexec") ;;
     intel) launcher=(env I_MPI_FABRICS=shm PATH="$conda/$1/bin:$PATH" mpiexec) ;;
     esac
     timeout -k 5 "${PATIENCE:-300}" "${launcher[@]}" -n "$2" env "${@:3}"
