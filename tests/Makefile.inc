@@ -5,8 +5,8 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh 
 SH_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANITIZERS='$(SANITIZERS)';
 
-UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/kernels \
-	tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
+UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/datatypes \
+	tests/unit/kernels tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
@@ -32,7 +32,8 @@ tests_job_SOURCES = \
 	tests/scenarios/requests.c tests/scenarios/results.c tests/scenarios/sleeping.c \
 	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
 	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c \
-	tests/scenarios/scale.c
+	tests/scenarios/scale.c tests/scenarios/datatypes.c tests/scenarios/neighbors.c \
+	tests/scenarios/report.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -43,6 +44,7 @@ conjugate_gradient_LDFLAGS = -no-install
 
 check_PROGRAMS += tests/prove tests/simulate
 tests_prove_SOURCES = \
+	tests/proof/halo.c tests/proof/halo.h \
 	tests/proof/machine.c tests/proof/machine.h tests/proof/main.c tests/proof/memory.c \
 	tests/proof/proof.c tests/proof/proof.h tests/proof/terms.c tests/proof/terms.h
 tests_simulate_SOURCES = \

@@ -8,10 +8,10 @@ seed=0
 for algorithm in $(tutti-info --algorithms | cut -d : -f 2 | tr ' ' '\n' | sort -u); do
     forced=(TUTTI_ALGORITHM="$algorithm" SEED=$((++seed)) STEPS=250)
     check "$algorithm, flat" launch 5 "${forced[@]}" TUTTI_RADIX=3 TUTTI_HIERARCHY=0 \
-        job every_collective barrier_waits repeated_calls pitfalls random_program
+        job every_collective barrier_waits repeated_calls pitfalls random_program datatypes
     is_long || ((seed % 2 == 0)) || continue
     check "$algorithm, in chunks, with a node level, round-robin" placed "a b c a b c a" \
-        "${forced[@]}" TUTTI_HIERARCHY=1 TUTTI_CHUNK=5k job every_collective repeated_calls pitfalls random_program
+        "${forced[@]}" TUTTI_HIERARCHY=1 TUTTI_CHUNK=5k job every_collective repeated_calls pitfalls random_program datatypes
 done
 for radix in $(amount 4 "2 4 7"); do
     check "15 ranks at radix $radix" launch 15 TUTTI_HIERARCHY=0 TUTTI_RADIX="$radix" job pitfalls

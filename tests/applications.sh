@@ -1,5 +1,5 @@
 #!/bin/bash
-# Unmodified applications give the same results with the interposer, which serves 95% of their calls.
+# Unmodified applications give the same results with the interposer, which serves 99% of their calls.
 # shellcheck source=tests/support/tap.sh
 . "$(dirname "$0")/support/tap.sh"
 isolate
@@ -13,7 +13,7 @@ is_unchanged() {
     cd "$(mktemp -d)" || return
     "run_$1" >without || return
     "run_$1" TUTTI_REPORT=1 tutti-run >with 2>report || { cat report && return 1; }
-    [ -s with ] && diff without with && echo "$(share_served report)% served" && (($(share_served report) >= 95))
+    [ -s with ] && diff without with && echo "$(share_served report)% served" && (($(share_served report) >= 99))
 }
 
 for application in "${applications[@]}"; do

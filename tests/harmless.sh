@@ -54,8 +54,8 @@ for mpi in openmpi mpich openmpi5; do
         check "$mpi: more communicators than it has room for" lines 1 'leaving a communicator .* ulimit -v' \
             under $mpi 3 prlimit --as=$((1 << 36)) tutti-run "$demands" too_few_addresses
     check "$mpi: the report counts what the host gets" \
-        lines 4 ' (iallreduce served 0 passed-on 2|(alltoallw|neighbor_allgather) served 0 passed-on 1|allreduce_init served 0 passed-on 3) ' \
-        under $mpi 2 "${reported[@]}" "$demands" calls_for_the_host
+        lines 3 ' (iallreduce served 0 passed-on 2|neighbor_allgather served 0 passed-on 1|allreduce_init served 0 passed-on 3) ' \
+        under $mpi 2 TUTTI_LEAVE_TO_HOST=allreduce,neighbor_allgather "${reported[@]}" "$demands" calls_for_the_host
     check "$mpi: a linked tool" profiled $mpi tutti-run "$scratch/linked-$mpi"
     check "$mpi: a tool in the program" profiled $mpi tutti-run "$scratch/built-in-$mpi"
     check "$mpi: a tool preloaded before Tutti" profiled $mpi LD_PRELOAD="$scratch/libtool-$mpi.so" tutti-run "$demands"
@@ -63,13 +63,28 @@ for mpi in openmpi mpich openmpi5; do
     check "$mpi: Tutti on one rank only" half_launched $mpi
     check "$mpi: TUTTI_REQUIRED forbids falling back" fails 'TUTTI_REQUIRED is set.*TUTTI_RADIX' \
         under $mpi 2 TUTTI_REQUIRED=1 TUTTI_RADIX=none tutti-run "$demands" count_ranks
-    [ $mpi != openmpi ] || continue
-    always "$mpi: a program with Sessions compiles" compile_for $mpi "$tests/mpi/sessions.c" -o "$scratch/sessions"
-    check "$mpi: one line says that Sessions are not served" lines 1 '^tutti: leaving all .* uses Sessions' \
-        under $mpi 2 tutti-run "$scratch/sessions"
-    check "$mpi: TUTTI_REQUIRED makes that an error" fails 'TUTTI_REQUIRED is set.* uses Sessions' \
-        under $mpi 2 TUTTI_REQUIRED=1 tutti-run "$scratch/sessions"
 done
+
+# The report of the world's job, and the two of the jobs that have one rank.
+serves_sessions() {
+    compile_for "$1" "$tests/mpi/sessions.c" -o "$scratch/sessions-$1" &&
+        lines 4 '^tutti: (allreduce served [14]|iallreduce served 1) passed-on 0 ' \
+            under "$1" 2 TUTTI_REQUIRED=1 "${reported[@]}" "$scratch/sessions-$1"
+}
+for mpi in mpich openmpi5 mpich5 abi; do
+    if has_mpi $mpi && [ -e "$build/.libs/libtutti-mpi-$(abi_of $mpi).so" ]; then
+        always "$mpi: a program that uses only Sessions is served" serves_sessions $mpi
+    fi
+done
+if [ -e "$scratch/sessions-mpich5" ]; then
+    sessions=$scratch/sessions-mpich5
+    check "Sessions fall back as a whole" says 0 '^tutti: leaving all .*TUTTI_RADIX' \
+        under mpich5 1 TUTTI_RADIX=none tutti-run "$sessions" : -n 1 tutti-run "$sessions"
+    check "TUTTI_REQUIRED makes that an error" fails 'TUTTI_REQUIRED is set.*TUTTI_RADIX' \
+        under mpich5 2 TUTTI_REQUIRED=1 TUTTI_RADIX=none tutti-run "$sessions"
+    check "Sessions with Tutti on one rank only" fails 'rank 0 waits in MPI_Comm_create_from_group' \
+        under mpich5 1 TUTTI_TIMEOUT=1 tutti-run "$sessions" : -n 1 "$sessions"
+fi
 
 if [ -e "$scratch/demands-openmpi" ]; then
     host=$(ldd "$scratch/demands-openmpi" | awk '/libmpi.so/ {print $3}')

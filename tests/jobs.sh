@@ -5,9 +5,9 @@
 isolate
 
 right=(every_reduction every_collective every_size same_bits barrier_waits bad_arguments
-    communicators messages windows memory_from_tutti repeated_calls random_program)
+    communicators messages windows memory_from_tutti repeated_calls random_program datatypes neighbors)
 wrong=(lone_bad_argument short_count missing_rank missing_message uneven_counts_differ
-    familiar_short_count forgotten_request lone_barrier)
+    familiar_short_count forgotten_request lone_barrier bad_neighbors)
 
 # own_cores RANKS [NAME=VALUE...] PROGRAM...: Tutti finds a core for each rank, and no quota.
 own_cores() {
@@ -27,9 +27,9 @@ for cores in own_cores shared_core; do
     check "tutti_alloc on 3 ranks, $cores" $cores 3 FROM_TUTTI=80 job random_program
     long check "3 ranks on tcp, $cores" $cores 3 TUTTI_TRANSPORTS=tcp job "${right[@]}" "${wrong[@]}"
 done
-check "nodes a a b b b, own_cores" placed "a a b b b" OWN_CORES=1 job every_collective random_program
+check "nodes a a b b b, own_cores" placed "a a b b b" OWN_CORES=1 job every_collective random_program datatypes neighbors
 check "12 ranks in a tree that follows the machine, own_cores" own_cores 12 HWLOC_SYNTHETIC="pack:2 l3:2 core:3 pu:1" \
-    job cores_are_as_meant same_bits every_collective short_count
+    job cores_are_as_meant same_bits every_collective datatypes neighbors short_count
 for transport in shm tcp; do
     only=TUTTI_TRANSPORTS=$transport
     for ranks in $(amount "2 5" "1 2 3 5 8"); do
@@ -64,6 +64,7 @@ done
 check "the same within one of two nodes" placed "a a b" TUTTI_HIERARCHY=1 job back_and_forth
 check "after a failure, no rank touches another's buffers" launch 2 job buffers_come_back
 check "a small stack on $(amount 20 130) ranks" launch "$(amount 20 130)" job small_stack
+check "a halo exchange waits for neighbours only" launch 11 job halo_waits_for_neighbors_only
 check "long blocks on 2 ranks" launch 2 job long_blocks
 # with_unequal_caches COMMAND...: the kernel tells rank 1 that its caches have 256 KiB.
 with_unequal_caches() {

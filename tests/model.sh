@@ -31,6 +31,7 @@ job_on() {
 
 job_on "DC alone" "$(amount 3 5)" TUTTI_RC_PEERS=0
 job_on "RC alone, in host memory" "$(amount 3 5)" "$(has mlx5_0,no-dc,no-odp,memory=0)"
+check "datatypes and neighbours" modelled 3 "$late" job datatypes neighbors
 job_on "RC for one busy peer and DC for the rest, in NIC memory" 4 TUTTI_RC_PEERS=1 NIC_MEMORY=1
 long job_on "NIC memory that runs out" 3 "$(has mlx5_0,memory=2048)" NIC_MEMORY=1
 long job_on "two rails, and peers forgotten" 6 "$(has mlx5_0+mlx5_1)" TUTTI_PEER_CACHE=4 TUTTI_RC_PEERS=1

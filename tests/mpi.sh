@@ -14,24 +14,47 @@ reported=(TUTTI_REPORT=1 tutti-run)
 all_served='^tutti: [a-z_]+ served [1-9][0-9]* passed-on 0 '
 
 compile() {
-    compile_for "$1" "$tests/mpi/program.c" -o "$scratch/program-$1" && compile_differential "$1" "$scratch/differential-$1"
+    compile_for "$1" "$tests/mpi/program.c" -o "$scratch/program-$1" &&
+        compile_for "$1" "$tests/mpi/requests.c" -o "$scratch/requests-$1" &&
+        compile_differential "$1" "$scratch/differential-$1"
 }
 
 # agrees REFERENCE-MPI MPI RANKS SEED STEPS [NAME=VALUE...]
-# Tutti serves every blocking call, but for the two barriers of each step that frees with a callback.
+# Tutti serves all 22 collectives in all three forms. The host gets only the two barriers of each step
+# that frees with a callback, and on more than 4 ranks the long requests with a user's op.
 agrees() {
-    local reference=$1 results
+    local reference=$1 results served=$all_served
     shift
+    (($2 <= 4)) || served="$served|^tutti: (i(allreduce|reduce|scan|exscan)[a-z_]*|[a-z_]+_init) served [1-9]"
     results=$(mktemp -d) && mkdir "$results"/{host,tutti} &&
         under "$reference" "$2" AS_REFERENCE=1 "${@:5}" "$scratch/differential-$reference" "$3" "$4" "$results/host/rank" &&
-        lines 16 "^tutti: barrier served [1-9][0-9]* passed-on $((2 * $(grep -c callbacks "$results/host/rank.0"))) |$all_served" \
+        lines 66 "^tutti: barrier served [1-9][0-9]* passed-on $((2 * $(grep -c callbacks "$results/host/rank.0"))) |$served" \
             under "$1" "$2" "${@:5}" "${reported[@]}" "$scratch/differential-$1" "$3" "$4" "$results/tutti/rank" &&
         [ "$(cat "$results"/host/* | wc -l)" = $(($2 * $4)) ] && diff -r "$results"/{host,tutti}
 }
 
+# from_fortran MPI BINDING. Only Open MPI 4 lacks the persistent collectives.
 from_fortran() {
-    "mpif90.$1" -w -fallow-argument-mismatch "-D$2" "$tests/mpi/program.F90" -o "$scratch/fortran" &&
-        lines 16 "$all_served" under "$1" 3 "${reported[@]}" "$scratch/fortran"
+    local flags=(-w -fallow-argument-mismatch "-D$2" "$tests/mpi/program.F90" -o "$scratch/fortran") rows=19
+    [ "$1" = openmpi ] || { flags+=(-DHAS_PERSISTENT) && rows=20; }
+    case $1 in
+    openmpi5) gfortran -I"$conda/$1/include" "${flags[@]}" -L"$conda/$1/lib" -Wl,-rpath,"$conda/$1/lib" -lmpi_mpifh ;;
+    *) "mpif90.$1" "${flags[@]}" ;;
+    esac && lines $rows "$all_served" under "$1" 3 "${reported[@]}" "$scratch/fortran"
+}
+
+requests_work() {
+    under "$1" 2 "${@:2}" tutti-run "$scratch/requests-$1" gaps_take_no_memory moves_in_other_calls moves_while_computing \
+        outlive_their_handles freed_while_running ended_by_other_threads statuses_of_arrays errors_in_statuses
+}
+
+# Each constant and each function of the interposer's own header, beside those of MPICH's.
+has_standard_header() {
+    local header=$tests/../src/mpi/standard_abi.h
+    {
+        echo '#include <mpi.h>' && grep -vE '^(#|typedef|/\*| \*|    int |} MPI_Status)' "$header" && echo 'int main(void) { return 0'
+        sed -n 's/^#define \(MPI_[A-Z0-9_]*\) \(.*\)/|| \1 != \2/p' "$header" && echo '|| sizeof(MPI_Status) != 32; }'
+    } >"$scratch/header.c" && compile_for abi -Werror "$scratch/header.c" -o "$scratch/header" && "$scratch/header"
 }
 
 from_cxx() {
@@ -50,12 +73,14 @@ for mpi in openmpi mpich; do
     tame=()
     [ $mpi = openmpi ] || tame=(TAME_ALLGATHERV=1)
     check "$mpi: a random program on 2 ranks" agrees $mpi $mpi 2 1 1500 "${tame[@]}"
-    check "$mpi: one on 3 ranks, by TCP" agrees $mpi $mpi 3 2 300 "${tame[@]}" TUTTI_TRANSPORTS=tcp
+    check "$mpi: one on 3 ranks, by TCP" agrees $mpi $mpi 3 2 600 "${tame[@]}" TUTTI_TRANSPORTS=tcp
     [ ! -e "$scratch/differential-openmpi" ] ||
-        long check "$mpi: one on 5 ranks, against Open MPI" agrees openmpi $mpi 5 3 500
+        long check "$mpi: one on 5 ranks, against Open MPI" agrees openmpi $mpi 5 3 600
     check "$mpi: the standard's corners" lines 1 '^tutti: allreduce served 604 passed-on 1 ' \
         under $mpi 3 "${reported[@]}" "$program" extremes padding one_array send_across access_across \
         intercommunicator threads shadows_come_and_go callback_in_finalize
+    check "$mpi: requests, and large datatypes" requests_work $mpi
+    check "$mpi: the same by TCP" requests_work $mpi TUTTI_TRANSPORTS=tcp
     check "$mpi: errors go to the handler" under $mpi 3 tutti-run "$program" errors
     check "$mpi: C++" from_cxx $mpi
     for binding in MPIF_H USE_MPI USE_MPI_F08; do
@@ -72,11 +97,25 @@ for mpi in openmpi mpich; do
     done
 done
 
-if has_mpi openmpi5 && [ -e "$scratch/program-openmpi" ]; then
-    always "openmpi5: the random program compiles" compile_differential openmpi5 "$scratch/differential-openmpi5"
-    check "openmpi5: a random program on 3 ranks" agrees openmpi5 openmpi5 3 4 "$(amount 600 3000)"
-else
-    skip "openmpi5" "not installed"
+# MVAPICH fails an assertion of its own on an op that does not commute, so one MPI is the reference for all.
+for mpi in openmpi5 mpich5 abi mvapich; do
+    if ! has_mpi $mpi || [ ! -e "$scratch/program-openmpi" ] || [ ! -e "$build/.libs/libtutti-mpi-$(abi_of $mpi).so" ]; then
+        skip "$mpi" "not installed"
+        continue
+    fi
+    always "$mpi: programs compile" compile $mpi
+    check "$mpi: tutti-run picks its interposer" says 0 "libtutti-mpi-$(abi_of $mpi).so$" tutti-run --which "$scratch/program-$mpi"
+    check "$mpi: a random program on 2 ranks" agrees openmpi $mpi 2 4 "$(amount 700 3000)"
+    long check "$mpi: one on 3 ranks" agrees openmpi $mpi 3 5 700
+    check "$mpi: requests, and large datatypes" requests_work $mpi
+done
+[ ! -e "$scratch/program-openmpi5" ] || check "openmpi5: Fortran" from_fortran openmpi5 MPIF_H
+if [ -e "$scratch/program-abi" ]; then
+    check "abi: the interposer's header agrees with MPICH's" has_standard_header
+    check "abi: the standard's corners" under abi 2 TUTTI_REQUIRED=1 tutti-run "$scratch/program-abi" extremes padding \
+        one_array send_across intercommunicator errors callback_in_finalize
+    check "abi: another interposer says so" lines 1 '^tutti: leaving all calls .* try tutti-run --mpi=abi$' \
+        under abi 2 tutti-run --mpi mpich "$scratch/program-abi" padding
 fi
 
 if [ -e "$scratch/program-openmpi" ] && [ -e "$scratch/program-mpich" ]; then

@@ -34,6 +34,13 @@ exports_as_listed() {
     done
 }
 
+# names_late_ranks COMMAND...: a rank is 0.5 s late in all for each of these, and two or one of three wait.
+names_late_ranks() {
+    local late='waiting 0\.[2-6][0-9]* last-rank' for_root='waiting 0\.[1-3][0-9]* last-rank'
+    lines 3 "^tutti: time (allreduce bytes 0-64 .* $late 2|allreduce bytes 16K-256K .* $late 1|gatherv .* $for_root 1) " \
+        "$@" job late_ranks
+}
+
 # has_small_circles PREFIX [!]: of the objects whose names have that prefix, or do not.
 has_small_circles() {
     find "$build/src" -path '*/.libs/*.o' "${@:2}" -name "$1*" -exec "$tests/support/circles.py" 3 {} +
@@ -119,6 +126,12 @@ check "a launcher without PMIx or PMI fails" says 1 "srun --mpi=pmix" \
     env SLURM_STEP_NUM_TASKS=4 job barrier_waits
 check "TUTTI_REPORT" lines 1 "^tutti: barrier served 2 passed-on 0 " \
     launch 2 TUTTI_REPORT=1 job barrier_waits
+check "the report says who was late" names_late_ranks launch 3 TUTTI_REPORT=1
+# shellcheck disable=SC2016
+check "it does across nodes whose clocks differ, if only rank 0 asks for it" names_late_ranks placed "a b a" sh -c '
+    [ "$PMIX_RANK" != 0 ] || export TUTTI_REPORT=1
+    [ "$PMIX_RANK" != 1 ] || exec unshare --fork --time --monotonic 5000 "$@"
+    exec "$@"' -
 check "a job prints nothing unasked" lines 0 . launch 3 job barrier_waits bad_arguments
 check "tutti-info" says 0 "^kernels: (portable|avx2|avx512)$" tutti-info
 check "the manual lists each setting" settings_are_documented
@@ -128,7 +141,7 @@ check "libtutti exports only versioned tutti_ names" \
 check "the exported symbols are those of the list" exports_as_listed
 check "a program that was built against the first release's header" launch 3 first-release
 check "no more than 3 of the library's files need each other in a circle" has_small_circles libtutti_mpi_ '!'
-for abi in openmpi mpich; do
+for abi in openmpi mpich abi; do
     [ ! -e "$build/.libs/libtutti-mpi-$abi.so" ] || check "nor of the interposer for $abi" has_small_circles "libtutti_mpi_$abi"
 done
 check "libtutti never exits, handles signals or prints to stdout" \

@@ -4,9 +4,10 @@
 # shellcheck shell=bash disable=SC2154 # tap.sh sets $tests, and mpis.sh $conda
 
 # shellcheck disable=SC2034 # for the scripts that source this
-applications=(hpcc lammps gromacs mpi4py fortran imb)
+applications=(hpcc lammps gromacs mpi4py fortran imb pipecg pgmres petsc_neighbor fft)
 inputs=$tests/applications
 scale=${SCALE:-1}
+petsc=$(echo /usr/lib/petscdir/petsc*/*-real/lib/python3/dist-packages)
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 has_application() {
@@ -17,6 +18,8 @@ has_application() {
     mpi4py) /usr/bin/python3 -c 'import mpi4py, numpy' ;;
     fortran) command -v gfortran ;;
     imb) has_mpi intel ;;
+    pipecg | pgmres | petsc_neighbor) [ -d "$petsc/petsc4py" ] ;;
+    fft) /usr/bin/python3 -c 'import mpi4py_fft' ;;
     esac >/dev/null 2>&1
 }
 
@@ -60,6 +63,28 @@ run_fortran() {
     under openmpi 2 "$@" ./heat $((20000 * scale))
 }
 
+# solve "PETSC-OPTION..." [WORD...]. The square is so small that the solver is bound by its collectives.
+solve() {
+    # shellcheck disable=SC2086 # the options are several words
+    under openmpi 2 PYTHONPATH="$petsc" "${@:2}" /usr/bin/python3 "$inputs/solver.py" 16 $((20 * scale ** 3)) -pc_type jacobi $1
+}
+
+run_pipecg() {
+    solve "-ksp_type pipecg" "$@"
+}
+
+run_pgmres() {
+    solve "-ksp_type pgmres" "$@"
+}
+
+run_petsc_neighbor() {
+    solve "-ksp_type pipecg -sf_type neighbor" "$@"
+}
+
+run_fft() {
+    under openmpi 2 "$@" /usr/bin/python3 "$inputs/spectra.py" 32 $((20 * scale ** 2))
+}
+
 # It prints times, so its result is the list of what it measured.
 run_imb() {
     local benchmarks=(Allreduce Reduce Reduce_scatter Allgather Allgatherv Gather Gatherv Scatter Scatterv
@@ -68,7 +93,7 @@ run_imb() {
         "${benchmarks[@]}" | awk '/^# Benchmarking/ {print} /^ +[0-9]/ {print $1}'
 }
 
-# share_served REPORT: the percentage of rank 0's blocking collectives.
+# share_served REPORT: the percentage of rank 0's collectives.
 share_served() {
     awk '$3 == "served" {served += $4; all += $4 + $6} END {printf "%d\n", all ? 100 * served / all : 0}' "$1"
 }

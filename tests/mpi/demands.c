@@ -5,13 +5,7 @@
 
 #include "../support/small_stack.h"
 #include "cases.h"
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
-
-#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
-#define MPI_Allreduce_init MPIX_Allreduce_init
-#endif
+#include "forms.h"
 
 static void count_ranks(void)
 {
@@ -144,23 +138,18 @@ static void too_few_addresses(void)
     use_under_limit(9000);
 }
 
-/* The report must show 2 iallreduce, 1 alltoallw, 1 neighbor_allgather and 3 allreduce_init. */
+/* The report must show 2 iallreduce, 1 neighbor_allgather and 3 allreduce_init. */
 static void calls_for_the_host(void)
 {
     int values[64] = {0};
-    int zeros[64] = {0};
-    MPI_Datatype types[64];
     MPI_Request request;
-    for (int i = 0; i < size; i++)
-        types[i] = MPI_INT;
     for (int i = 0; i < 2; i++) {
         MPI_Iallreduce(MPI_IN_PLACE, values, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    MPI_Alltoallw(&rank, zeros, zeros, types, values, zeros, zeros, types, MPI_COMM_WORLD);
     MPI_Neighbor_allgather(&rank, 1, MPI_INT, values, 1, MPI_INT, make_comm(2));
-    MPI_Allreduce_init(&(int){1}, values, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL,
-                       &request);
+    PERSISTENT_FORM(Allreduce, )
+    (&(int){1}, values, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
     for (int i = 0; i < 3; i++) {
         i == 0 ? MPI_Start(&request) : MPI_Startall(1, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);

@@ -13,13 +13,17 @@ program collectives
 #define IERROR
     type(MPI_Comm) :: comm
     type(MPI_Datatype) :: absolute
+    type(MPI_Datatype), allocatable :: types(:)
+    type(MPI_Request) :: requests(3)
 #else
 #define IERROR , ierror
-    integer :: comm, absolute
+    integer :: comm, absolute, requests(3)
+    integer, allocatable :: types(:)
 #endif
     integer :: ierror, me, n, i
-    integer, allocatable :: ones(:), places(:), ranks(:), got(:)
-    integer, volatile :: word(1)
+    integer, allocatable, asynchronous :: ones(:), places(:), ranks(:), got(:)
+    integer, volatile :: word(1), total(1), message(1)
+    integer, allocatable :: bytes(:)
     integer(MPI_ADDRESS_KIND) :: address(1)
     double precision :: pair(2)
     double complex :: z(1)
@@ -79,6 +83,32 @@ program collectives
     call MPI_Alltoallv(ranks + n * me, ones, ranks, MPI_INTEGER, got, ones, places, MPI_INTEGER, &
                        comm IERROR)
     call expect(all(got == me + n * places), 'alltoallv')
+
+    types = [(MPI_INTEGER, i = 1, n)]
+    bytes = 4 * places
+    call MPI_Alltoallw(ranks, ones, bytes, types, got, ones, bytes, types, comm IERROR)
+    call expect(all(got == n - 1 - me), 'alltoallw')
+
+    word = me
+    call MPI_Irecv(message, 1, MPI_INTEGER, mod(me + 1, n), 0, comm, requests(1) IERROR)
+    call MPI_Iallreduce(ones, total, 1, MPI_INTEGER, MPI_SUM, comm, requests(2) IERROR)
+    call MPI_Ialltoallw(ranks, ones, bytes, types, got, ones, bytes, types, comm, requests(3) IERROR)
+    call MPI_Send(word, 1, MPI_INTEGER, mod(me + n - 1, n), 0, comm IERROR)
+    call MPI_Waitany(3, requests, i, MPI_STATUS_IGNORE IERROR)
+    call expect(requests(i) == MPI_REQUEST_NULL, 'waitany')
+    call MPI_Waitall(3, requests, MPI_STATUSES_IGNORE IERROR)
+    call expect(total(1) == n .and. message(1) == mod(me + 1, n), 'iallreduce')
+#ifdef HAS_PERSISTENT
+    call MPI_Alltoallw_init(ranks, ones, bytes, types, got, ones, bytes, types, comm, MPI_INFO_NULL, &
+                            requests(1) IERROR)
+    do i = 1, 2
+        ranks(:) = i
+        call MPI_Start(requests(1) IERROR)
+        call MPI_Wait(requests(1), MPI_STATUS_IGNORE IERROR)
+        call expect(all(got == i), 'alltoallw_init')
+    end do
+    call MPI_Request_free(requests(1) IERROR)
+#endif
     if (me == 0) print '(a, i0, a)', 'all right on ', n, ' ranks'
     call MPI_Finalize(ierror)
 

@@ -66,13 +66,17 @@ static void make_graph(const struct step *step, struct topology *topology, bool 
         ends[from] = total;
     }
     int weights[MOST_BLOCKS] = {0};
+    /* Open MPI 5 takes a graph that is made from a grid for a grid. */
+    MPI_Comm plain;
+    MPI_Comm_split(step->comm, 0, step->rank, &plain);
     if (is_distributed)
-        MPI_Dist_graph_create_adjacent(step->comm, topology->sources.count, topology->sources.ranks,
+        MPI_Dist_graph_create_adjacent(plain, topology->sources.count, topology->sources.ranks,
                                        weights, topology->destinations.count,
                                        topology->destinations.ranks, weights, MPI_INFO_NULL, 0,
                                        &topology->comm);
     else
-        MPI_Graph_create(step->comm, step->size, ends, all, 0, &topology->comm);
+        MPI_Graph_create(plain, step->size, ends, all, 0, &topology->comm);
+    MPI_Comm_free(&plain);
 }
 
 enum kind {

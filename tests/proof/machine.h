@@ -24,6 +24,7 @@ struct buffer {
 
 struct process {
     const struct tt_schedule *schedule;
+    const struct tt_graph *graph;
     struct buffer buffers[TT_BUFFERS];
     uint64_t *heard;    /* the ranks that it knows to have begun, as bits */
     uint64_t *incoming; /* what it will know after its next wait */

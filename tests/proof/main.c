@@ -91,8 +91,9 @@ static int largest_radix(enum tt_collective collective, enum tt_algorithm_id id,
     return algorithm->traits & TT_HAS_RADIX ? tt_min_int(size + 1, TT_MAX_RADIX) : 2;
 }
 
+/* An alltoallw runs the schedules of an alltoallv. The halo exchange has tests of its own. */
 #define EACH_ALGORITHM(collective, id)                                                             \
-    for (enum tt_collective collective = 0; (collective) < TT_COLLECTIVES;                         \
+    for (enum tt_collective collective = 0; (collective) < TT_ALLTOALLW;                           \
          (collective)++)                                                /* NOLINT */               \
         for (enum tt_algorithm_id id = 0; (id) < TT_ALGORITHMS; (id)++) /* NOLINT */
 
@@ -141,6 +142,58 @@ TEST(thousands_of_ranks)
                 prove_at_random(collective, id, 2 + random_below(&random, 7), sizes[i], &random);
         }
     }
+}
+
+static void prove_halo(const struct tt_layout *layout, const struct halo *halo,
+                       enum tt_hierarchy hierarchy)
+{
+    struct tt_model model = tt_model_default();
+    struct claim claim = {layout, {TT_HALO, .has_private_counts = true}, .root = -1, .halo = halo};
+    long before = proofs;
+    tt_plan_each(&(struct tt_planner){layout, &model, &(struct tt_forced){.hierarchy = hierarchy}},
+                 &claim.problem, prove, &claim);
+    assert_int_equal(proofs, before + 1);
+}
+
+TEST(halo_exchanges_on_grids_and_graphs)
+{
+    uint64_t random = 3;
+    for (int round = 0; round < 60 * most_ranks; round++) {
+        int size = 1 + round % most_ranks;
+        struct tt_layout layout = place_ranks(size, 1 + random_below(&random, size),
+                                              (enum placement)random_below(&random, PLACEMENTS));
+        struct halo halo =
+            (random_below(&random, 2) ? halo_draw_grid : halo_draw_graph)(size, &random);
+        prove_halo(&layout, &halo, TT_HIERARCHY_ON);
+        prove_halo(&layout, &halo, TT_HIERARCHY_OFF);
+        halo_destroy(&halo);
+        tt_layout_destroy(&layout);
+    }
+}
+
+static struct claim halo_claim(const struct tt_layout *layout, const struct halo *halo)
+{
+    struct tt_model model = tt_model_default();
+    struct claim claim = {layout, {TT_HALO, .has_private_counts = true}, .root = -1, .halo = halo};
+    claim.plan = tt_plan_choose(
+        &(struct tt_planner){layout, &model, &(struct tt_forced){.radix = 0}}, &claim.problem);
+    claim_build(&claim);
+    assert_null(claim_refute(&claim));
+    return claim;
+}
+
+TEST(a_halo_exchange_within_a_node_of_128_is_one_step)
+{
+    struct tt_layout layout = place_ranks(128, 128, IN_BLOCKS);
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct halo halo = halo_draw_grid(layout.size, &(uint64_t){seed});
+        struct claim claim = halo_claim(&layout, &halo);
+        for (int rank = 0; rank < layout.size; rank++)
+            assert_int_equal(claim.schedules[rank].length, 1);
+        claim_destroy(&claim);
+        halo_destroy(&halo);
+    }
+    tt_layout_destroy(&layout);
 }
 
 /* ---- Planted faults ---- */
@@ -214,6 +267,18 @@ TEST(an_access_out_of_bounds_is_caught)
     assert_refuted(&claim, "out of bounds");
 }
 
+TEST(a_halo_block_in_the_wrong_place_is_caught)
+{
+    struct halo halo = halo_draw_graph(six_ranks.size, &(uint64_t){1});
+    struct claim claim = halo_claim(&six_ranks, &halo);
+    struct tt_step *receives = first_step(&claim, 2, TT_STEP_RECEIVE);
+    struct tt_place first = receives[0].to;
+    receives[0].to = receives[1].to;
+    receives[1].to = first;
+    assert_refuted(&claim, "is the wrong one");
+    halo_destroy(&halo);
+}
+
 TEST(a_barrier_that_leaves_early_is_caught)
 {
     struct claim claim = sound_claim(TT_BARRIER, TT_DISSEMINATION, TT_ANY_ORDER);
@@ -249,6 +314,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(swapped_operands_are_caught),
         cmocka_unit_test(a_ring_that_needs_buffering_is_caught),
         cmocka_unit_test(an_access_out_of_bounds_is_caught),
+        cmocka_unit_test(a_halo_block_in_the_wrong_place_is_caught),
+        cmocka_unit_test(halo_exchanges_on_grids_and_graphs),
+        cmocka_unit_test(a_halo_exchange_within_a_node_of_128_is_one_step),
         cmocka_unit_test(a_barrier_that_leaves_early_is_caught),
         cmocka_unit_test(dropping_any_step_but_a_wait_is_caught),
         cmocka_unit_test(few_ranks_with_every_root_order_and_placement),

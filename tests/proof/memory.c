@@ -43,11 +43,18 @@ static struct cell *cell_of(struct run run, int i)
                                                          : NULL;
 }
 
+/* In these, a block's number at its sender says nothing of its number at its receiver. */
+static bool renumbers_blocks(const struct machine *machine)
+{
+    enum tt_collective pattern = tt_shapes[machine->collective].pattern;
+    return pattern == TT_ALLTOALL || pattern == TT_HALO;
+}
+
 /* Blocks differ in size, except in an alltoall's scratch. So a step must name the blocks that it
  * really handles, and take a run in scratch from where it starts. */
 static bool is_as_named(struct run run, int i, const struct cell *cell)
 {
-    if (tt_shapes[run.machine->collective].pattern == TT_ALLTOALL)
+    if (renumbers_blocks(run.machine))
         return true;
     return term_block(cell->value) == true_block(run, run.block + i) &&
            (run.place.buffer != TT_TEMP || cell->starts_run == (i == 0));
@@ -109,8 +116,8 @@ void memory_take_back(struct machine *machine, int rank, const struct tt_step *s
 bool memory_deliver(struct machine *machine, int sender, const struct tt_step *send, int receiver,
                     const struct tt_step *receive)
 {
-    bool is_alltoall = tt_shapes[machine->collective].pattern == TT_ALLTOALL;
-    if (send->count != receive->count || (!is_alltoall && send->block != receive->block))
+    if (send->count != receive->count ||
+        (!renumbers_blocks(machine) && send->block != receive->block))
         return machine_fail(machine, receiver, "rank %d sends other blocks than it expects",
                             sender);
     for (int i = 0; i < send->count; i++)
@@ -239,11 +246,42 @@ static bool serve_member(struct machine *machine, int node, int leader, int loca
     return may_at_once(WRITE, to) && copy_run(to, gathers ? own : in_row);
 }
 
+/* Finds the other end of an edge by its ordinal, as the pattern in shared memory does. */
+static bool serve_edge(struct machine *machine, int rank, int edge)
+{
+    const struct tt_edges *sources = &machine->processes[rank].graph->sources;
+    int writer = sources->ranks[edge];
+    const struct tt_edges *theirs = &machine->processes[writer].graph->destinations;
+    for (int at = 0; at < theirs->count; at++) {
+        if (theirs->ranks[at] != rank || theirs->ordinals[at] != sources->ordinals[edge] ||
+            !tt_is_in_halo_step(machine->layout, writer, theirs, at))
+            continue;
+        return copy_run((struct run){machine, rank, {TT_OUT, sources->blocks[edge], 0}, 0, 1},
+                        (struct run){machine, writer, {TT_IN, theirs->blocks[at], 0}, 0, 1});
+    }
+    return machine_fail(machine, rank, "rank %d has no such edge in the node", writer);
+}
+
+static bool serve_halo(struct machine *machine, int node)
+{
+    for (int local = 0; local < tt_layout_node_size(machine->layout, node); local++) {
+        int rank = tt_layout_rank(machine->layout, node, local);
+        const struct tt_edges *sources = &machine->processes[rank].graph->sources;
+        for (int edge = 0; edge < sources->count; edge++)
+            if (tt_is_in_halo_step(machine->layout, rank, sources, edge) &&
+                !serve_edge(machine, rank, edge))
+                return false;
+    }
+    return true;
+}
+
 bool memory_node_step(struct machine *machine, int node)
 {
     int size = tt_layout_node_size(machine->layout, node);
     int first = tt_layout_rank(machine->layout, node, 0);
     const struct tt_step *step = process_step(&machine->processes[first]);
+    if (step->kind == TT_STEP_NODE_HALO)
+        return serve_halo(machine, node);
     bool is_for_each = step->kind >= TT_STEP_NODE_GATHER;
     if (is_for_each ? step->width != size || step->peer < 0 || step->peer >= size
         : step->peer == TT_DOMAIN_LEADERS ? step->width != machine->layout->domains

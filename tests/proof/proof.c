@@ -10,7 +10,8 @@ void claim_build(struct claim *claim)
     claim->schedules = allocate((size_t)size * sizeof *claim->schedules);
     for (int rank = 0; rank < size; rank++)
         EXPECT(tt_plan_build(&claim->plan, claim->problem.collective, claim->layout,
-                             (struct tt_role){rank, claim->root, claim->in_place},
+                             (struct tt_role){rank, claim->root, claim->in_place,
+                                              claim->halo ? &claim->halo->graphs[rank] : NULL},
                              &claim->schedules[rank]) == TUTTI_OK,
                "%s", tutti_last_error());
 }
@@ -37,6 +38,11 @@ static struct buffer users_buffer(const struct claim *claim, int rank, enum tt_b
     if ((is_roots_alone && rank != claim->root) ||
         (which == TT_OUT && pattern == TT_EXSCAN && rank == 0))
         return (struct buffer){NULL, 0, 0};
+    if (claim->halo) {
+        const struct tt_graph *graph = &claim->halo->graphs[rank];
+        return (struct buffer){NULL, 0,
+                               (which == TT_IN ? graph->destinations : graph->sources).degree};
+    }
     if (holding == TT_OWN_BLOCK)
         return (struct buffer){NULL, rank, rank + 1};
     return (struct buffer){NULL, 0, claim->schedules[rank].blocks};
@@ -79,6 +85,7 @@ static void open_process(const struct claim *claim, int rank, int strand, struct
         pattern_of(claim) == TT_BARRIER ? tt_divide_up((size_t)claim->layout->size, 64) : 0;
     *process = (struct process){
         .schedule = schedule,
+        .graph = claim->halo ? &claim->halo->graphs[rank] : NULL,
         .heard = allocate((2 * words + 1) * sizeof(uint64_t)),
         .step = schedule->start[strand],
         .end = schedule->start[strand + 1],
@@ -127,6 +134,12 @@ static const char *judge_block(const struct claim *claim, const struct machine *
 {
     enum tt_collective pattern = pattern_of(claim);
     term value = output_of(&machine->processes[rank], block);
+    if (claim->halo) {
+        struct origin origin = claim->halo->origins[rank][block];
+        term expected =
+            origin.rank == TUTTI_NOBODY ? NO_TERM : term_input(origin.rank, origin.block);
+        return value == expected ? NULL : "is the wrong one";
+    }
     if (pattern == TT_ALLREDUCE && rank > 0)
         return term_equal(value, output_of(&machine->processes[0], block))
                    ? NULL
@@ -172,7 +185,7 @@ const char *claim_refute(const struct claim *claim)
                                allocate(size * sizeof *machine.processes),
                                allocate(size * sizeof *machine.queue)};
     for (int strand = 0; strand < claim->schedules->strands && !*machine.fault; strand++) {
-        terms_reset(claim->layout->size, claim->schedules->blocks);
+        terms_reset(claim->layout->size, claim->halo ? MOST_NEIGHBORS : claim->schedules->blocks);
         for (int rank = 0; rank < (int)size; rank++)
             open_process(claim, rank, strand, &machine.processes[rank]);
         machine_run(&machine);

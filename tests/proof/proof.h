@@ -2,6 +2,7 @@
 #ifndef TESTS_PROOF_H
 #define TESTS_PROOF_H
 
+#include "halo.h"
 #include "machine.h"
 
 struct claim {
@@ -11,6 +12,7 @@ struct claim {
     int root; /* -1 if there is none */
     bool in_place;
     struct tt_schedule *schedules; /* by rank */
+    const struct halo *halo;       /* NULL unless it is a halo exchange */
 };
 
 /* Writes the real schedules of all ranks. */

@@ -68,6 +68,12 @@ scenario_fn forked_child, closed_duplicates, other_rounding, small_stack, held_u
 /* embedding.c */
 scenario_fn named_communicators, declared_dead, ops_stay_on_their_threads, op_holds_no_lock,
     buffers_come_back, flood;
+/* datatypes.c */
+scenario_fn datatypes;
+/* neighbors.c */
+scenario_fn neighbors, halo_waits_for_neighbors_only, bad_neighbors;
+/* report.c */
+scenario_fn late_ranks;
 /* pitfalls.c */
 scenario_fn pitfalls;
 

@@ -82,6 +82,11 @@ static const struct {
     SCENARIO(shrinks_with_few_peers),
     SCENARIO(many_die_while_shrinking),
     SCENARIO(communicators_share_bulk_memory),
+    SCENARIO(datatypes),
+    SCENARIO(neighbors),
+    SCENARIO(halo_waits_for_neighbors_only),
+    SCENARIO(bad_neighbors),
+    SCENARIO(late_ranks),
 };
 
 tutti_comm *the_world;

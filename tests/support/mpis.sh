@@ -25,7 +25,7 @@ abi_of() {
 
 # compile_for MPI ARGUMENT...
 compile_for() {
-    local flags=(-O1 -pthread -D_GNU_SOURCE "${@:2}") home=$conda/${1/#abi/mpich5}
+    local flags=(-O0 -pthread -D_GNU_SOURCE "${@:2}") home=$conda/${1/#abi/mpich5}
     case $1 in
     openmpi | mpich) "mpicc.$1" "${flags[@]}" ;;
     abi) cc -I"$home/include" -DMPI_ABI "${flags[@]}" -L"$home/lib" -Wl,-rpath,"$home/lib" -lmpi_abi ;;
