@@ -1,4 +1,4 @@
-/* usage: mpi_times BYTES...
+/* usage: mpi_times plain|habits BYTES...
  * A plain MPI program, so that every library runs the same code. For each collective and size of
  * one rank's block it prints a few lines of "NAME BYTES MICROSECONDS DISTANCE".
  *
@@ -8,14 +8,15 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
-#include <mpi.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "mpi_calls.h"
 
 enum {
     SAMPLES = 5,
@@ -30,12 +31,6 @@ enum {
 
 #define SAMPLE_SECONDS 0.004
 
-struct buffers {
-    float *in;
-    float *out;
-    int count;
-};
-
 struct line {
     _Alignas(128) atomic_long turn;
 };
@@ -45,72 +40,11 @@ static int size;
 static struct line *lines[2];
 static cpu_set_t job_cpus;
 
-static void allreduce(const struct buffers *at, int root)
+static void check(const char *name, const struct arguments *at, struct result result, float value)
 {
-    (void)root;
-    MPI_Allreduce(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-}
-
-static void bcast(const struct buffers *at, int root)
-{
-    MPI_Bcast(rank == root ? at->in : at->out, at->count, MPI_FLOAT, root, MPI_COMM_WORLD);
-}
-
-static void reduce(const struct buffers *at, int root)
-{
-    MPI_Reduce(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, root, MPI_COMM_WORLD);
-}
-
-static void allgather(const struct buffers *at, int root)
-{
-    (void)root;
-    MPI_Allgather(at->in, at->count, MPI_FLOAT, at->out, at->count, MPI_FLOAT, MPI_COMM_WORLD);
-}
-
-static void reduce_scatter(const struct buffers *at, int root)
-{
-    (void)root;
-    MPI_Reduce_scatter_block(at->in, at->out, at->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-}
-
-static void alltoall(const struct buffers *at, int root)
-{
-    (void)root;
-    MPI_Alltoall(at->in, at->count, MPI_FLOAT, at->out, at->count, MPI_FLOAT, MPI_COMM_WORLD);
-}
-
-static void barrier(const struct buffers *at, int root)
-{
-    (void)at;
-    (void)root;
-    MPI_Barrier(MPI_COMM_WORLD);
-}
-
-static const struct collective {
-    const char *name;
-    void (*call)(const struct buffers *at, int root);
-    bool sums;
-    bool deals;
-} collectives[] = {
-    {"allreduce", allreduce, true, false},
-    {"bcast", bcast, false, false},
-    {"reduce", reduce, true, false},
-    {"allgather", allgather, false, false},
-    {"reduce_scatter", reduce_scatter, true, true},
-    {"alltoall", alltoall, false, true},
-    {"barrier", barrier, false, false},
-};
-
-static void check(const struct collective *collective, const struct buffers *at, int root,
-                  float value)
-{
-    bool has_result = collective->call == bcast    ? rank != root
-                      : collective->call == reduce ? rank == root
-                                                   : collective->call != barrier;
-    for (int i = 0; has_result && i < at->count; i++) {
-        if (at->out[i] != (collective->sums ? value * (float)size : value)) {
-            fprintf(stderr, "%s of %d floats is wrong on rank %d\n", collective->name, at->count,
-                    rank);
+    for (size_t i = 0; i < (size_t)result.count; i++) {
+        if (at->out[result.has_gaps ? 2 * i : i] != value * (float)result.terms) {
+            fprintf(stderr, "%s of %d floats is wrong on rank %d\n", name, at->count, rank);
             MPI_Abort(MPI_COMM_WORLD, 1);
         }
     }
@@ -118,10 +52,13 @@ static void check(const struct collective *collective, const struct buffers *at,
 
 /* As in real programs, the input is fresh each time and the root moves on. Gives the slowest rank's
  * mean. */
-static double sample(const struct collective *collective, const struct buffers *at, int calls)
+static double sample(const struct collective *collective, const struct arguments *at, int calls)
 {
     static int made;
-    size_t inputs = (size_t)at->count * (size_t)(collective->deals ? size : 1);
+    const int blocks[] = {
+        [NO_INPUT] = 0, [ONE_BLOCK] = 1, [TWO_BLOCKS] = 2, [BLOCK_FOR_EACH] = size};
+    size_t inputs = (size_t)at->count * (size_t)blocks[collective->input];
+    struct result result = {0};
     bool is_timed_alone = (size_t)at->count * sizeof(float) >= TIMED_ALONE_FROM;
     double seconds = 0;
     float value = 0;
@@ -135,11 +72,11 @@ static double sample(const struct collective *collective, const struct buffers *
             PMPI_Barrier(MPI_COMM_WORLD);
             began = MPI_Wtime();
         }
-        collective->call(at, made % size);
+        result = collective->call(at, made % size);
         if (is_timed_alone || i + 1 == calls)
             seconds += MPI_Wtime() - began;
     }
-    check(collective, at, made % size, value);
+    check(collective->name, at, result, value);
     PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return seconds / calls;
 }
@@ -198,24 +135,17 @@ static double distance(void)
 
 static void time_cell(const struct collective *collective, size_t bytes)
 {
-    size_t floats = (size_t)size * (bytes / sizeof(float)) + 1;
-    struct buffers at = {calloc(floats, sizeof(float)), calloc(floats, sizeof(float)),
-                         (int)(bytes / sizeof(float))};
-    if (at.in && at.out) {
-        sample(collective, &at, size);
-        int calls = size * (1 + (int)(SAMPLE_SECONDS / sample(collective, &at, size)) / size);
-        for (int i = 0; i < SAMPLES; i++) {
-            double before = distance();
-            double seconds = sample(collective, &at, calls);
-            double after = distance();
-            if (rank == 0 && before <= 2 * after && after <= 2 * before)
-                printf("%s %zu %.4f %.4f\n", collective->name, bytes, seconds * 1e6, after);
-        }
-    } else {
-        MPI_Abort(MPI_COMM_WORLD, 2);
+    struct arguments at = arguments_make((int)(bytes / sizeof(float)));
+    sample(collective, &at, size);
+    int calls = size * (1 + (int)(SAMPLE_SECONDS / sample(collective, &at, size)) / size);
+    for (int i = 0; i < SAMPLES; i++) {
+        double before = distance();
+        double seconds = sample(collective, &at, calls);
+        double after = distance();
+        if (rank == 0 && before <= 2 * after && after <= 2 * before)
+            printf("%s %zu %.4f %.4f\n", collective->name, bytes, seconds * 1e6, after);
     }
-    free(at.in);
-    free(at.out);
+    arguments_free(&at);
 }
 
 /* Not by an MPI window: a library that is kept to TCP may take its ranks for strangers. */
@@ -249,9 +179,13 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     share_lines();
-    for (size_t i = 0; i < sizeof collectives / sizeof *collectives; i++)
-        for (int j = 1; j < (collectives[i].call == barrier ? 2 : argc); j++)
-            time_cell(&collectives[i],
-                      collectives[i].call == barrier ? 0 : strtoull(argv[j], NULL, 10));
+    bool are_habits = argc > 1 && strcmp(argv[1], "habits") == 0;
+    for (const struct collective *collective = are_habits ? habitual_calls : plain_calls;
+         collective->name; collective++) {
+        if (collective->input == NO_INPUT)
+            time_cell(collective, 0);
+        for (int i = 2; collective->input != NO_INPUT && i < argc; i++)
+            time_cell(collective, strtoull(argv[i], NULL, 10));
+    }
     return MPI_Finalize();
 }

@@ -81,7 +81,7 @@ for mpi in openmpi mpich; do
         intercommunicator threads shadows_come_and_go callback_in_finalize
     check "$mpi: requests, and large datatypes" requests_work $mpi
     check "$mpi: the same by TCP" requests_work $mpi TUTTI_TRANSPORTS=tcp
-    check "$mpi: errors go to the handler" under $mpi 3 tutti-run "$program" errors
+    check "$mpi: errors go to the handler" under $mpi 3 tutti-run "$program" bad_arguments mismatch
     check "$mpi: C++" from_cxx $mpi
     for binding in MPIF_H USE_MPI USE_MPI_F08; do
         check "$mpi: Fortran, $binding" from_fortran $mpi $binding
@@ -112,8 +112,9 @@ done
 [ ! -e "$scratch/program-openmpi5" ] || check "openmpi5: Fortran" from_fortran openmpi5 MPIF_H
 if [ -e "$scratch/program-abi" ]; then
     check "abi: the interposer's header agrees with MPICH's" has_standard_header
+    # This host returns success for a bad argument once the program's handler has run, so those are left out.
     check "abi: the standard's corners" under abi 2 TUTTI_REQUIRED=1 tutti-run "$scratch/program-abi" extremes padding \
-        one_array send_across intercommunicator errors callback_in_finalize
+        one_array send_across intercommunicator mismatch callback_in_finalize
     check "abi: another interposer says so" lines 1 '^tutti: leaving all calls .* try tutti-run --mpi=abi$' \
         under abi 2 tutti-run --mpi mpich "$scratch/program-abi" padding
 fi

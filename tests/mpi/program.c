@@ -153,25 +153,37 @@ static int class_of(int code)
     return code;
 }
 
-static void errors(void)
+static MPI_Comm with_handler(void)
 {
     MPI_Comm comm;
     MPI_Errhandler handler;
-    float data[100] = {0};
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_create_errhandler(note_error, &handler);
     MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    return comm;
+}
+
+static void bad_arguments(void)
+{
+    MPI_Comm comm = with_handler();
+    float data[2] = {0};
     EXPECT(class_of(MPI_Bcast(data, 1, MPI_FLOAT, size, comm)) == MPI_ERR_ROOT, "a bad root");
     EXPECT(class_of(MPI_Bcast(data, -1, MPI_FLOAT, 0, comm)) == MPI_ERR_COUNT, "a bad count");
     EXPECT(class_of(MPI_Allreduce(data, data + 1, 1, MPI_FLOAT, MPI_BOR, comm)) == MPI_ERR_OP,
            "a bad op");
     EXPECT(MPI_Barrier(comm) == MPI_SUCCESS, "it still works");
+    MPI_Comm_free(&comm);
+}
 
+static void mismatch(void)
+{
+    MPI_Comm comm = with_handler();
+    float data[100] = {0};
     int code = MPI_Allreduce(MPI_IN_PLACE, data, 100 - (rank == 1), MPI_FLOAT, MPI_SUM, comm);
     char text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(code, text, &(int){0});
     EXPECT(class_of(code) == MPI_ERR_TRUNCATE && strstr(text, "allreduce of 99 f32"), "%s", text);
-    MPI_Errhandler_free(&handler);
     MPI_Comm_free(&comm);
 }
 
@@ -213,11 +225,17 @@ static void huge_element(void)
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        CASE(extremes),      CASE(padding),
-        CASE(one_array),     CASE(send_across),
-        CASE(access_across), CASE(intercommunicator),
-        CASE(threads),       CASE(shadows_come_and_go),
-        CASE(errors),        CASE(callback_in_finalize),
+        CASE(extremes),
+        CASE(padding),
+        CASE(one_array),
+        CASE(send_across),
+        CASE(access_across),
+        CASE(intercommunicator),
+        CASE(threads),
+        CASE(shadows_come_and_go),
+        CASE(bad_arguments),
+        CASE(mismatch),
+        CASE(callback_in_finalize),
         CASE(huge_element),
     };
     return run_cases(argc, argv, cases, LENGTH(cases));

@@ -88,6 +88,9 @@ static MPI_Datatype draw_backwards(MPI_Datatype old)
 {
     int count = 1 + shared_choice(5);
     MPI_Aint stride = (1 + shared_choice(2)) * extent_of(old);
+    /* Open MPI takes a stride of -1 for none, and so differs from the other hosts. */
+    if (stride == 1)
+        stride = 2;
     MPI_Datatype vector;
     MPI_Datatype moved;
     MPI_Datatype type;

@@ -2,6 +2,7 @@
  * What the standard asks of non-blocking and persistent collectives, and of large datatypes, that
  * the random program cannot show. */
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 
 #include "cases.h"
@@ -229,6 +230,8 @@ static void gaps_take_no_memory(void)
     MPI_Type_create_resized(MPI_DOUBLE, 0, 2 * sizeof(double), &spaced);
     MPI_Type_commit(&spaced);
     MPI_Op_create(add_doubles, 1, &op);
+    /* The scratch memory that any long reduction takes is not counted. */
+    MPI_Allreduce(in, out, ALL / 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     long before = peak_kibibytes();
     MPI_Alltoallw(in, (int[]){1, 1}, (int[]){0, 0}, types, out, (int[]){1, 1}, (int[]){0, 0}, types,
                   MPI_COMM_WORLD);
