@@ -1,5 +1,6 @@
 CALL_PAGES = doc/man/tutti_after_stream.3 doc/man/tutti_alloc.3 \
-	doc/man/tutti_allreduce.3 doc/man/tutti_bcast.3 doc/man/tutti_comm_create.3 \
+	doc/man/tutti_allreduce.3 doc/man/tutti_bcast.3 doc/man/tutti_collective.3 \
+	doc/man/tutti_comm_create.3 doc/man/tutti_neighbor_alltoall.3 doc/man/tutti_type_create.3 \
 	doc/man/tutti_comm_shrink.3 doc/man/tutti_comm_split.3 doc/man/tutti_init.3 \
 	doc/man/tutti_send.3 doc/man/tutti_wait.3 doc/man/tutti_window_create.3
 dist_man_MANS = doc/man/tutti-bench.1 doc/man/tutti-info.1 doc/man/tutti-run.1 $(CALL_PAGES)
