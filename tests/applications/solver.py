@@ -5,7 +5,7 @@ import sys
 import petsc4py
 
 petsc4py.init(sys.argv)
-from petsc4py import PETSc  # noqa: E402
+from petsc4py import PETSc
 
 side = int(sys.argv[1])
 matrix = PETSc.Mat().createAIJ(side * side, nnz=(5, 2))
