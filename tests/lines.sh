@@ -13,7 +13,7 @@ build_counter() {
         cc "${flags[@]}" -fsanitize=thread --param tsan-instrument-func-entry-exit=0 -fno-builtin-memcpy \
             -c "$src"/{shm,shm/memory,shm/tree,reduce}/*.c "$src"/mem/copy.c &&
         cc "${flags[@]}" ./*.o "$tests"/lines/*.c "$tests"/support/{node_program,reference}.c \
-            "$src"/base/{error,fork,names,text}.c "$src"/mem/{arena,heap,processor}.c "$src"/topo/places.c \
+            "$src"/base/{error,fork,graph,handles,names,text}.c "$src"/mem/{arena,heap,processor}.c "$src"/datatype/*.c "$src"/topo/places.c \
             -Wl,--wrap=memcpy -Wl,--defsym=tt_kernels_{avx2,avx512}=tt_kernels_portable "${hwloc[@]}" -lm -o lines
 }
 

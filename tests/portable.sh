@@ -8,7 +8,7 @@ isolate
 src=$tests/../src
 flags=(-std=c11 -O2 -g -pthread -D_GNU_SOURCE -I"$src" -I"$src/../include" -fopenmp-simd)
 program=("$tests/portable/threads.c" "$tests"/support/{node_program,reference}.c
-    "$src"/{shm,shm/tree,reduce}/*.c "$src"/base/{error,fork,names,text}.c "$src"/mem/{arena,copy,heap,processor}.c -lm -o "$scratch/threads")
+    "$src"/{datatype,shm,shm/memory,shm/tree,reduce}/*.c "$src"/base/{error,fork,graph,handles,names,text}.c "$src"/mem/{arena,copy,heap,processor}.c -lm -o "$scratch/threads")
 
 runs_on_aarch64() {
     aarch64-linux-gnu-gcc "${flags[@]}" -static "${program[@]}" && qemu-aarch64 "$scratch/threads"
