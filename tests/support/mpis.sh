@@ -10,6 +10,8 @@ has_mpi() {
     case $1 in
     openmpi | mpich) command -v "mpicc.$1" >/dev/null ;;
     abi) has_mpi mpich5 ;;
+    # MVAPICH replaces the allocator, and AddressSanitizer then cannot start.
+    mvapich) [ -z "${SANITIZERS:-}" ] && [ -e "$conda/$1/bin/mpiexec" ] ;;
     *) [ -e "$conda/$1/bin/mpiexec" ] ;;
     esac
 }
