@@ -22,22 +22,30 @@ libparts_la_SOURCES = \
 	src/gpu/cuda/gpu.h src/gpu/cuda/kernel.c src/gpu/cuda/kernel.h src/gpu/cuda/launch.c \
 	src/gpu/cuda/launch.h src/gpu/cuda/mapping.c src/gpu/cuda/mapping.h src/gpu/cuda/ptx.c \
 	src/gpu/cuda/ptx.h src/gpu/cuda/scratch.c src/gpu/cuda/scratch.h \
-	src/net/bounce.c src/net/index.c src/net/index.h src/net/ip.h src/net/net.c src/net/net.h \
-	src/net/one_sided.h src/net/peer.c src/net/peer.h src/net/receive.c src/net/send.c \
-	src/net/transport.h src/net/unexpected.c \
+	src/net/bounce.c src/net/cancel.c src/net/index.c src/net/index.h src/net/ip.h \
+	src/net/net.c src/net/net.h src/net/one_sided.h src/net/outbox.c src/net/peer.c \
+	src/net/peer.h src/net/progress.c src/net/receive.c src/net/rendezvous_receive.c \
+	src/net/rendezvous_send.c src/net/send.c src/net/transport.h src/net/unexpected.c \
+	src/net/multicast/broadcast.c src/net/multicast/group.c src/net/multicast/group.h \
+	src/net/multicast/multicast.h src/net/multicast/state.h src/net/multicast/votes.c \
 	src/net/shm/shm.c src/net/shm/shm.h \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/listener.c \
 	src/net/tcp/listener.h src/net/tcp/liveness.c src/net/tcp/liveness.h src/net/tcp/reach.c \
 	src/net/tcp/routes.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
 	src/net/nic/dc.c src/net/nic/gid.c src/net/nic/gid.h src/net/nic/gpu_direct.c \
-	src/net/nic/library.c src/net/nic/library.h src/net/nic/pool.c src/net/nic/pool.h \
-	src/net/nic/port.c src/net/nic/port.h src/net/nic/queue.c src/net/nic/queue.h \
+	src/net/nic/library.c src/net/nic/library.h src/net/nic/loopback.c \
+	src/net/nic/memory_window.c src/net/nic/pool.c src/net/nic/pool.h src/net/nic/port.c \
+	src/net/nic/port.h src/net/nic/proof.c src/net/nic/queue.c src/net/nic/queue.h \
 	src/net/nic/rail.c src/net/nic/rail.h src/net/nic/registry.c src/net/nic/registry.h \
-	src/net/verbs/cm.c src/net/verbs/completion.c src/net/verbs/connection.c \
-	src/net/verbs/direct.c src/net/verbs/failover.c src/net/verbs/handshake.c \
-	src/net/verbs/hello.c src/net/verbs/one_sided.c src/net/verbs/open.c src/net/verbs/path.c \
-	src/net/verbs/post.c src/net/verbs/remote.c src/net/verbs/retire.c src/net/verbs/route.c \
-	src/net/verbs/state.h src/net/verbs/stream.c src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/net/nic/resolver.c src/net/nic/resolver.h \
+	src/net/verbs/completion.c src/net/verbs/credit.c src/net/verbs/direct.c \
+	src/net/verbs/multicast.c src/net/verbs/one_sided.c src/net/verbs/open.c \
+	src/net/verbs/post.c src/net/verbs/receive.c src/net/verbs/retire.c src/net/verbs/send.c \
+	src/net/verbs/state.h src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/net/verbs/paths/busy.c src/net/verbs/paths/cm.c src/net/verbs/paths/connection.c \
+	src/net/verbs/paths/destination.c src/net/verbs/paths/failover.c \
+	src/net/verbs/paths/handshake.c src/net/verbs/paths/hello.c src/net/verbs/paths/path.c \
+	src/net/verbs/paths/remote.c src/net/verbs/paths/route.c \
 	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
 	src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c src/shm/distance.h \
 	src/shm/gatherv.c src/shm/halo.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
@@ -52,17 +60,18 @@ libparts_la_SOURCES = \
 	src/plan/chain.c src/plan/choose.c src/plan/circulant.c src/plan/circulant.h \
 	src/plan/cost.c src/plan/cost.h src/plan/dissemination.c src/plan/double_tree.c \
 	src/plan/gather.c src/plan/halo.c src/plan/knomial.h src/plan/layout.c src/plan/layout.h \
-	src/plan/model.c src/plan/model.h src/plan/pairwise.c src/plan/plan.h src/plan/predict.c \
-	src/plan/predict.h src/plan/rabenseifner.c src/plan/recursive.c src/plan/ring.c \
-	src/plan/scan.c src/plan/scatter_allgather.c src/plan/schedule.h src/plan/splitting.c \
-	src/plan/team.c src/plan/team.h src/plan/tree.c src/plan/tuning.c \
+	src/plan/model.c src/plan/model.h src/plan/multicast.c src/plan/pairwise.c src/plan/plan.h \
+	src/plan/predict.c src/plan/predict.h src/plan/rabenseifner.c src/plan/recursive.c \
+	src/plan/ring.c src/plan/scan.c src/plan/scatter_allgather.c src/plan/schedule.h \
+	src/plan/splitting.c src/plan/team.c src/plan/team.h src/plan/tree.c src/plan/tuning.c \
 	src/exec/awaited.c src/exec/awaited.h src/exec/cache.c src/exec/cache.h src/exec/call.h \
 	src/exec/compile.c src/exec/compile.h src/exec/context.c src/exec/context.h \
 	src/exec/counters.c src/exec/counters.h src/exec/engine.h src/exec/execution.c \
 	src/exec/execution.h src/exec/history.c src/exec/history.h src/exec/moves.c \
-	src/exec/naming.c src/exec/naming.h src/exec/neighbors.c src/exec/node_level.c \
-	src/exec/node_level.h src/exec/padding.c src/exec/padding.h src/exec/pipeline.c \
-	src/exec/pipeline.h \
+	src/exec/multicast.c src/exec/multicast.h src/exec/naming.c src/exec/naming.h \
+	src/exec/neighbors.c src/exec/node_level.c src/exec/node_level.h src/exec/padding.c \
+	src/exec/padding.h src/exec/pipeline.c src/exec/pipeline.h src/exec/regions.c \
+	src/exec/regions.h \
 	src/gpu/call.c src/gpu/call.h src/gpu/ipc.c src/gpu/ipc.h src/gpu/ipc_work.c \
 	src/gpu/staging.c src/gpu/staging.h \
 	src/fault/agreement.c src/fault/agreement.h src/fault/blame.c src/fault/blame.h \
@@ -72,14 +81,15 @@ libparts_la_SOURCES = \
 	src/fault/suspects.h src/fault/watchdog.c src/fault/watchdog.h \
 	src/progress/helper.c src/progress/helper.h src/progress/message.c src/progress/message.h \
 	src/progress/progress.c src/progress/progress.h src/progress/request.c \
-	src/progress/request.h src/progress/wait.c src/progress/wait.h \
+	src/progress/request.h src/progress/wait.c src/progress/wait.h src/progress/warm.c \
+	src/progress/warm.h \
 	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
 	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
 	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/lowering.c \
 	src/api/memory.c src/api/messages.c src/api/neighbors.c src/api/ops.c src/api/request.c \
 	src/api/request.h src/api/shrink.c src/api/small.h src/api/small_uneven.h src/api/split.c \
 	src/api/streams.c src/api/table.h src/api/transports.c src/api/transports.h \
-	src/api/types.c src/api/types.h src/api/windows.c \
+	src/api/types.c src/api/types.h src/api/warm.c src/api/warm.h src/api/windows.c \
 	src/api/report/profile.c src/api/report/report.c src/api/report/report.h \
 	src/api/report/trace.c src/api/report/trace.h src/api/report/trace_file.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)

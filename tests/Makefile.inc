@@ -8,7 +8,7 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANIT
 UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/datatypes \
 	tests/unit/kernels tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
-	tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
+	tests/hazards.sh tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
 SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
 	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
@@ -33,7 +33,7 @@ tests_job_SOURCES = \
 	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
 	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c \
 	tests/scenarios/scale.c tests/scenarios/datatypes.c tests/scenarios/neighbors.c \
-	tests/scenarios/report.c
+	tests/scenarios/report.c tests/scenarios/broadcasts.c tests/scenarios/rendezvous.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -86,10 +86,10 @@ CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 # The verbs model. The tests find it in a folder of their own, under the names of the real libraries.
 check_LTLIBRARIES += tests/model/libibverbs.la
 tests_model_libibverbs_la_SOURCES = \
-	tests/model/completions.c tests/model/configure.c tests/model/counters.h \
+	tests/model/completions.c tests/model/configure.c tests/model/costs.c tests/model/counters.h \
 	tests/model/device.c tests/model/fabric.c tests/model/memory.c tests/model/model.h \
 	tests/model/nic.c tests/model/posting.c tests/model/queue_pairs.c tests/model/states.c \
-	tests/model/wire.c
+	tests/model/multicast.c tests/model/windows.c tests/model/wire.c
 tests_model_libibverbs_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
 # The stand-in for the CUDA driver, which is found in the same way.
@@ -105,7 +105,10 @@ tests_gpu_kernels_LDADD = tests/libreference.la libparts.la libusecuda.la
 gpu_times_SOURCES = bench/gpu_times.c
 gpu_times_LDADD = libparts.la libusecuda.la
 
-check_PROGRAMS += tests/counts tests/conformance
+check_PROGRAMS += tests/counts tests/hazards tests/conformance
+tests_hazards_SOURCES = tests/verbs/hazards.c
+tests_hazards_LDADD = tests/libreference.la libtutti.la
+tests_hazards_LDFLAGS = -no-install -export-dynamic
 tests_counts_SOURCES = tests/verbs/counts.c tests/verbs/meter.c tests/verbs/meter.h
 tests_counts_LDADD = libtutti.la
 tests_counts_LDFLAGS = -no-install -export-dynamic

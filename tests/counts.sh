@@ -41,10 +41,8 @@ for ranks in 2 4 5; do
     check "a 16 MiB allreduce on $ranks ranks" noted modelled $ranks counts large
 done
 check "state after an alltoall" noted state_stays_flat
-check "a barrier adds to counters in NIC memory" lines 4 ' 600 atomics, 600 on' \
+check "a barrier adds to counters in host memory" lines 4 ' 600 atomics, 0 on' \
     modelled 4 TUTTI_VERBS_OFF=failover TUTTI_RADIX=2 counts barrier
-check "host memory takes over when that is used up" lines 4 ' 600 atomics, 0 on' \
-    modelled 4 TUTTI_VERBS_OFF=failover TUTTI_RADIX=2 VERBS_MODEL_DEVICES=mlx5_0,memory=512 counts barrier
 check "the settings reach the device, and flow labels differ" \
     lines 6 'level 3 class 104 pkey 0x8001 timeout 20 labels [2-9]' \
     modelled 6 VERBS_MODEL_DEVICES=mlx5_0,gid=0/v2/10.0.0.% TUTTI_VERBS_OFF=dc TUTTI_SERVICE_LEVEL=3 \

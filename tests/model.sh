@@ -13,17 +13,6 @@ wrong=(bad_arguments lone_bad_argument short_count missing_rank missing_message
 brief=(same_bits barrier_waits messages windows)
 late=VERBS_MODEL_LATE=1
 
-has() {
-    echo "VERBS_MODEL_DEVICES=$1"
-}
-
-# two_kinds DEVICES-OF-RANK-0 DEVICES-OF-RANK-1 [NAME=VALUE...] PROGRAM...: on two hosts.
-two_kinds() {
-    # shellcheck disable=SC2016
-    with_model placed "a b" "${@:3:1}" bash -c \
-        'kinds=("$0" "$1"); VERBS_MODEL_DEVICES=${kinds[PMIX_RANK]} exec env "${@:2}"' "$1" "$2" "${@:4}"
-}
-
 # job_on NAME RANKS NAME=VALUE...
 job_on() {
     check "$1" modelled "${@:2}" "$late" job "${right[@]}" "${wrong[@]}"
@@ -45,6 +34,11 @@ for device in mlx5_0 mlx5_0,no-dc mlx5_0,no-dc,no-srq; do
     check "an outage on $device: one line" lines 1 '^tutti: rank . .*: connected again to rank' \
         two_kinds "$device,down-after=30,down-for=700" "$device" STEPS=100 job random_program
 done
+for device in mlx5_0 mlx5_0,no-dc; do
+    check "announced buffers and failed calls on $device" \
+        modelled 2 "$(has "$device")" job sizes_differ_across_the_limit sender_comes_after_failure
+done
+check "the same by TCP" launch 2 TUTTI_TRANSPORTS=tcp job sizes_differ_across_the_limit sender_comes_after_failure
 check "barriers by counters" modelled 4 "$late" TUTTI_VERBS_OFF=failover job barrier_waits communicators \
     random_program lone_barrier missing_rank
 check "a progress thread" modelled 3 "$late" TUTTI_PROGRESS_THREAD=1 job random_threads windows

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/request.h"
+#include "api/warm.h"
 #include "gpu/cuda/events.h"
 #include "shm/small.h"
 
@@ -134,6 +135,7 @@ void tt_comm_close(tutti_comm *comm)
     tt_events_clear(&comm->gpu.events);
     tt_context_close(&comm->context);
     tt_table_destroy(&comm->table);
+    tt_warm_table_free(comm->warm);
     free(comm);
 }
 

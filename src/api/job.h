@@ -23,6 +23,7 @@ struct tutti_comm {
     struct tt_table table;                /* for its blocking calls */
     atomic_int holds;                     /* the program's handle, and each request and window */
     tutti_request *_Atomic spare_request; /* taking this one needs no lock */
+    struct tt_warm_table *warm;           /* NULL until it has made some calls between nodes */
     bool is_shrunk;
     char algorithm[TT_PLAN_TEXT];
 };

@@ -137,6 +137,8 @@ static tutti_status try_out(struct tt_job *job, const struct tt_offers *offers,
                  &trial->liveness);
     tt_net_connect(job->engine.net, &job->directory, local, remote);
     job->engine.model.network = id;
+    job->engine.model.lacks_cache = remote && remote->lacks_cache;
+    job->engine.model.has_multicast = remote && remote->multicast;
     tt_boot_vote(boot, tt_world_open(job, id == TT_TRANSPORT_VERBS ? &offers->counters : NULL),
                  &trial->world);
     uint32_t place = local ? tt_arena_place_of(&job->arena, boot->rank) : 0;

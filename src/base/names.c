@@ -39,6 +39,7 @@ const char *const tt_algorithm_names[TT_ALGORITHMS] = {
     [TT_BRUCK] = "bruck",
     [TT_PAIRWISE] = "pairwise",
     [TT_LINEAR] = "linear",
+    [TT_MULTICAST] = "multicast",
 };
 
 const char *const tt_transport_names[TT_TRANSPORTS] = {
@@ -59,6 +60,9 @@ const char *const tt_feature_names[TT_FEATURES] = {
     [TT_FEATURE_EXTENDED] = "extended",
     [TT_FEATURE_THREAD_DOMAIN] = "thread-domain",
     [TT_FEATURE_FAILOVER] = "failover",
+    [TT_FEATURE_RELAXED_ORDERING] = "relaxed-ordering",
+    [TT_FEATURE_MEMORY_WINDOWS] = "memory-windows",
+    [TT_FEATURE_MULTICAST] = "multicast",
 };
 
 const char *const tt_simd_names[TT_SIMD_LEVELS] = {

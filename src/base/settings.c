@@ -92,10 +92,15 @@ static bool parse_pkey(char *value, struct tt_settings *settings)
 WHOLE_NUMBER(rails, verbs.rails, 1, TT_MAX_RAILS)
 WHOLE_NUMBER(rc_peers, verbs.rc_peers, 0, 1000)
 WHOLE_NUMBER(service_level, verbs.service_level, 0, 15)
-WHOLE_NUMBER(traffic_class, verbs.traffic_class, 0, 255)
 WHOLE_NUMBER(ack_timeout, verbs.ack_timeout, 1, 31)
 WHOLE_NUMBER(retries, verbs.retries, 0, 7)
 WHOLE_NUMBER(peer_cache, peer_cache, 4, 1000000)
+
+static bool parse_traffic_class(char *value, struct tt_settings *settings)
+{
+    settings->verbs.has_traffic_class = true;
+    return tt_parse_int(value, 0, UINT8_MAX, &settings->verbs.traffic_class);
+}
 
 static bool parse_timeout(char *value, struct tt_settings *settings)
 {
@@ -274,7 +279,7 @@ const struct tt_setting tt_setting_table[] = {
     {"TUTTI_RAILS", "4", "1 to 4", "the most RDMA ports that a rank opens", parse_rails},
     {"TUTTI_VERBS_OFF", "none",
      "none, or a list of dc, streams, srq, rings, atomics, device-memory, odp, cache, extended, "
-     "thread-domain and failover",
+     "thread-domain, failover, relaxed-ordering, memory-windows and multicast",
      "features to do without", parse_verbs_off},
     {"TUTTI_RDMACM", "0", "0 or 1", "connect through librdmacm, as iWARP always does",
      parse_rdmacm},
@@ -284,10 +289,11 @@ const struct tt_setting tt_setting_table[] = {
      parse_peer_cache},
     {"TUTTI_SERVICE_LEVEL", "0", "0 to 15", "the service level of all RDMA traffic",
      parse_service_level},
-    {"TUTTI_TRAFFIC_CLASS", "0", "0 to 255", "its traffic class; on RoCE, DSCP x 4",
+    {"TUTTI_TRAFFIC_CLASS", "", "0 to 255",
+     "its traffic class, on RoCE DSCP x 4; unset, the one set for the port, or 0",
      parse_traffic_class},
-    {"TUTTI_PKEY", "", "a partition key, such as 0x8001", "its partition; unset, the port's first",
-     parse_pkey},
+    {"TUTTI_PKEY", "", "a partition key, such as 0x8001",
+     "its partition; unset, the first that the port is a full member of", parse_pkey},
     {"TUTTI_ACK_TIMEOUT", "18", "1 to 31",
      "a packet is sent again after 4.096 us x 2 to this power", parse_ack_timeout},
     {"TUTTI_RETRIES", "7", "0 to 7", "how often, before the path is connected again",

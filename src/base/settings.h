@@ -41,7 +41,8 @@ struct tt_verbs_settings {
     int rc_peers;
     int service_level;
     int traffic_class;
-    int pkey; /* 0: the port's first */
+    bool has_traffic_class; /* if not, each port has its own */
+    int pkey;               /* 0: the first that the port is a full member of */
     int ack_timeout;
     int retries;
 };

@@ -23,6 +23,9 @@ static void visit_awaited(const struct tt_execution *execution, visitor *visit, 
         tt_counters_poll(&counters);
     if (pipeline->uses_counters && tt_counters_awaited(&counters) >= 0)
         visit(argument, tt_counters_awaited(&counters), counters.unreached < 0);
+    /* A parent that has finished the call still answers for it, so it need not act. */
+    if (context->group && tt_group_awaited(context->group) >= 0)
+        visit(argument, tt_group_awaited(context->group), false);
     for (size_t i = 0; i < pipeline->fragment_count; i++) {
         const struct tt_fragment *fragment = &pipeline->fragments[i];
         for (int j = fragment->finished; j < fragment->started; j++) {

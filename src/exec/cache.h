@@ -20,7 +20,8 @@ struct tt_cache {
     struct tt_cached_plan *plans; /* made on first use */
     int count;
     int next_victim;
-    size_t bytes; /* of all its schedules */
+    size_t bytes;   /* of all its schedules */
+    unsigned drops; /* it grows whenever a schedule is freed */
 };
 
 /* Returns NULL if the cache does not have that schedule. */

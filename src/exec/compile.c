@@ -204,6 +204,7 @@ static tutti_status compile_step(struct tt_compiled *compiled, const struct tt_c
         move.from = locate(chunk, step->from, move.bytes);
         break;
     case TT_STEP_RECEIVE:
+    case TT_STEP_MULTICAST:
         move.bytes = bytes_in(chunk, step->to.buffer, step->block, step->count);
         move.to = locate(chunk, step->to, move.bytes);
         break;

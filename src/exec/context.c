@@ -171,6 +171,8 @@ void tt_context_close(struct tt_context *context)
 {
     tt_engine_lock(context->engine);
     tt_counters_close(&context->counters, !tt_has_failed(context));
+    if (context->group)
+        tt_group_close(context->group);
     tt_engine_unlock(context->engine);
     tt_channel_close(&context->channel);
     tt_cache_destroy(&context->cache);

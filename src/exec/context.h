@@ -8,6 +8,7 @@
 #include "exec/engine.h"
 #include "exec/history.h"
 #include "exec/padding.h"
+#include "net/multicast/group.h"
 #include "shm/node.h"
 
 struct tt_context {
@@ -38,6 +39,8 @@ struct tt_context {
     struct tt_cache cache;
     struct tt_padding padding;
     struct tt_counters counters;
+    int small_broadcasts;   /* that could have gone by multicast, until there is a group */
+    struct tt_group *group; /* NULL until then, and on all ranks but the node leaders */
 
     /* The engine's lock guards these. */
     struct tt_execution *current; /* the call at the head of its queue, or NULL */

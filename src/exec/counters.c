@@ -48,13 +48,10 @@ void tt_counters_expect(struct tt_counters *counters, int job_rank)
 
 bool tt_counters_poll(struct tt_counters *counters)
 {
-    uint64_t word = 0;
-    for (int first = counters->seen; counters->seen < counters->expected; counters->seen++) {
+    for (; counters->seen < counters->expected; counters->seen++) {
         int counter = counters->seen;
-        /* Reading device memory crosses the bus, so each word is read once. */
-        if (counter == first || counter % PER_WORD == 0)
-            word = counters->transport->one_sided->read_counter(
-                counters->transport, counters->own_set, counter / PER_WORD);
+        uint64_t word = counters->transport->one_sided->read_counter(
+            counters->transport, counters->own_set, counter / PER_WORD);
         uint8_t value = (uint8_t)(word >> shift_of(counter));
         bool is_ahead = ((value - counters->value) & COUNT_MASK) == 1;
         if (value != counters->value && !is_ahead)

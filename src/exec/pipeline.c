@@ -5,31 +5,31 @@
 /* Scratch beyond this is not kept for the next call. */
 #define KEPT_MEMORY (64 * TT_MIB)
 
-static struct tt_pipeline *take_spare(struct tt_engine *engine)
+/* A spare may hold far more memory than a pipeline that is kept should. */
+static struct tt_pipeline *take_spare(struct tt_engine *engine, bool is_kept)
 {
-    if (tt_list_is_empty(&engine->spare_pipelines))
+    if (is_kept || tt_list_is_empty(&engine->spare_pipelines))
         return calloc(1, sizeof(struct tt_pipeline));
     struct tt_link *latest = engine->spare_pipelines.previous;
     tt_list_remove(latest);
     return TT_CONTAINER(latest, struct tt_pipeline, link);
 }
 
-static void drop_memory(struct tt_pipeline *pipeline)
+static void drop_memory(struct iovec *memory)
 {
-    free(pipeline->memory);
-    pipeline->memory = NULL;
-    pipeline->memory_bytes = 0;
+    free(memory->iov_base);
+    *memory = (struct iovec){NULL, 0};
 }
 
-static tutti_status reserve_memory(struct tt_pipeline *pipeline, size_t bytes)
+static tutti_status reserve_memory(struct iovec *memory, size_t bytes)
 {
-    if (pipeline->memory && bytes <= pipeline->memory_bytes)
+    if (bytes <= memory->iov_len)
         return TUTTI_OK;
-    drop_memory(pipeline);
-    pipeline->memory = aligned_alloc(TT_CACHE_LINE, tt_round_up(bytes, TT_CACHE_LINE));
-    if (!pipeline->memory)
+    drop_memory(memory);
+    memory->iov_base = aligned_alloc(TT_CACHE_LINE, tt_round_up(bytes, TT_CACHE_LINE));
+    if (!memory->iov_base)
         return TT_FAIL(TUTTI_ERR_RESOURCE, "out of memory for %zu bytes of scratch", bytes);
-    pipeline->memory_bytes = bytes;
+    memory->iov_len = bytes;
     return TUTTI_OK;
 }
 
@@ -71,14 +71,15 @@ static tutti_status make_fragments(struct tt_execution *execution, size_t count)
     size_t temp_bytes = tt_round_up(tt_chunk_temp_bytes(&first), TT_CACHE_LINE);
     size_t scratch_bytes = temp_bytes + tt_round_up(tt_chunk_work_bytes(&first), TT_CACHE_LINE);
     size_t transfer_bytes = (size_t)first.schedule->transfers * sizeof(struct tt_transfer);
-    size_t host_scratch = execution->gpu ? 0 : count * scratch_bytes;
-    TT_TRY(reserve_memory(pipeline,
-                          host_scratch + count * (transfer_bytes + sizeof(struct tt_fragment))));
+    TT_TRY(
+        reserve_memory(&pipeline->tables, count * (transfer_bytes + sizeof(struct tt_fragment))));
     if (TT_UNLIKELY(execution->gpu))
         TT_TRY(tt_scratch_take(execution->gpu, TT_DEVICE_MEMORY, count * scratch_bytes,
                                &pipeline->gpu_scratch));
-    char *scratch = execution->gpu ? pipeline->gpu_scratch->data : pipeline->memory;
-    char *transfers = (char *)pipeline->memory + host_scratch;
+    else
+        TT_TRY(reserve_memory(&pipeline->scratch, count * scratch_bytes));
+    char *scratch = execution->gpu ? pipeline->gpu_scratch->data : pipeline->scratch.iov_base;
+    char *transfers = pipeline->tables.iov_base;
     pipeline->fragments = (void *)(transfers + count * transfer_bytes);
     for (size_t i = 0; i < count; i++) {
         struct tt_fragment *fragment = &pipeline->fragments[pipeline->fragment_count++];
@@ -107,20 +108,28 @@ static void cut_into_chunks(struct tt_pipeline *pipeline, const struct tt_call *
     pipeline->chunk_elements = tt_divide_up(elements, pipeline->chunks);
 }
 
-tutti_status tt_pipeline_begin(struct tt_execution *execution)
+static tutti_status begin(struct tt_execution *execution, bool is_kept)
 {
     struct tt_context *context = execution->context;
     const struct tt_call *call = execution->stage;
     struct tt_cached_schedule *cached = NULL;
     TT_TRY(tt_context_plan(context, call, &cached));
-    struct tt_pipeline *pipeline = take_spare(context->engine);
+    struct tt_pipeline *pipeline = take_spare(context->engine, is_kept);
     if (!pipeline)
         return TT_NO_MEMORY("a collective");
     *pipeline = (struct tt_pipeline){
-        .cached = cached, .memory = pipeline->memory, .memory_bytes = pipeline->memory_bytes};
+        .cached = cached,
+        .is_kept = is_kept,
+        .frame = {TT_FRAME_EAGER,
+                  .envelope = {context->id, .signature = execution->call.signature}},
+        .tables = pipeline->tables,
+        .scratch = pipeline->scratch};
     execution->pipeline = pipeline;
     context->last_pattern = NULL;
     context->last_plan = *cached->plan;
+
+    pipeline->has_plain_op = tt_shapes[call->problem.collective].reduces && !execution->gpu &&
+                             call->signature.op < TT_OPS && tt_is_plain(&call->reduction);
 
     bool is_between_nodes = cached->plan->rail_leaders > 0 || context->layout.most == 1;
     pipeline->uses_counters =
@@ -128,6 +137,16 @@ tutti_status tt_pipeline_begin(struct tt_execution *execution)
         tt_counters_begin(&context->counters, &cached->schedule, &execution->call.signature);
     cut_into_chunks(pipeline, call);
     return make_fragments(execution, tt_min((size_t)cached->plan->fragments, pipeline->chunks));
+}
+
+tutti_status tt_pipeline_begin(struct tt_execution *execution)
+{
+    return begin(execution, false);
+}
+
+tutti_status tt_pipeline_begin_kept(struct tt_execution *execution)
+{
+    return begin(execution, true);
 }
 
 static size_t bytes_in_chunks(const struct tt_execution *execution, size_t chunks)
@@ -160,29 +179,49 @@ tutti_status tt_pipeline_advance(struct tt_execution *execution, bool *is_over)
     return TUTTI_OK;
 }
 
+static void visit_open_transfers(const struct tt_execution *execution,
+                                 void (*visit)(struct tt_net *net, struct tt_transfer *transfer))
+{
+    const struct tt_pipeline *pipeline = execution->pipeline;
+    for (size_t i = 0; i < pipeline->fragment_count; i++) {
+        struct tt_fragment *fragment = &pipeline->fragments[i];
+        for (int transfer = fragment->finished; transfer < fragment->started; transfer++)
+            visit(execution->context->engine->net, &fragment->transfers[transfer]);
+    }
+}
+
 void tt_pipeline_end(struct tt_execution *execution)
 {
     struct tt_engine *engine = execution->context->engine;
     struct tt_pipeline *pipeline = execution->pipeline;
-    for (size_t i = 0; i < pipeline->fragment_count; i++) {
-        struct tt_fragment *fragment = &pipeline->fragments[i];
-        for (int transfer = fragment->finished; transfer < fragment->started; transfer++)
-            tt_net_cancel(engine->net, &fragment->transfers[transfer]);
+    bool has_failed = pipeline->chunks_done < pipeline->chunks;
+    if (has_failed) {
+        visit_open_transfers(execution, tt_net_revoke);
+        visit_open_transfers(execution, tt_net_cancel);
     }
+    tt_regions_release(&pipeline->regions, engine->net, has_failed);
+    execution->pipeline = NULL;
+    if (pipeline->is_kept)
+        return;
     if (TT_UNLIKELY(pipeline->gpu_scratch))
         tt_scratch_give_back(&pipeline->gpu_scratch);
-    if (pipeline->memory_bytes > KEPT_MEMORY)
-        drop_memory(pipeline);
+    if (pipeline->scratch.iov_len > KEPT_MEMORY)
+        drop_memory(&pipeline->scratch);
+    if (pipeline->tables.iov_len > KEPT_MEMORY)
+        drop_memory(&pipeline->tables);
     tt_cache_settle(&execution->context->cache, pipeline->cached);
     tt_list_append(&engine->spare_pipelines, &pipeline->link);
-    execution->pipeline = NULL;
+}
+
+void tt_pipeline_free(struct tt_pipeline *pipeline)
+{
+    free(pipeline->tables.iov_base);
+    free(pipeline->scratch.iov_base);
+    free(pipeline);
 }
 
 void tt_pipelines_free_spares(struct tt_engine *engine)
 {
-    TT_FOR_EACH (at, &engine->spare_pipelines) {
-        struct tt_pipeline *pipeline = TT_CONTAINER(at, struct tt_pipeline, link);
-        free(pipeline->memory);
-        free(pipeline);
-    }
+    TT_FOR_EACH (at, &engine->spare_pipelines)
+        tt_pipeline_free(TT_CONTAINER(at, struct tt_pipeline, link));
 }

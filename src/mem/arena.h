@@ -41,6 +41,11 @@ struct tt_arena_header {
     uint16_t numa_nodes[1 << TT_PLACE_BITS];
     /* Which RDMA ports each rank likes best, or 0 until it has said. */
     _Atomic uint64_t port_preferences[TT_MOST_PLACED];
+    /* The lock guards the results of the ports' loopback tests. */
+    struct tt_port_verdict {
+        uint64_t port;   /* a hash of its name and of the features tested; 0 in a free entry */
+        uint32_t failed; /* features, as bits */
+    } port_verdicts[64];
 };
 
 struct tt_arena {

@@ -143,11 +143,13 @@ static bool find_mappings(struct tt_range *range)
     return is_covered;
 }
 
-bool tt_watch(struct tt_watcher *watcher, struct tt_range range)
+bool tt_watch(struct tt_watcher *watcher, struct tt_range range, struct tt_range *watched)
 {
-    for (size_t i = 0; i < TT_LENGTH(watcher->watched); i++)
-        if (watcher->watched[i].start <= range.start && range.end <= watcher->watched[i].end)
+    for (size_t i = 0; i < TT_LENGTH(watcher->watched); i++) {
+        *watched = watcher->watched[i];
+        if (tt_range_contains(*watched, range))
             return true;
+    }
     struct tt_range whole = range;
     if (watcher->is_broken || !find_mappings(&whole) ||
         !add_range((struct uffdio_range){whole.start, whole.end - whole.start}))
@@ -155,8 +157,10 @@ bool tt_watch(struct tt_watcher *watcher, struct tt_range range)
     /* The caller's own range cannot have changed meanwhile, and a hole elsewhere would show here.
      */
     struct tt_range again = range;
-    if (find_mappings(&again) && again.start <= whole.start && again.end >= whole.end)
+    bool is_unchanged = find_mappings(&again) && tt_range_contains(again, whole);
+    if (is_unchanged)
         watcher->watched[watcher->next++ % TT_LENGTH(watcher->watched)] = whole;
+    *watched = is_unchanged ? whole : range;
     return true;
 }
 

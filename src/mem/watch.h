@@ -21,11 +21,17 @@ struct tt_watcher {
 /* False if the kernel does not allow it. */
 bool tt_watcher_open(struct tt_watcher *watcher);
 
-/* False unless the range is private, anonymous memory, whose pages only this process can drop. */
-bool tt_watch(struct tt_watcher *watcher, struct tt_range range);
+/* False unless the range is private, anonymous memory, whose pages only this process can drop.
+ * Else it sets `watched` to the range, or to the whole mappings that hold it. */
+bool tt_watch(struct tt_watcher *watcher, struct tt_range range, struct tt_range *watched);
 
 /* Gives the next range that has changed, or false once all changes until now have been given. */
 bool tt_watcher_next(struct tt_watcher *watcher, struct tt_range *changed);
+
+static inline bool tt_range_contains(struct tt_range outer, struct tt_range inner)
+{
+    return outer.start <= inner.start && inner.end <= outer.end;
+}
 
 static inline bool tt_ranges_overlap(struct tt_range a, struct tt_range b)
 {

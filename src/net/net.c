@@ -1,13 +1,15 @@
-/* Opening and closing the message layer, its progress, and cancellation. */
-#include <sched.h>
+/* Opens and closes the message layer, and answers for the state of its links. */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "mem/copy.h"
 #include "net/peer.h"
 
-#define WRITER_PATIENCE (400 * TT_MILLISECOND)
+#define INDEXES_OF(net)                                                                            \
+    {                                                                                              \
+        &(net)->posted, &(net)->awaiting_cts, &(net)->awaiting_ready, &(net)->unexpected,          \
+            &(net)->announcements, &(net)->tickets, &(net)->groups.by_context                      \
+    }
 
 static size_t send_to_self(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
@@ -38,9 +40,11 @@ tutti_status tt_net_create(int rank, int size, int peer_cache, struct tt_net **n
     tt_list_init(&made->spare_unexpected);
     tt_unexpected_stock(made);
     *net = made;
-    TT_TRY(tt_index_init(&made->posted));
-    TT_TRY(tt_index_init(&made->awaiting_cts));
-    return tt_index_init(&made->unexpected);
+    tt_list_init(&made->groups.all);
+    struct tt_index *indexes[] = INDEXES_OF(made);
+    for (size_t i = 0; i < TT_LENGTH(indexes); i++)
+        TT_TRY(tt_index_init(indexes[i]));
+    return TUTTI_OK;
 }
 
 void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
@@ -97,6 +101,7 @@ const char *tt_net_do_housekeeping(struct tt_net *net)
     for (size_t i = 0; i < TT_LENGTH(transports); i++)
         if (transports[i] && transports[i]->ops->do_housekeeping)
             transports[i]->ops->do_housekeeping(transports[i]);
+    tt_rendezvous_tick(net);
     bool has_warning = net->has_warning;
     net->has_warning = false;
     return has_warning ? net->warning : NULL;
@@ -114,7 +119,9 @@ uint64_t tt_net_bytes_moved(const struct tt_net *net, int rank)
 
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer)
 {
-    return transfer->frame.kind == TT_FRAME_NONE || transfer->frame.kind == TT_FRAME_RTS;
+    uint32_t kind = transfer->frame.kind;
+    return kind == TT_FRAME_NONE || kind == TT_FRAME_RTS || kind == TT_FRAME_READY ||
+           kind == TT_FRAME_WAITING;
 }
 
 const char *tt_net_loss(const struct tt_net *net, int rank)
@@ -123,70 +130,6 @@ const char *tt_net_loss(const struct tt_net *net, int rank)
     if (!peer || !peer->lost)
         return !peer && net->is_out_of_memory ? "out of memory" : NULL;
     return peer->loss ? peer->loss : "out of memory";
-}
-
-void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter)
-{
-    net->on_wait = on_wait;
-    net->waiter = waiter;
-}
-
-static void wait_for(struct tt_net *net, int peer)
-{
-    if (tt_net_progress(net))
-        return;
-    if (net->on_wait)
-        net->on_wait(net->waiter, peer);
-    sched_yield();
-}
-
-/* A write into memory that has been deregistered would break the link, which survivors still need.
- */
-static void let_peer_finish_writing(struct tt_net *net, const struct tt_transfer *transfer)
-{
-    int64_t deadline = tt_now() + WRITER_PATIENCE;
-    while (transfer->frame.kind == TT_FRAME_CTS && transfer->region.handle &&
-           transfer->streamed > 0 && tt_now() < deadline)
-        wait_for(net, transfer->peer);
-}
-
-void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
-{
-    if (transfer->done)
-        return;
-    let_peer_finish_writing(net, transfer);
-    /* The NIC cannot be stopped, but it finishes or fails within its retry time. */
-    while (!transfer->done && transfer->last_write > net->peers[transfer->peer]->writes_done)
-        wait_for(net, transfer->peer);
-    struct tt_peer *peer = net->peers[transfer->peer];
-    bool had_cts =
-        transfer->frame.kind == TT_FRAME_WRITTEN || transfer->frame.kind == TT_FRAME_DATA;
-    if (!transfer->done && had_cts && transfer->streamed == 0)
-        tt_outbox_tell(net, peer, TT_FRAME_WITHDRAWN, transfer->frame.rendezvous);
-    if (!transfer->done && peer->outbox.next == &transfer->link && transfer->streamed > 0)
-        tt_outbox_hand_over(net, peer, transfer);
-    if (transfer->done)
-        return;
-    if (peer->inbound.transfer == transfer) {
-        peer->inbound.transfer = NULL;
-        peer->inbound.into = NULL;
-    }
-    tt_transfer_finish(peer, transfer, TUTTI_ERR_PEER);
-}
-
-bool tt_net_progress(struct tt_net *net)
-{
-    bool moved = false;
-    net->unheeded_bytes = 0;
-    if (TT_UNLIKELY(net->peer_count > net->peer_cache))
-        tt_peers_forget_idle(net, 16);
-    if (net->local)
-        moved |= net->local->ops->poll(net->local);
-    if (net->remote)
-        moved |= net->remote->ops->poll(net->remote);
-    TT_FOR_EACH (at, &net->busy)
-        moved |= tt_outbox_flush(TT_CONTAINER(at, struct tt_peer, link));
-    return moved;
 }
 
 bool tt_net_is_drained(struct tt_net *net)
@@ -244,9 +187,11 @@ void tt_net_destroy(struct tt_net *net)
             continue;
         tt_peer_fail_transfers(net, peer);
         free_unexpected(&peer->unexpected);
+        free_unexpected(&peer->announcements);
         free(peer->loss);
         free(peer);
     }
+    tt_groups_destroy(net);
     free_unexpected(&net->control_messages);
     free_unexpected(&net->active_messages);
     free_unexpected(&net->spare_unexpected);
@@ -254,9 +199,9 @@ void tt_net_destroy(struct tt_net *net)
         net->local->ops->close(net->local);
     if (net->remote)
         net->remote->ops->close(net->remote);
-    tt_index_destroy(&net->posted);
-    tt_index_destroy(&net->awaiting_cts);
-    tt_index_destroy(&net->unexpected);
+    struct tt_index *indexes[] = INDEXES_OF(net);
+    for (size_t i = 0; i < TT_LENGTH(indexes); i++)
+        tt_index_destroy(indexes[i]);
     free(net->peers);
     free(net);
 }

@@ -1,8 +1,10 @@
 /* Messages between the job's ranks, matched by sender, context and tag, in the order sent.
  *
- * A small message is sent eagerly. A large one takes a rendezvous: the sender's RTS announces it,
- * the receiver's CTS names the buffer, and the data then moves straight into that. So no byte is
- * written before the signatures have been compared.
+ * A small message is sent eagerly. A large one moves straight into its receive's buffer, once the
+ * receiver has named that. In a collective both ends know the size, so the receiver announces its
+ * buffer when it posts the receive, and a sender that comes later writes at once. Otherwise the
+ * sender's RTS comes first, and the receiver answers with a CTS. Either way, no byte is written
+ * before the signatures have been compared.
  *
  * An eager message that comes before its receive is unexpected, and takes the receiver's memory.
  * Once a receiver holds too many, it tells their senders to pause. They then send even small
@@ -24,10 +26,28 @@ struct tt_envelope {
     struct tt_signature signature;
 };
 
+enum tt_frame_kind {
+    TT_FRAME_NONE,
+    TT_FRAME_EAGER,     /* a whole message; `bytes` follow */
+    TT_FRAME_RTS,       /* a message of `bytes` waits for its receive */
+    TT_FRAME_CTS,       /* the receiver takes `bytes` of it: all, or after a mismatch none */
+    TT_FRAME_READY,     /* a collective's receive of `bytes` is posted; its target follows */
+    TT_FRAME_WAITING,   /* a collective's send of `bytes` has had no READY that fits it */
+    TT_FRAME_DATA,      /* the `bytes` for a CTS or a READY follow */
+    TT_FRAME_WRITING,   /* never sent: those bytes go by RDMA instead */
+    TT_FRAME_REVOKED,   /* the receive of a READY is being cancelled */
+    TT_FRAME_WITHDRAWN, /* nothing more will be written to a target */
+    TT_FRAME_PAUSE,     /* the receiver holds too many unexpected messages, so send none eagerly */
+    TT_FRAME_RESUME,
+    TT_FRAME_CONTROL, /* `bytes` follow each of the rest */
+    TT_FRAME_ACTIVE,
+    TT_FRAME_GROUP, /* see multicast/group.h */
+};
+
 /* The header of everything in a stream. With 8 bytes of data it fills one cache line. */
 struct tt_frame {
     uint32_t kind;
-    uint32_t rendezvous; /* pairs a large message's frames */
+    uint32_t number; /* of an RTS, in that and its CTS; in later frames, the target's ticket */
     uint64_t bytes;
     union {
         struct tt_envelope envelope;
@@ -39,34 +59,47 @@ struct tt_frame {
 struct tt_transfer {
     /* Set by the caller. */
     int peer;
+    bool strict;     /* a receive that takes only this size and signature */
+    bool is_for_nic; /* which may then reach into the GPU */
     char *data;
     size_t bytes;
     struct tt_envelope envelope;
-    bool strict;        /* a receive that takes only this size and signature */
     struct tt_gpu *gpu; /* NULL if the data is on the host */
-    bool is_for_nic;    /* which may then reach into that GPU */
+    /* This is for a collective, whose two ends know the size, and in which no two transfers with
+     * one peer have the same tag. It outlives the transfer, and is used if it holds the data. For a
+     * message it is NULL, and so it may be for up to TT_EAGER_MIN bytes. */
+    struct tt_region *region;
 
-    /* The outcome. After a receive, even a mismatched one, `envelope` is the sender's. */
-    bool done;
+    /* The outcome. After a mismatched receive, `envelope` is the sender's. */
     tutti_status status;
-    size_t sent_bytes;
+    bool done;
     bool has_gpu_failed;
+    bool disposable;    /* these two are the net's own */
+    bool is_rendezvous; /* `rendezvous` is in use */
+    size_t sent_bytes;
 
     /* The net's own. */
     struct tt_link link;
     struct tt_index_entry entry; /* while it waits for a frame from its peer */
     struct tt_frame frame;
     size_t streamed; /* of the frame and its payload */
-    struct tt_region region;
-    struct tt_target target;
-    size_t written;
-    uint64_t first_write; /* these two count the peer's writes from 1 */
-    uint64_t last_write;
-    bool has_lost_a_write;
-    bool disposable;
-    bool was_written; /* a receive, straight into its buffer */
-    char *on_gpu;
     struct tt_scratch *bounce;
+    char *on_gpu;
+    bool was_written; /* a receive, straight into its buffer */
+    struct tt_rendezvous_state {
+        struct tt_target target;
+        struct tt_region own;     /* for want of a shared one */
+        struct tt_region *region; /* the one in use */
+        size_t written;
+
+        struct tt_index_entry by_ticket; /* these two are for a receive */
+        int64_t give_up_at;              /* 0 until its target has been revoked */
+
+        unsigned ticks;       /* of housekeeping, for which a send has waited */
+        uint64_t first_write; /* these two count the peer's writes from 1 */
+        uint64_t last_write;
+        bool has_lost_a_write;
+    } rendezvous;
 };
 
 #define TT_GPU_FAILED "CUDA failed to put the data that came into the GPU's memory"
@@ -81,11 +114,21 @@ void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
                     struct tt_transport *local, struct tt_transport *remote);
 
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
+/* No transport's eager limit is lower. */
+#define TT_EAGER_MIN (16 * TT_KIB)
+/* A payload of up to this size may go whole. With its frame, it is 1 KiB. */
+#define TT_WHOLE_MAX (TT_KIB - sizeof(struct tt_frame))
+/* Sends an eager frame and its payload if they can go whole at once, which needs no transfer. */
+bool tt_net_send_now(struct tt_net *net, int rank, const struct tt_frame *frame, const char *data);
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
 /* `on_wait` is called while a cancellation waits for that peer, and may give the peer up. */
 void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter);
-/* Afterwards nothing touches the transfer or its data. */
+/* Afterwards nothing touches the transfer, nor its data once its region is released. That may take
+ * a word from the peer. So of several transfers, all should be revoked before any is cancelled. */
+void tt_net_revoke(struct tt_net *net, struct tt_transfer *transfer);
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer);
+/* For a region that has a registration, once its transfers have ended. */
+void tt_net_release(struct tt_net *net, struct tt_region *region, bool has_failed);
 
 /* Whether the peer has yet to make the send or receive that goes with it. */
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
@@ -108,6 +151,7 @@ void tt_net_send_control(struct tt_net *net, const struct tt_active_message *mes
 /* These hand all that have come to `handle`, in order, and return whether there were any. */
 bool tt_net_handle_active(struct tt_net *net, tt_active_handler *handle, void *argument);
 bool tt_net_handle_control(struct tt_net *net, tt_active_handler *handle, void *argument);
+bool tt_net_has_unhandled(const struct tt_net *net);
 /* Whether any frame has yet to be handed to its transport. */
 bool tt_net_has_backlog(const struct tt_net *net);
 

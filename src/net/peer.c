@@ -14,9 +14,9 @@ struct tt_transport *tt_net_route(struct tt_net *net, int rank)
 
 static bool is_idle(const struct tt_peer *peer)
 {
-    const struct tt_link *lists[] = {&peer->link,      &peer->outbox, &peer->awaiting_cts,
-                                     &peer->writing,   &peer->posted, &peer->awaiting_data,
-                                     &peer->unexpected};
+    const struct tt_link *lists[] = {&peer->link,       &peer->outbox,       &peer->awaiting_target,
+                                     &peer->writing,    &peer->posted,       &peer->awaiting_data,
+                                     &peer->unexpected, &peer->announcements};
     bool is_empty = !peer->lost && !peer->is_paused && !peer->has_paused_me &&
                     peer->inbound.header_bytes == 0 && peer->writes_done == peer->writes_started;
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
@@ -41,7 +41,6 @@ void tt_peers_forget_idle(struct tt_net *net, int looks)
 
 struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
 {
-    tt_peers_forget_idle(net, 4);
     struct tt_peer *peer = calloc(1, sizeof *peer);
     if (!peer)
         return NULL;
@@ -49,9 +48,9 @@ struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
     peer->net = net;
     peer->lost = net->is_out_of_memory;
     peer->transport = tt_net_route(net, rank);
-    struct tt_link *lists[] = {&peer->link,      &peer->outbox, &peer->awaiting_cts,
-                               &peer->writing,   &peer->posted, &peer->awaiting_data,
-                               &peer->unexpected};
+    struct tt_link *lists[] = {&peer->link,       &peer->outbox,       &peer->awaiting_target,
+                               &peer->writing,    &peer->posted,       &peer->awaiting_data,
+                               &peer->unexpected, &peer->announcements};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         tt_list_init(lists[i]);
     tt_list_append(&net->all, &peer->age);
@@ -63,8 +62,11 @@ struct tt_peer *tt_peer_make(struct tt_net *net, int rank)
 void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutti_status status)
 {
     tt_transfer_unlist(transfer);
-    if (transfer->region.handle)
-        peer->transport->ops->deregister(peer->transport, &transfer->region, status != TUTTI_OK);
+    if (transfer->is_rendezvous) {
+        tt_index_remove(&transfer->rendezvous.by_ticket);
+        if (transfer->rendezvous.own.registration)
+            tt_net_release(peer->net, &transfer->rendezvous.own, status != TUTTI_OK);
+    }
     if (transfer->status == TUTTI_OK)
         transfer->status = status;
     if (TT_UNLIKELY(transfer->bounce))
@@ -79,7 +81,7 @@ void tt_transfer_finish(struct tt_peer *peer, struct tt_transfer *transfer, tutt
 /* Messages that have arrived whole stay, to be received. */
 void tt_peer_fail_transfers(struct tt_net *net, struct tt_peer *peer)
 {
-    struct tt_link *lists[] = {&peer->outbox, &peer->awaiting_cts, &peer->writing, &peer->posted,
+    struct tt_link *lists[] = {&peer->outbox, &peer->awaiting_target, &peer->writing, &peer->posted,
                                &peer->awaiting_data};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         TT_FOR_EACH (at, lists[i])
@@ -113,4 +115,9 @@ void tt_stream_warn(struct tt_net *net)
         return;
     snprintf(net->warning, sizeof net->warning, "%s", tutti_last_error());
     net->has_warning = true;
+}
+
+void tt_net_release(struct tt_net *net, struct tt_region *region, bool has_failed)
+{
+    net->remote->ops->release(net->remote, region, has_failed);
 }

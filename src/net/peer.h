@@ -2,21 +2,8 @@
 #ifndef TT_NET_PEER_H
 #define TT_NET_PEER_H
 
+#include "net/multicast/group.h"
 #include "net/net.h"
-
-enum tt_frame_kind {
-    TT_FRAME_NONE,
-    TT_FRAME_EAGER,     /* a whole message; `bytes` follow */
-    TT_FRAME_RTS,       /* a message of `bytes` waits for its receive */
-    TT_FRAME_CTS,       /* the receiver takes `bytes` of it: all, or after a mismatch none */
-    TT_FRAME_DATA,      /* those `bytes` follow */
-    TT_FRAME_WRITTEN,   /* those bytes have been written to the target by RDMA */
-    TT_FRAME_WITHDRAWN, /* the send was cancelled, and nothing will be written */
-    TT_FRAME_PAUSE,     /* the receiver holds too many unexpected messages, so send none eagerly */
-    TT_FRAME_RESUME,
-    TT_FRAME_CONTROL, /* `bytes` follow */
-    TT_FRAME_ACTIVE,  /* `bytes` follow */
-};
 
 /* No transport's eager limit is higher. */
 #define TT_EAGER_MAX (64 * TT_KIB)
@@ -52,16 +39,17 @@ struct tt_peer {
     struct tt_transport *transport;
 
     /* A transfer is in one of these, or is the inbound frame's, or is done. */
-    struct tt_link outbox;        /* has a frame to send */
-    struct tt_link awaiting_cts;  /* sends */
-    struct tt_link writing;       /* sends whose source the NIC still reads */
-    struct tt_link posted;        /* receives that wait for a message */
-    struct tt_link awaiting_data; /* receives */
+    struct tt_link outbox;          /* sends that have a frame or a write to get out */
+    struct tt_link awaiting_target; /* sends that wait for a CTS or a READY */
+    struct tt_link writing;         /* sends whose source the NIC still reads */
+    struct tt_link posted;          /* receives that wait for a message, the oldest first */
+    struct tt_link awaiting_data;   /* receives that have been matched */
 
     size_t disposables; /* in the outbox */
 
     struct tt_link unexpected;
-    bool is_paused; /* by this rank */
+    struct tt_link announcements; /* the READYs that have come before their sends */
+    bool is_paused;               /* by this rank */
     bool has_paused_me;
     struct tt_inbound inbound;
     uint64_t writes_started;
@@ -84,9 +72,15 @@ struct tt_net {
     int peer_count;
     int peer_cache;
     uint32_t rendezvous_count;
-    struct tt_index posted; /* these three hold what is in the peers' lists of the same names */
+    /* These hold what is in the peers' lists. A receive that has had its peer's `posted` to itself
+     * is left out, since it is found at the front. */
+    struct tt_index posted;
     struct tt_index awaiting_cts;
+    struct tt_index awaiting_ready;
     struct tt_index unexpected;
+    struct tt_index announcements;
+    struct tt_index tickets; /* the receives that have given a target */
+    struct tt_groups groups;
     size_t unexpected_bytes; /* that `unexpected` takes */
     size_t unheeded_bytes;   /* sent at once since the last look for a pause */
     struct tt_link busy;
@@ -130,9 +124,59 @@ void tt_peer_drop(struct tt_net *net, struct tt_peer *peer, const char *why);
 
 static inline size_t tt_frame_payload(const struct tt_frame *frame)
 {
+    if (frame->kind == TT_FRAME_READY)
+        return sizeof(struct tt_target);
     bool has_payload = frame->kind == TT_FRAME_EAGER || frame->kind == TT_FRAME_DATA ||
                        frame->kind >= TT_FRAME_CONTROL;
     return has_payload ? frame->bytes : 0;
+}
+
+static inline struct tt_index_key tt_key_of(const struct tt_peer *peer,
+                                            const struct tt_envelope *envelope)
+{
+    return (struct tt_index_key){envelope->context, envelope->tag, peer->rank};
+}
+
+/* Whether the transfer's receiver announces its buffer unasked. Both ends judge that alike. */
+static inline bool tt_is_announced(const struct tt_peer *peer, const struct tt_transfer *transfer)
+{
+    return transfer->bytes > peer->transport->ops->eager_limit && transfer->region &&
+           peer->rank != peer->net->rank;
+}
+
+/* Returns the oldest receive that waits for a message with that envelope, or NULL. */
+TT_FOLDED struct tt_transfer *tt_find_posted(struct tt_peer *peer,
+                                             const struct tt_envelope *envelope)
+{
+    if (tt_list_is_empty(&peer->posted))
+        return NULL;
+    struct tt_transfer *first = TT_CONTAINER(peer->posted.next, struct tt_transfer, link);
+    if (first->envelope.tag == envelope->tag && first->envelope.context == envelope->context)
+        return first;
+    struct tt_index_entry *entry = tt_index_find(&peer->net->posted, tt_key_of(peer, envelope));
+    return entry ? TT_CONTAINER(entry, struct tt_transfer, entry) : NULL;
+}
+
+static inline bool tt_is_same_message(const struct tt_transfer *transfer,
+                                      const struct tt_frame *frame)
+{
+    return frame->bytes == transfer->bytes &&
+           memcmp(&frame->envelope.signature, &transfer->envelope.signature,
+                  sizeof(struct tt_signature)) == 0;
+}
+
+/* Pairs a receive with a message, and returns whether the data may be written. */
+TT_FOLDED bool tt_accept_message(struct tt_transfer *transfer, const struct tt_frame *frame)
+{
+    bool fits =
+        transfer->strict ? tt_is_same_message(transfer, frame) : frame->bytes <= transfer->bytes;
+    tt_transfer_unlist(transfer);
+    transfer->sent_bytes = frame->bytes;
+    if (TT_UNLIKELY(!fits)) {
+        transfer->envelope = frame->envelope;
+        transfer->status = TUTTI_ERR_MISMATCH;
+    }
+    return fits;
 }
 
 /* What a NIC is to read or write. */
@@ -146,23 +190,26 @@ bool tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer);
 bool tt_bounce_fill(struct tt_net *net, struct tt_transfer *transfer);
 void tt_bounce_close(struct tt_transfer *transfer);
 
+TT_FOLDED void tt_transfer_reset(struct tt_transfer *transfer)
+{
+    transfer->status = TUTTI_OK;
+    transfer->done = false;
+    transfer->has_gpu_failed = false;
+    transfer->disposable = false;
+    transfer->is_rendezvous = false;
+    transfer->sent_bytes = 0;
+    transfer->entry.index = NULL;
+    transfer->frame.kind = TT_FRAME_NONE;
+    transfer->bounce = NULL;
+}
+
 /* Readies a transfer, and returns its peer. That is NULL, with the transfer failed, if there is no
  * memory. */
 TT_FOLDED struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transfer *transfer)
 {
     struct tt_peer *peer = tt_peer_get(net, transfer->peer);
+    tt_transfer_reset(transfer);
     tt_list_init(&transfer->link);
-    transfer->entry.index = NULL;
-    transfer->done = false;
-    transfer->status = TUTTI_OK;
-    transfer->sent_bytes = 0;
-    transfer->frame.kind = TT_FRAME_NONE;
-    transfer->region.handle = NULL;
-    transfer->first_write = transfer->last_write = 0;
-    transfer->has_lost_a_write = false;
-    transfer->disposable = false;
-    transfer->has_gpu_failed = false;
-    transfer->bounce = NULL;
     if (TT_UNLIKELY(!peer || (transfer->gpu && !tt_bounce_open(net, transfer)))) {
         transfer->done = true;
         transfer->status = peer ? TUTTI_ERR_LOST : TUTTI_ERR_RESOURCE;
@@ -171,15 +218,59 @@ TT_FOLDED struct tt_peer *tt_transfer_begin(struct tt_net *net, struct tt_transf
     return peer;
 }
 
-/* send.c */
+/* outbox.c */
 void tt_outbox_add(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
 bool tt_outbox_flush(struct tt_peer *peer);
-void tt_outbox_on_cts(struct tt_net *net, struct tt_peer *peer, const struct tt_frame *cts);
-/* Sends a frame that has no payload and no transfer. False if there is no memory for it. */
-bool tt_outbox_tell(struct tt_net *net, struct tt_peer *peer, enum tt_frame_kind kind,
-                    uint32_t rendezvous);
+/* Queues a copy of a frame and its payload, which the next flush sends. If there is no memory for
+ * that, the link is lost. */
+void tt_outbox_tell(struct tt_peer *peer, const struct tt_frame *frame, const void *payload);
+/* The same for what will be repeated anyway. There is no point in piling that up for a peer that
+ * takes none, so it may be dropped. */
+void tt_outbox_remind(struct tt_peer *peer, const struct tt_frame *frame, const void *payload);
 /* Lets a copy of a cancelled transfer finish its frame, so that the stream stays whole. */
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
+
+/* rendezvous_send.c */
+void tt_rendezvous_send(struct tt_peer *peer, struct tt_transfer *transfer);
+void tt_rendezvous_await_cts(struct tt_peer *peer, struct tt_transfer *transfer);
+void tt_rendezvous_on_cts(struct tt_peer *peer, const struct tt_frame *cts);
+/* It takes `ready` over. */
+void tt_rendezvous_on_ready(struct tt_peer *peer, struct tt_unexpected *ready);
+void tt_rendezvous_on_revoked(struct tt_peer *peer, const struct tt_frame *revoked);
+/* For the send at the head of the outbox. Returns whether anything moved. */
+bool tt_rendezvous_write(struct tt_peer *peer, struct tt_transfer *transfer);
+void tt_rendezvous_tick(struct tt_net *net);
+
+/* rendezvous_receive.c */
+void tt_rendezvous_announce(struct tt_peer *peer, struct tt_transfer *transfer);
+void tt_rendezvous_on_rts(struct tt_peer *peer, struct tt_transfer *transfer,
+                          const struct tt_frame *rts);
+void tt_rendezvous_on_waiting(struct tt_peer *peer, const struct tt_frame *waiting);
+void tt_rendezvous_on_withdrawn(struct tt_peer *peer, const struct tt_frame *withdrawn);
+/* Returns the receive that the frame's payload is for, or NULL if it is to be dropped. */
+struct tt_transfer *tt_rendezvous_on_data(struct tt_peer *peer, const struct tt_frame *data);
+
+/* A transfer starts out with its caller's region, if that holds what the NIC is to reach. */
+static inline void tt_rendezvous_begin(struct tt_transfer *transfer, bool is_receive)
+{
+    struct tt_rendezvous_state *rendezvous = &transfer->rendezvous;
+    *rendezvous = (struct tt_rendezvous_state){
+        .own = {{tt_transfer_nic_buffer(transfer), transfer->bytes}, .is_writable = is_receive}};
+    struct iovec shared = transfer->region ? transfer->region->buffer : (struct iovec){NULL, 0};
+    size_t offset = (uintptr_t)tt_transfer_nic_buffer(transfer) - (uintptr_t)shared.iov_base;
+    bool may_share = offset < shared.iov_len && transfer->bytes <= shared.iov_len - offset;
+    rendezvous->region = may_share ? transfer->region : &rendezvous->own;
+    transfer->is_rendezvous = true;
+}
+
+/* Returns whether the transfer has changed over to a region of its own, which is worth a try. */
+static inline bool tt_rendezvous_falls_back(struct tt_rendezvous_state *rendezvous)
+{
+    if (!rendezvous->region->is_refused || rendezvous->region == &rendezvous->own)
+        return false;
+    rendezvous->region = &rendezvous->own;
+    return true;
+}
 
 /* unexpected.c */
 /* How many messages are unexpected is chance, so without a stock a warm call would allocate now and

@@ -8,37 +8,22 @@
  * are told to pause comes on top. */
 #define MOST_UNEXPECTED (16 * TT_MIB)
 
-static struct tt_index_key key_of(const struct tt_peer *peer, const struct tt_envelope *envelope)
+static void set_paused(struct tt_peer *peer, bool is_paused)
 {
-    return (struct tt_index_key){envelope->context, envelope->tag, peer->rank};
-}
-
-TT_FOLDED struct tt_transfer *find_posted(struct tt_peer *peer, const struct tt_frame *frame)
-{
-    struct tt_index_entry *entry =
-        tt_index_find(&peer->net->posted, key_of(peer, &frame->envelope));
-    return entry ? TT_CONTAINER(entry, struct tt_transfer, entry) : NULL;
-}
-
-/* Data comes in the order in which the CTSs went out, so its receive is at the front. */
-static struct tt_transfer *find_awaiting_data(struct tt_peer *peer, uint32_t rendezvous)
-{
-    TT_FOR_EACH (at, &peer->awaiting_data) {
-        struct tt_transfer *transfer = TT_CONTAINER(at, struct tt_transfer, link);
-        if (transfer->frame.rendezvous == rendezvous)
-            return transfer;
-    }
-    return NULL;
+    peer->is_paused = is_paused;
+    tt_outbox_tell(peer, &(struct tt_frame){.kind = is_paused ? TT_FRAME_PAUSE : TT_FRAME_RESUME},
+                   NULL);
 }
 
 static void keep_unexpected(struct tt_net *net, struct tt_peer *peer,
                             struct tt_unexpected *unexpected)
 {
     tt_list_append(&peer->unexpected, &unexpected->link);
-    tt_index_add(&net->unexpected, &unexpected->entry, key_of(peer, &unexpected->frame.envelope));
+    tt_index_add(&net->unexpected, &unexpected->entry,
+                 tt_key_of(peer, &unexpected->frame.envelope));
     net->unexpected_bytes += sizeof *unexpected + unexpected->capacity;
     if (TT_UNLIKELY(net->unexpected_bytes > MOST_UNEXPECTED) && !peer->is_paused)
-        peer->is_paused = tt_outbox_tell(net, peer, TT_FRAME_PAUSE, 0);
+        set_paused(peer, true);
 }
 
 /* A peer also resumes once all its messages are received, as it is then not the one to blame. */
@@ -50,72 +35,63 @@ static void match_unexpected(struct tt_net *net, struct tt_peer *peer,
     net->unexpected_bytes -= sizeof *unexpected + unexpected->capacity;
     if (TT_UNLIKELY(peer->is_paused) && !peer->lost &&
         (net->unexpected_bytes < MOST_UNEXPECTED / 2 || tt_list_is_empty(&peer->unexpected)))
-        peer->is_paused = !tt_outbox_tell(net, peer, TT_FRAME_RESUME, 0);
-}
-
-/* Pairs a receive with a message, and returns whether the data may be written. */
-TT_FOLDED bool accept_message(struct tt_transfer *transfer, const struct tt_frame *frame)
-{
-    bool fits = frame->bytes <= transfer->bytes;
-    if (transfer->strict)
-        fits = frame->bytes == transfer->bytes &&
-               tt_signature_equal(&frame->envelope.signature, &transfer->envelope.signature);
-    tt_transfer_unlist(transfer);
-    transfer->envelope = frame->envelope;
-    transfer->sent_bytes = frame->bytes;
-    transfer->status = fits ? TUTTI_OK : TUTTI_ERR_MISMATCH;
-    return fits;
-}
-
-static void send_cts(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
-                     const struct tt_frame *rts)
-{
-    size_t bytes = accept_message(transfer, rts) ? rts->bytes : 0;
-    if (peer->lost) {
-        tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
-        return;
-    }
-    struct tt_transport *transport = peer->transport;
-    transfer->frame = (struct tt_frame){TT_FRAME_CTS, rts->rendezvous, bytes, .envelope = {0}};
-    if (transport->ops->register_target && bytes > transport->ops->eager_limit &&
-        !tt_is_view(transfer->data))
-        transport->ops->register_target(transport, peer->rank,
-                                        (struct iovec){tt_transfer_nic_buffer(transfer), bytes},
-                                        &transfer->region, &transfer->frame.target);
-    tt_outbox_add(net, peer, transfer);
+        set_paused(peer, false);
 }
 
 static void consume(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer,
                     struct tt_unexpected *unexpected)
 {
     if (unexpected->frame.kind == TT_FRAME_RTS) {
-        send_cts(net, peer, transfer, &unexpected->frame);
+        tt_rendezvous_on_rts(peer, transfer, &unexpected->frame);
     } else {
-        if (accept_message(transfer, &unexpected->frame) && unexpected->frame.bytes > 0)
+        if (tt_accept_message(transfer, &unexpected->frame) && unexpected->frame.bytes > 0)
             tt_plain_copy(transfer->data, unexpected->data, unexpected->frame.bytes);
         tt_transfer_finish(peer, transfer, TUTTI_OK);
     }
     tt_unexpected_release(net, unexpected);
 }
 
-void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
+static void post(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer)
+{
+    if (!tt_list_is_empty(&peer->posted))
+        tt_index_add(&net->posted, &transfer->entry, tt_key_of(peer, &transfer->envelope));
+    tt_list_append(&peer->posted, &transfer->link);
+}
+
+static __attribute__((noinline)) void receive_in_full(struct tt_net *net,
+                                                      struct tt_transfer *transfer)
 {
     struct tt_peer *peer = tt_transfer_begin(net, transfer);
     if (!peer)
         return;
-    struct tt_index_key key = key_of(peer, &transfer->envelope);
-    struct tt_index_entry *entry = tt_index_find(&net->unexpected, key);
+    struct tt_index_entry *entry =
+        tt_index_find(&net->unexpected, tt_key_of(peer, &transfer->envelope));
     if (entry) {
         struct tt_unexpected *unexpected = TT_CONTAINER(entry, struct tt_unexpected, entry);
         match_unexpected(net, peer, unexpected);
         consume(net, peer, transfer, unexpected);
-        tt_outbox_flush(peer);
     } else if (peer->lost) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
     } else {
-        tt_list_append(&peer->posted, &transfer->link);
-        tt_index_add(&net->posted, &transfer->entry, key);
+        post(net, peer, transfer);
+        if (tt_is_announced(peer, transfer))
+            tt_rendezvous_announce(peer, transfer);
     }
+    tt_outbox_flush(peer);
+}
+
+/* Mostly a receive is small, and all that this rank has to do with its peer just now. */
+void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer)
+{
+    struct tt_peer *peer = net->peers[transfer->peer];
+    if (TT_UNLIKELY(!peer || peer->lost || transfer->gpu ||
+                    transfer->bytes > peer->transport->ops->eager_limit ||
+                    !tt_list_is_empty(&peer->unexpected) || !tt_list_is_empty(&peer->posted))) {
+        receive_in_full(net, transfer);
+        return;
+    }
+    tt_transfer_reset(transfer);
+    tt_list_append(&peer->posted, &transfer->link);
 }
 
 static bool handle_all(struct tt_net *net, struct tt_link *messages, tt_active_handler *handle,
@@ -139,9 +115,25 @@ bool tt_net_handle_active(struct tt_net *net, tt_active_handler *handle, void *a
     return handle_all(net, &net->active_messages, handle, argument);
 }
 
+/* The watchdog relies on having all that a peer sent before a control message. A write is not in
+ * the stream, but has left its completion by then, so the transport is polled to the end. */
 bool tt_net_handle_control(struct tt_net *net, tt_active_handler *handle, void *argument)
 {
+    enum {
+        MOST_POLLS = 1024
+    };
+    if (tt_list_is_empty(&net->control_messages))
+        return false;
+    int polls = 0;
+    while (net->tickets.entries > 0 && net->remote && net->remote->ops->write &&
+           polls++ < MOST_POLLS && net->remote->ops->poll(net->remote))
+        continue;
     return handle_all(net, &net->control_messages, handle, argument);
+}
+
+bool tt_net_has_unhandled(const struct tt_net *net)
+{
+    return !tt_list_is_empty(&net->control_messages) || !tt_list_is_empty(&net->active_messages);
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -164,39 +156,15 @@ static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
 static void begin_message(struct tt_net *net, struct tt_peer *peer)
 {
     struct tt_inbound *inbound = &peer->inbound;
-    struct tt_transfer *transfer = find_posted(peer, &inbound->frame);
+    struct tt_transfer *transfer = tt_find_posted(peer, &inbound->frame.envelope);
     if (!transfer) {
         keep_for_later(net, peer);
     } else if (inbound->frame.kind == TT_FRAME_RTS) {
-        send_cts(net, peer, transfer, &inbound->frame);
+        tt_rendezvous_on_rts(peer, transfer, &inbound->frame);
     } else {
         inbound->transfer = transfer;
-        inbound->into = accept_message(transfer, &inbound->frame) ? transfer->data : NULL;
+        inbound->into = tt_accept_message(transfer, &inbound->frame) ? transfer->data : NULL;
     }
-}
-
-static void begin_rendezvous_data(struct tt_net *net, struct tt_peer *peer)
-{
-    struct tt_inbound *inbound = &peer->inbound;
-    struct tt_transfer *transfer = find_awaiting_data(peer, inbound->frame.rendezvous);
-    if (!transfer)
-        return; /* it was cancelled */
-    if (inbound->frame.bytes != transfer->frame.bytes ||
-        (inbound->frame.kind == TT_FRAME_WRITTEN && !transfer->region.handle)) {
-        tt_peer_drop(net, peer, "it sent what was not asked for");
-        return;
-    }
-    tt_list_remove(&transfer->link);
-    transfer->was_written = inbound->frame.kind == TT_FRAME_WRITTEN && transfer->is_for_nic;
-    inbound->transfer = transfer;
-    inbound->into = transfer->data;
-}
-
-static void take_back_cts(struct tt_peer *peer)
-{
-    struct tt_transfer *transfer = find_awaiting_data(peer, peer->inbound.frame.rendezvous);
-    if (transfer && transfer->region.handle)
-        peer->transport->ops->deregister(peer->transport, &transfer->region, false);
 }
 
 static void begin_frame(struct tt_net *net, struct tt_peer *peer)
@@ -208,25 +176,60 @@ static void begin_frame(struct tt_net *net, struct tt_peer *peer)
         begin_message(net, peer);
         break;
     case TT_FRAME_CTS:
-        tt_outbox_on_cts(net, peer, &peer->inbound.frame);
+        tt_rendezvous_on_cts(peer, &peer->inbound.frame);
+        break;
+    case TT_FRAME_WAITING:
+        tt_rendezvous_on_waiting(peer, &peer->inbound.frame);
         break;
     case TT_FRAME_DATA:
-    case TT_FRAME_WRITTEN:
-        begin_rendezvous_data(net, peer);
+        peer->inbound.transfer = tt_rendezvous_on_data(peer, &peer->inbound.frame);
+        peer->inbound.into = peer->inbound.transfer ? peer->inbound.transfer->data : NULL;
+        break;
+    case TT_FRAME_REVOKED:
+        tt_rendezvous_on_revoked(peer, &peer->inbound.frame);
         break;
     case TT_FRAME_WITHDRAWN:
-        take_back_cts(peer);
+        tt_rendezvous_on_withdrawn(peer, &peer->inbound.frame);
         break;
     case TT_FRAME_PAUSE:
     case TT_FRAME_RESUME:
         peer->has_paused_me = peer->inbound.frame.kind == TT_FRAME_PAUSE;
         break;
+    case TT_FRAME_READY:
     case TT_FRAME_CONTROL:
     case TT_FRAME_ACTIVE:
+    case TT_FRAME_GROUP:
         keep_for_later(net, peer);
         break;
     default:
         tt_peer_drop(net, peer, "it sent a frame of an unknown kind");
+    }
+}
+
+static void take_kept_frame(struct tt_net *net, struct tt_peer *peer, struct tt_unexpected *kept)
+{
+    struct tt_transfer *transfer = NULL;
+    switch (kept->frame.kind) {
+    case TT_FRAME_READY:
+        tt_rendezvous_on_ready(peer, kept);
+        break;
+    case TT_FRAME_CONTROL:
+        tt_list_append(&net->control_messages, &kept->link);
+        break;
+    case TT_FRAME_ACTIVE:
+        tt_list_append(&net->active_messages, &kept->link);
+        break;
+    case TT_FRAME_GROUP:
+        tt_group_hear(net, peer->rank, &kept->frame, kept->data);
+        tt_unexpected_release(net, kept);
+        break;
+    default:
+        /* Its receive may have been posted while it was on its way in. */
+        transfer = tt_find_posted(peer, &kept->frame.envelope);
+        if (transfer)
+            consume(net, peer, transfer, kept);
+        else
+            keep_unexpected(net, peer, kept);
     }
 }
 
@@ -240,20 +243,8 @@ static void end_frame(struct tt_net *net, struct tt_peer *peer)
     peer->inbound.unexpected = NULL;
     if (transfer)
         tt_transfer_finish(peer, transfer, TUTTI_OK);
-    if (!unexpected)
-        return;
-    if (unexpected->frame.kind >= TT_FRAME_CONTROL) {
-        tt_list_append(unexpected->frame.kind == TT_FRAME_CONTROL ? &net->control_messages
-                                                                  : &net->active_messages,
-                       &unexpected->link);
-        return;
-    }
-    /* Its receive may have been posted while it was on its way in. */
-    transfer = find_posted(peer, &unexpected->frame);
-    if (transfer)
-        consume(net, peer, transfer, unexpected);
-    else
-        keep_unexpected(net, peer, unexpected);
+    if (unexpected)
+        take_kept_frame(net, peer, unexpected);
 }
 
 static void pass_payload(struct tt_net *net, struct tt_peer *peer, size_t bytes)
@@ -284,30 +275,31 @@ static __attribute__((noinline)) size_t take_bytes(struct tt_net *net, struct tt
     inbound->header_bytes += bytes;
     if (inbound->header_bytes == sizeof inbound->frame) {
         begin_frame(net, peer);
-        pass_payload(net, peer, 0);
+        if (!peer->lost)
+            pass_payload(net, peer, 0);
     }
     return bytes;
 }
 
 /* Most small messages come whole, to a receive that waits. Returns its bytes, or 0 for all else. */
-static size_t take_whole_message(struct tt_peer *peer, const char *data, size_t bytes)
+TT_FOLDED size_t take_whole_message(struct tt_peer *peer, const char *data, size_t bytes)
 {
     struct tt_frame frame;
     if (peer->inbound.header_bytes > 0 || bytes < sizeof frame)
         return 0;
     memcpy(&frame, data, sizeof frame);
     bool is_whole = frame.kind == TT_FRAME_EAGER && frame.bytes <= bytes - sizeof frame;
-    struct tt_transfer *transfer = is_whole ? find_posted(peer, &frame) : NULL;
-    if (!transfer || transfer->bounce)
+    struct tt_transfer *transfer = is_whole ? tt_find_posted(peer, &frame.envelope) : NULL;
+    if (!transfer || transfer->bounce || transfer->is_rendezvous)
         return 0;
-    if (accept_message(transfer, &frame))
-        tt_copy_small(transfer->data, data + sizeof frame, frame.bytes);
     transfer->done = true;
-    peer->bytes_moved += frame.bytes;
+    if (tt_accept_message(transfer, &frame))
+        tt_copy_small(transfer->data, data + sizeof frame, frame.bytes);
     return sizeof frame + frame.bytes;
 }
 
-void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
+static __attribute__((noinline)) void deliver_in_full(struct tt_net *net, int rank,
+                                                      const char *data, size_t bytes)
 {
     struct tt_peer *peer = tt_peer_get(net, rank);
     if (!peer) {
@@ -316,10 +308,18 @@ void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t by
         return;
     }
     for (size_t used = 0; used < bytes && !peer->lost;) {
-        const char *rest = (const char *)data + used;
-        size_t whole = take_whole_message(peer, rest, bytes - used);
-        used += whole > 0 ? whole : take_bytes(net, peer, rest, bytes - used);
+        size_t whole = take_whole_message(peer, data + used, bytes - used);
+        used += whole > 0 ? whole : take_bytes(net, peer, data + used, bytes - used);
     }
+}
+
+/* A peer that is lost has no posted receive, so the short cut takes nothing from it. */
+void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
+{
+    struct tt_peer *peer = net->peers[rank];
+    size_t used = peer ? take_whole_message(peer, data, bytes) : 0;
+    if (used < bytes)
+        deliver_in_full(net, rank, (const char *)data + used, bytes - used);
 }
 
 struct iovec tt_stream_window(struct tt_net *net, int rank)

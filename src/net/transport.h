@@ -13,26 +13,37 @@
 #include "mem/copy.h"
 #include "mem/heap.h"
 
+struct tt_frame;
 struct tt_net;
 struct tt_transport;
 
-/* Memory that the NIC may reach. */
+/* A buffer that the data of one or more transfers lies in. The transport registers it when the
+ * first of them needs that, and it stays registered until the region is released. */
 struct tt_region {
-    void *handle; /* NULL if there is none */
-    int peer;
-    /* A write from it may be lost while the link stands. So its end is announced only once it is
-     * known, and if it failed the data goes down the stream. */
-    bool may_lose_writes;
+    struct iovec buffer;
+    bool is_writable; /* peers may come to write into it */
+    bool is_shared;   /* by several transfers, which can each try for themselves if it is refused */
+    bool may_grow;    /* the next call may well pass a longer part of the same memory */
+
+    /* These are the transport's, and start as zeros. */
+    bool is_refused;
+    void *registration;
+    void *window;
 };
 
 /* In the place of a write's bytes: no more can be written, so use the stream. */
 #define TT_CANNOT_WRITE SIZE_MAX
 
+enum {
+    TT_TICKET_BITS = 31
+};
+
 /* Where a peer wants its data written. */
 struct tt_target {
     uint64_t address;
     uint32_t keys[TT_MAX_RAILS];
-    uint32_t rails; /* that have a key, as bits; 0: send it down the stream instead */
+    uint32_t rails;  /* that have a key, as bits; 0: send it down the stream instead */
+    uint32_t ticket; /* names the receive among all of the peer's */
 };
 
 struct tt_transport_ops {
@@ -50,6 +61,11 @@ struct tt_transport_ops {
     /* Adds a few words on the link to `peer`, or for -1 on the transport itself. */
     void (*describe)(struct tt_transport *self, int peer, char *text, size_t room);
     void (*close)(struct tt_transport *self);
+
+    /* Optional: a short cut that sends a frame and its payload whole, or returns false and sends
+     * nothing. */
+    bool (*send_whole)(struct tt_transport *self, int peer, const struct tt_frame *frame,
+                       const char *payload);
 
     /* Optional: a descriptor that becomes readable when polling is worth while again. */
     int (*arm)(struct tt_transport *self);
@@ -71,24 +87,24 @@ struct tt_transport_ops {
     /* Optional: prints lines for TUTTI_REPORT. */
     void (*report)(struct tt_transport *self);
 
-    /* Optional, all or none. The first two may decline by leaving the region empty. */
-    void (*register_target)(struct tt_transport *self, int peer, struct iovec data,
-                            struct tt_region *region, struct tt_target *target);
-    void (*register_source)(struct tt_transport *self, int peer, struct iovec data,
-                            struct tt_region *region, const struct tt_target *target);
-    /* If the transfer `has_failed`, the peer must lose its access for good. */
-    void (*deregister)(struct tt_transport *self, struct tt_region *region, bool has_failed);
-    /* Returns how much it started, which lands before whatever is sent next is delivered.
-     * tt_stream_written follows. */
-    size_t (*write)(struct tt_transport *self, const struct tt_region *region, struct iovec data,
-                    struct tt_target target);
+    /* Optional, all or none. This sets the target's keys and rails, unless it declines. */
+    void (*open_target)(struct tt_transport *self, int peer, struct tt_region *region,
+                        struct tt_target *target);
+    /* Returns how much it started. tt_stream_written follows here, and tt_stream_landed at the
+     * peer. Neither is ordered with the stream. */
+    size_t (*write)(struct tt_transport *self, int peer, struct tt_region *region,
+                    struct iovec data, struct tt_target target);
+    /* If a transfer `has_failed`, peers must lose their access to the region for good. */
+    void (*release)(struct tt_transport *self, struct tt_region *region, bool has_failed);
 };
 
 struct tt_transport {
     const struct tt_transport_ops *ops;
     struct tt_net *net;
     const struct tt_one_sided_ops *one_sided; /* NULL unless this rank's NICs have atomics */
+    const struct tt_multicast_ops *multicast; /* NULL unless all ranks' NICs may have it */
     const uint16_t *nic_distances;            /* by rank; NULL if ranks of one node never differ */
+    bool lacks_cache;                         /* of registrations, on some rank */
     uint16_t nic;                             /* tells this rank's first from the node's others */
 };
 
@@ -111,6 +127,8 @@ struct iovec tt_stream_window(struct tt_net *net, int rank);
 void tt_stream_filled(struct tt_net *net, int rank, size_t bytes);
 /* The oldest `write` to the peer is done with its source. */
 void tt_stream_written(struct tt_net *net, int rank, bool has_landed);
+/* A peer has written so many bytes for the target with that ticket. */
+void tt_stream_landed(struct tt_net *net, uint32_t ticket, size_t bytes);
 /* The link is gone for good; this thread's error message says why. `net` may be NULL. */
 void tt_stream_lost(struct tt_net *net, int rank);
 /* Something went wrong that the transport has got round; the same message says what. */

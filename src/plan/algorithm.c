@@ -7,6 +7,7 @@ static const struct tt_algorithm *const algorithms[TT_COLLECTIVES][TT_ALGORITHMS
     [TT_BCAST][TT_DOUBLE_TREE] = &tt_double_tree_bcast,
     [TT_BCAST][TT_SCATTER_ALLGATHER] = &tt_scatter_allgather_bcast,
     [TT_BCAST][TT_RING] = &tt_chain_bcast,
+    [TT_BCAST][TT_MULTICAST] = &tt_multicast_bcast,
 
     [TT_ALLREDUCE][TT_RECURSIVE] = &tt_recursive_allreduce,
     [TT_ALLREDUCE][TT_TREE] = &tt_tree_allreduce,

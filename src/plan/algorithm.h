@@ -11,8 +11,9 @@ enum tt_trait {
     TT_TWO_STRANDS = 1 << 2,
     TT_MOVES_RUNS = 1 << 3, /* one message may hold several members' blocks */
     TT_KEEPS_ORDER = 1 << 4,
-    TT_PAIRS_UP = 1 << 5, /* if its radix is a power of two, it keeps the pairwise order */
-    TT_IS_FLAT = 1 << 6,  /* it has no form with a node level */
+    TT_PAIRS_UP = 1 << 5,   /* if its radix is a power of two, it keeps the pairwise order */
+    TT_IS_FLAT = 1 << 6,    /* it has no form with a node level */
+    TT_MULTICASTS = 1 << 7, /* it takes one packet of data, and runs on the node leaders alone */
 };
 
 struct tt_algorithm {
@@ -29,6 +30,7 @@ extern const struct tt_algorithm tt_dissemination_barrier;
 extern const struct tt_algorithm tt_recursive_allreduce;
 extern const struct tt_algorithm tt_recursive_scan, tt_recursive_exscan;
 extern const struct tt_algorithm tt_tree_bcast, tt_tree_reduce, tt_tree_allreduce;
+extern const struct tt_algorithm tt_multicast_bcast;
 extern const struct tt_algorithm tt_tree_gather, tt_tree_scatter;
 extern const struct tt_algorithm tt_linear_gather, tt_linear_scatter;
 extern const struct tt_algorithm tt_double_tree_bcast, tt_double_tree_reduce,

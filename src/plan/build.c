@@ -1,5 +1,7 @@
 /* Puts an algorithm on a team, with whatever must come before and after it: a node level, and the
  * packing of blocks that lie apart. */
+#include <stdlib.h>
+
 #include "plan/algorithm.h"
 
 struct builder {
@@ -150,6 +152,24 @@ static void build_on_rail_leaders(struct builder *builder)
         bring_to_root(builder, owned);
 }
 
+/* Only the node leaders have joined the group, so another root goes through its own. */
+static void build_multicast(struct builder *builder)
+{
+    struct tt_team *team = &builder->team;
+    const struct tt_layout *layout = team->layout;
+    int root = builder->role.root;
+    int leader = layout->leader_of[team->node];
+    bool is_handed_over = layout->node_of[root] == team->node && layout->local_of[root] != leader;
+    team->schedule->blocks = 1;
+    if (is_handed_over)
+        allgather_in_node(team, (struct ownership){layout->local_of[root], 1, 1});
+    join_rail_leaders(builder, layout->local_of[builder->role.rank] - leader);
+    if (team->rail == 0)
+        builder->algorithm->build(team);
+    if (!is_handed_over)
+        allgather_in_node(team, (struct ownership){leader, 1, 1});
+}
+
 static void build_on_vector(struct builder *builder)
 {
     struct tt_team *team = &builder->team;
@@ -157,6 +177,10 @@ static void build_on_vector(struct builder *builder)
         team->in = TT_OUT;
     if (builder->pattern == TT_REDUCE && builder->role.rank != builder->role.root)
         team->out = TT_WORK;
+    if (builder->plan->rail_leaders > 0 && (builder->algorithm->traits & TT_MULTICASTS)) {
+        build_multicast(builder);
+        return;
+    }
     if (builder->plan->rail_leaders > 0) {
         build_on_rail_leaders(builder);
         return;
@@ -329,6 +353,34 @@ static void build_strand(struct builder *builder)
     tt_wait(team);
 }
 
+static int by_kind_peer_and_place(const void *left, const void *right)
+{
+    const struct tt_step *a = *(const struct tt_step *const *)left;
+    const struct tt_step *b = *(const struct tt_step *const *)right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    return a->peer != b->peer ? a->peer - b->peer : (a > b) - (a < b);
+}
+
+/* Sets the `width` of the sends and receives from step `first` on. */
+static void number_transfers(struct tt_schedule *schedule, int first)
+{
+    struct tt_step **sorted =
+        malloc((size_t)(schedule->length - first + 1) * sizeof(struct tt_step *));
+    size_t count = 0;
+    schedule->is_out_of_memory |= !sorted;
+    if (!sorted)
+        return;
+    for (int i = first; i < schedule->length; i++)
+        if (schedule->steps[i].kind < TT_STEP_WAIT)
+            sorted[count++] = &schedule->steps[i];
+    qsort(sorted, count, sizeof(struct tt_step *), by_kind_peer_and_place);
+    for (size_t i = 1; i < count; i++)
+        if (sorted[i]->kind == sorted[i - 1]->kind && sorted[i]->peer == sorted[i - 1]->peer)
+            sorted[i]->width = sorted[i - 1]->width + 1;
+    free(sorted);
+}
+
 tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collective,
                            const struct tt_layout *layout, struct tt_role role,
                            struct tt_schedule *schedule)
@@ -359,6 +411,7 @@ tutti_status tt_plan_build(const struct tt_plan *plan, enum tt_collective collec
             .stand_in = -1,
         };
         build_strand(&builder);
+        number_transfers(schedule, schedule->start[strand]);
         schedule->start[strand + 1] = schedule->length;
     }
     return schedule->is_out_of_memory ? TT_NO_MEMORY("a schedule") : TUTTI_OK;

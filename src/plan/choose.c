@@ -8,12 +8,15 @@
 #include "plan/predict.h"
 
 #define SMALLEST_CHUNK (8 * TT_KIB)
+/* On verbs, more than a ring's worth of eager chunks would wait for credit, and be copied twice. */
+#define RING_BYTES (64 * TT_KIB)
+#define SMALLEST_DIRECT_CHUNK (32 * TT_KIB)
 /* TCP's copies are the core's own work, which smaller chunks cannot hide and only add calls to. */
 #define SMALLEST_TCP_CHUNK TT_MIB
 
-/* On verbs, each message also needs control packets and registrations, which the model does not
- * count. So a plan whose chunks have this much for each node wins even if it seems a little
- * slower. */
+/* On verbs, each large message also takes an announcement, and the acknowledgements of both. The
+ * model does not count their packets, so a plan whose chunks have this much for each node wins even
+ * if it seems a little slower. */
 #define AMPLE_SHARE (512 * TT_KIB)
 #define WORTH_OF_AMPLE_CHUNKS 1.03
 
@@ -88,7 +91,8 @@ static void try_chunks(struct search *search, struct tt_plan plan)
     size_t blocks = tt_has_blocks(problem->collective) ? (size_t)search->planner->layout->size : 1;
     size_t forced = search->planner->forced->chunk;
     struct tt_plan best = {0};
-    if (tt_shapes[problem->collective].counts == TT_PRIVATE_COUNTS) {
+    if (tt_shapes[problem->collective].counts == TT_PRIVATE_COUNTS ||
+        (traits_of(search, &plan) & TT_MULTICASTS)) {
         try_chunk(search, plan, SIZE_MAX, &best);
     } else if (forced) {
         try_chunk(search, plan, forced, &best);
@@ -147,7 +151,8 @@ static void try_levels(struct search *search, struct tt_plan plan)
     enum tt_collective collective = search->problem->collective;
     enum tt_hierarchy wish = search->planner->forced->hierarchy;
     bool has_levels = wish != TT_HIERARCHY_OFF && can_have_levels(search, &plan);
-    if (!has_levels || wish != TT_HIERARCHY_ON)
+    bool may_be_flat = layout->most == 1 || !(traits_of(search, &plan) & TT_MULTICASTS);
+    if (may_be_flat && (!has_levels || wish != TT_HIERARCHY_ON))
         try_radices(search, plan);
     if (!has_levels)
         return;
@@ -170,6 +175,10 @@ static void try_algorithm(struct search *search, enum tt_algorithm_id id)
     const struct tt_algorithm *algorithm = tt_algorithm_find(problem->collective, id);
     if (!algorithm || (problem->order >= TT_RANK_ORDER && !(algorithm->traits & TT_KEEPS_ORDER)) ||
         (problem->order == TT_PAIRWISE_ORDER && !(algorithm->traits & TT_PAIRS_UP)))
+        return;
+    if ((algorithm->traits & TT_MULTICASTS) &&
+        (!search->planner->model->has_multicast || problem->bytes > TT_MULTICAST_MAX ||
+         search->planner->layout->nodes == 1))
         return;
     if (tt_is_halo(problem->collective)) {
         try_chunks(search,
@@ -198,10 +207,10 @@ static void try_algorithms(struct search *search)
 void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *problem,
                   tt_plan_visitor *visit, void *context)
 {
-    bool is_tcp = planner->model->network == TT_TRANSPORT_TCP;
-    try_algorithms(
-        &(struct search){planner, problem, visit, context,
-                         .smallest_chunk = is_tcp ? SMALLEST_TCP_CHUNK : SMALLEST_CHUNK});
+    size_t smallest = problem->bytes > RING_BYTES ? SMALLEST_DIRECT_CHUNK : SMALLEST_CHUNK;
+    if (planner->model->network == TT_TRANSPORT_TCP)
+        smallest = SMALLEST_TCP_CHUNK;
+    try_algorithms(&(struct search){planner, problem, visit, context, .smallest_chunk = smallest});
 }
 
 static struct tt_plan choose(const struct tt_planner *planner, const struct tt_problem *problem)

@@ -44,29 +44,32 @@ struct traffic {
 };
 
 static struct traffic traffic_on(const struct tt_link_model *link, int messages, double bytes,
-                                 double copying, double on_wire)
+                                 double copying, double on_wire, bool is_receiver_first)
 {
-    int trips = bytes > link->eager_limit ? 3 : 1;
+    /* A large message takes the receiver's announcement, and then the data. A receiver that is
+     * there first has sent the former by the time it is needed. */
+    int messages_each = bytes > link->eager_limit ? 2 : 1;
+    int crossings = is_receiver_first ? 1 : messages_each;
     double flight = link->latency + 2 * link->overhead;
-    double cpu = trips * link->overhead + copying;
-    double first = trips * flight + 2 * copying + on_wire;
+    double cpu = messages_each * link->overhead + copying;
+    double first = crossings * flight + 2 * copying + on_wire;
     return (struct traffic){first + (messages - 1) * fmax(cpu, on_wire), messages * cpu,
                             messages * on_wire};
 }
 
 /* The slowest member sets the pace, whether its messages stay in the node or leave it. */
 static struct traffic traffic_of(const struct tt_model *model, struct tt_route route, int messages,
-                                 double bytes)
+                                 double bytes, bool is_receiver_first)
 {
     const struct tt_link_model *shm = &model->links[TT_TRANSPORT_SHM];
     const struct tt_link_model *network = &model->links[model->network];
     struct traffic local = {0, 0, 0};
     struct traffic remote = {0, 0, 0};
     if (messages > 0 && route.has_local)
-        local = traffic_on(shm, messages, bytes, bytes * shm->per_byte / 2, 0);
+        local = traffic_on(shm, messages, bytes, bytes * shm->per_byte / 2, 0, is_receiver_first);
     if (messages > 0 && route.sharers > 0)
         remote = traffic_on(network, messages, bytes, tt_model_staging(model, bytes),
-                            route.sharers * bytes * network->per_byte);
+                            route.sharers * bytes * network->per_byte, is_receiver_first);
     /* A node's members fall out of step, so one's latency hides partly behind others' bytes. */
     if (route.sharers > 1)
         remote.until_last -=
@@ -76,9 +79,16 @@ static struct traffic traffic_of(const struct tt_model *model, struct tt_route r
                             remote.wire};
 }
 
+static void note_size(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
+{
+    cost->registers |= messages > 0 && route.sharers > 0 &&
+                       bytes > cost->model->links[cost->model->network].eager_limit;
+}
+
 void tt_cost_exchange(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
 {
-    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes, false);
+    note_size(cost, route, messages, bytes);
     double path = fmax(traffic.until_last, 2 * traffic.cpu);
     double busier = fmax(traffic.wire, 2 * traffic.cpu);
     cost->rounds += messages > 0;
@@ -89,9 +99,11 @@ void tt_cost_exchange(struct tt_estimate *cost, struct tt_route route, int messa
     cost->wire += traffic.wire;
 }
 
+/* Below the first level of a tree, a receiver has been waiting for some time. */
 void tt_cost_fan_out(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
 {
-    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes, cost->path > 0);
+    note_size(cost, route, messages, bytes);
     cost->path += traffic.until_last;
     cost->cpu += traffic.cpu;
     cost->wire += traffic.wire;
@@ -99,7 +111,7 @@ void tt_cost_fan_out(struct tt_estimate *cost, struct tt_route route, int messag
 
 void tt_cost_fan_in(struct tt_estimate *cost, struct tt_route route, int messages, double bytes)
 {
-    struct traffic traffic = traffic_of(cost->model, route, messages, bytes);
+    struct traffic traffic = traffic_of(cost->model, route, messages, bytes, false);
     tt_cost_fan_out(cost, route, messages, bytes);
     /* The messages' packets interleave, so all arrive at about once and then queue for the core. */
     if (messages > 1 && (route.sharers > 1 || bytes > 4 * TT_KIB))
@@ -165,6 +177,7 @@ struct tt_estimate tt_cost_fresh(const struct tt_estimate *like)
 void tt_cost_repeat(struct tt_estimate *whole, const struct tt_estimate *part, double in_a_row,
                     double per_member)
 {
+    whole->registers |= part->registers;
     whole->path += in_a_row * part->path;
     whole->wire += per_member * part->wire;
     whole->cpu += per_member * part->cpu;
@@ -186,6 +199,7 @@ void tt_cost_hops(struct tt_estimate *cost, int operands, double bytes, int per_
     if (cost->is_scattered && per_member == 1)
         remote.path -= remote.wire * (1 - 1 / route.sharers);
 
+    cost->registers |= remote.registers;
     double hops = cost->size - 1;
     double remote_hops = route.sharers > 0 ? hops / cost->run : 0;
     double reducing = (operands - 1) * bytes * cost->model->reduce_per_byte;
@@ -194,7 +208,7 @@ void tt_cost_hops(struct tt_estimate *cost, int operands, double bytes, int per_
                       route.has_local ? (local.cpu + remote.cpu) / 2 : remote.cpu) +
                  reducing;
     double path = (hops - remote_hops) * local.path + remote_hops * remote.path + hops * reducing;
-    /* A sender that waits for a CTS keeps the whole ring at the pace of its slowest hop. */
+    /* A sender that waits for its receiver keeps the whole ring at the pace of its slowest hop. */
     if (bytes > cost->model->links[cost->model->network].eager_limit)
         path = fmax(path, per_member * (fmax(local.path, remote.path) + reducing));
     cost->path += fmax(path, per_member * fmax(cpu, remote.wire));

@@ -21,6 +21,7 @@ struct tt_estimate {
     double wire; /* time for which the busiest link is busy */
     double cpu;  /* time for which the busiest core is busy */
     double scratch;
+    bool registers; /* some messages go straight between the buffers and the NIC */
 
     /* The rest counts only rounds in which all members work, where chunks can overlap. */
     double rounds;

@@ -1,5 +1,7 @@
 #include "plan/model.h"
 
+#include <math.h>
+
 #define MICROSECONDS 1e-6
 #define PER_BYTE(gb_per_second) (1e-9 / (gb_per_second))
 
@@ -38,6 +40,17 @@ double tt_model_tree_reduce(const struct tt_model *model, int ranks, double byte
     if (bytes > TT_MODEL_SHORT)
         operands = 1;
     return bytes * (model->copy_per_byte + operands * model->reduce_per_byte);
+}
+
+/* A cached registration takes a system call, to be sure that the memory is still the same. Without
+ * a cache, a buffer is pinned for the call or copied, whichever is less. */
+double tt_model_registration(const struct tt_model *model, double bytes)
+{
+    if (model->network != TT_TRANSPORT_VERBS)
+        return 0;
+    if (!model->lacks_cache)
+        return 0.3 * MICROSECONDS;
+    return fmin(2 * bytes * model->copy_per_byte, 25 * MICROSECONDS + bytes * PER_BYTE(40));
 }
 
 uint64_t tt_model_fingerprint(const struct tt_model *model)

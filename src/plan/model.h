@@ -9,7 +9,8 @@ enum {
     /* A core has about this many misses under way at once, so it reads as many lines in one step.
      */
     TT_MODEL_FAN_IN = 8,
-    TT_MODEL_SHORT = 4096, /* up to so many bytes go through a node's tree whole */
+    TT_MULTICAST_MAX = 896, /* bytes; with its headers, that is one packet on any fabric */
+    TT_MODEL_SHORT = 4096,  /* up to so many bytes go through a node's tree whole */
 };
 
 /* All times are in seconds. */
@@ -27,6 +28,8 @@ struct tt_model {
     double copy_per_byte;
     double reduce_per_byte; /* for each operand but the first */
     enum tt_transport_id network;
+    bool lacks_cache;   /* some rank must register its buffers for each call */
+    bool has_multicast; /* it may have; only a trial can tell */
 };
 
 /* Returns round figures for current hardware. */
@@ -39,6 +42,9 @@ static inline double tt_model_staging(const struct tt_model *model, double bytes
         model->network == TT_TRANSPORT_VERBS && bytes <= model->links[model->network].eager_limit;
     return is_copied ? bytes * model->copy_per_byte : 0;
 }
+
+/* Returns what a call spends on making a buffer of `bytes` ready for large messages. */
+double tt_model_registration(const struct tt_model *model, double bytes);
 
 /* Returns what a line takes longer between sockets. Published core-to-core latencies there are two
  * to four times those within one. */

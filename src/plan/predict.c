@@ -72,7 +72,8 @@ static double team_seconds(const struct tt_plan *plan, enum tt_collective collec
     bool starts_two = (traits_of(plan, collective) & TT_TWO_STRANDS) && collective != TT_BCAST;
     double followers = fmax(chunks - 1 - starts_two, 0);
     if (team->rounds == 0)
-        return team->path + followers * pace;
+        return team->path +
+               followers * (pace + LOST_OF_LINK_AND_CORE * fmin(team->wire, team->cpu));
     /* A ring's rounds are all alike, so its fragments fall into a rhythm and fill each other's
      * pauses.
      */
@@ -104,6 +105,8 @@ void tt_plan_predict(struct tt_plan *plan, const struct tt_planner *planner,
     plan->fragments = (int)fmin(chunks, FRAGMENTS_PER_STRAND *
                                             (traits_of(plan, collective) & TT_TWO_STRANDS ? 2 : 1));
     plan->scratch = (team.scratch + copies * bytes) * plan->fragments;
+    if (team.registers)
+        node.path += tt_model_registration(planner->model, bytes * chunks);
     plan->seconds = team_seconds(plan, collective, &team, chunks) + node.path;
     if (chunks == 1 || node.cpu == 0)
         return;

@@ -24,7 +24,8 @@ struct tt_place {
 };
 
 enum tt_step_kind {
-    /* A send or a receive only starts, and is complete after the next TT_STEP_WAIT. */
+    /* A send or a receive only starts, and is complete after the next TT_STEP_WAIT. Its `width`
+     * counts the strand's earlier ones of its kind with that peer, and so pairs the two. */
     TT_STEP_SEND,    /* `from` to `peer` */
     TT_STEP_RECEIVE, /* `to` from `peer` */
     TT_STEP_WAIT,
@@ -32,6 +33,9 @@ enum tt_step_kind {
     /* This reduces `width` operands into `to`. The operand `own` is number `peer` among them, and
      * the others follow each other from `from` on. */
     TT_STEP_REDUCE,
+    /* The next `width` steps broadcast `to` by a tree, in which `peer` is this rank's parent, or
+     * -1. Where multicast works, this does that instead, and skips them. */
+    TT_STEP_MULTICAST,
     /* All the node's ranks take the next two steps together. From the node's rank `peer` on,
      * `width` ranks own `count` blocks each; if `peer` is TT_DOMAIN_LEADERS, those do. A strand has
      * at most two such steps. */

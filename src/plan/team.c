@@ -59,7 +59,7 @@ struct tt_span tt_temp(int slot, struct tt_span like)
     return like;
 }
 
-static int rank_of(const struct tt_team *team, int member)
+int tt_team_rank(const struct tt_team *team, int member)
 {
     const struct tt_layout *layout = team->layout;
     member = tt_wrap(team, member);
@@ -89,14 +89,15 @@ static void add_transfer(struct tt_team *team, struct tt_step step)
 
 void tt_send(struct tt_team *team, int member, struct tt_span from)
 {
-    add_transfer(team, (struct tt_step){TT_STEP_SEND, rank_of(team, member), .block = from.block,
-                                        .count = from.count, .from = from.place});
+    add_transfer(team,
+                 (struct tt_step){TT_STEP_SEND, tt_team_rank(team, member), .block = from.block,
+                                  .count = from.count, .from = from.place});
 }
 
 void tt_receive(struct tt_team *team, int member, struct tt_span to)
 {
-    add_transfer(team, (struct tt_step){TT_STEP_RECEIVE, rank_of(team, member), .block = to.block,
-                                        .count = to.count, .to = to.place});
+    add_transfer(team, (struct tt_step){TT_STEP_RECEIVE, tt_team_rank(team, member),
+                                        .block = to.block, .count = to.count, .to = to.place});
 }
 
 void tt_wait(struct tt_team *team)

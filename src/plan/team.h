@@ -53,6 +53,7 @@ struct tt_span tt_blocks_of(const struct tt_team *team, enum tt_buffer buffer, i
 struct tt_span tt_temp(int slot, struct tt_span like);
 
 /* Members are taken modulo the team's size. */
+int tt_team_rank(const struct tt_team *team, int member);
 void tt_send(struct tt_team *team, int member, struct tt_span from);
 void tt_receive(struct tt_team *team, int member, struct tt_span to);
 void tt_wait(struct tt_team *team);

@@ -136,7 +136,7 @@ void tt_request_abandon(struct tt_request *request)
     tt_engine_unlock(queue->context->engine);
 }
 
-static tutti_status enqueue_and_wait(struct tt_request *request)
+tutti_status tt_request_resume(struct tt_request *request)
 {
     struct tt_call_queue *queue = request->queue;
     tt_engine_lock(queue->context->engine);
@@ -162,7 +162,7 @@ tutti_status tt_request_run(struct tt_request *request)
                               memory_order_release);
         return TUTTI_OK;
     }
-    return enqueue_and_wait(request);
+    return tt_request_resume(request);
 }
 
 tutti_status tt_await_small_step(struct tt_call_queue *queue, int first, int end)
@@ -171,5 +171,5 @@ tutti_status tt_await_small_step(struct tt_call_queue *queue, int first, int end
     struct tt_execution *execution = &request.collective.execution;
     tt_execution_reset(execution, queue->context);
     tt_execution_start_waiting(execution, first, end);
-    return enqueue_and_wait(&request);
+    return tt_request_resume(&request);
 }

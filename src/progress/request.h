@@ -29,6 +29,9 @@ void tt_request_abandon(struct tt_request *request);
 /* Starts a collective and waits for it. The request may lie on the caller's stack. */
 tutti_status tt_request_run(struct tt_request *request);
 
+/* Puts a blocking collective that has begun outside its queue into that, and waits for it. */
+tutti_status tt_request_resume(struct tt_request *request);
+
 /* For an inlined small call whose peers are late or disagree. It waits until the node's ranks from
  * `first` up to `end` have published the present step of the latest call, as any call would wait:
  * with progress for all others, and under the watchdog's eye. The small call then goes on. */

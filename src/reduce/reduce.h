@@ -35,6 +35,13 @@ struct tt_reduction {
     struct tt_reduction_scratch *scratch;
 };
 
+/* Whether `combine` by itself reduces two operands. */
+static inline bool tt_is_plain(const struct tt_reduction *reduction)
+{
+    return !reduction->divide && !reduction->widen && !reduction->needs_own_output &&
+           !reduction->resets_rounding;
+}
+
 /* `count` vectors. The one at index `own` is at `own_data`; the others are `stride` apart. */
 struct tt_operands {
     int count;

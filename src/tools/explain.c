@@ -93,6 +93,10 @@ static void show_step(const struct tt_step *step)
         show_place(" and ", step->from, step->count * (step->width - 1));
         show_place(" into ", step->to, step->count);
         break;
+    case TT_STEP_MULTICAST:
+        printf("%s multicast if that works, and then skip %d steps",
+               step->peer < 0 ? "send by" : "receive by", step->width);
+        break;
     case TT_STEP_NODE_GATHER:
     case TT_STEP_NODE_SCATTER:
         printf("in the node, %s its leader",
@@ -178,6 +182,8 @@ tutti_status tt_explain(const struct tt_question *question, const struct tt_sett
     if (*settings->tuning_file)
         TT_TRY(tt_model_load(&model, settings->tuning_file));
     model.network = question->network;
+    model.has_multicast = question->network == TT_TRANSPORT_VERBS &&
+                          (settings->verbs.features >> TT_FEATURE_MULTICAST & 1);
     struct tt_layout layout;
     TT_TRY(imagine_cluster(question, &layout));
     tutti_status status = answer(question, &(struct tt_planner){&layout, &model, &settings->forced},

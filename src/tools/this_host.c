@@ -10,7 +10,7 @@ static void show_features(const struct tt_settings *settings, const struct tt_po
 {
     struct tt_rail rail = {
         .settings = &settings->verbs, .nic = list->nics.nics[index], .port = list->ports[index]};
-    if (tt_rail_open(&rail, false) != TUTTI_OK) {
+    if (tt_rail_open_proven(&rail, false, NULL) != TUTTI_OK) {
         printf("  cannot be opened: %s\n", tutti_last_error());
         return;
     }
@@ -22,6 +22,9 @@ static void show_features(const struct tt_settings *settings, const struct tt_po
                                   : "RoCE",
            rail.nic.gigabits, 128 << rail.address.mtu,
            rail.size.is_small ? ", little lockable memory" : "", features);
+    for (enum tt_feature feature = 0; feature < TT_FEATURES; feature++)
+        if (rail.failed >> feature & 1)
+            printf("  %s fails its loopback test\n", tt_feature_names[feature]);
     tt_rail_close(&rail);
 }
 

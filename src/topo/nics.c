@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These would start GPU drivers and open X displays. Linux's own component finds the PCI
- * devices. */
+/* These would start GPU drivers, open X displays, and bind this thread to each CPU in turn. Linux's
+ * own component finds the caches and the PCI devices. */
 static void leave_out_components(hwloc_topology_t topology)
 {
-    static const char *const names[] = {"cuda", "gl", "levelzero", "nvml", "opencl", "pci", "rsmi"};
+    static const char *const names[] = {"cuda",   "gl",  "levelzero", "nvml",
+                                        "opencl", "pci", "rsmi",      "x86"};
     for (size_t i = 0; i < TT_LENGTH(names); i++)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, names[i]);
 }

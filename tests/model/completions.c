@@ -91,8 +91,9 @@ static bool take(struct local_cq *cq, struct ibv_wc *wc)
     if (has_one) {
         const struct completion *completion = &queue->entries[queue->consumed++ % queue->capacity];
         *wc = completion->wc;
+        note_polled(completion);
         if (completion->sender)
-            completion->sender->freed = completion->number + 1;
+            note_freed(completion->sender, completion->number + 1);
     }
     model_leave();
     return has_one;
@@ -121,7 +122,7 @@ EXPORT struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, vo
                                     struct ibv_comp_channel *channel, int vector)
 {
     MAY_FAIL(NULL);
-    if (entries < 1 || entries > MAX_DEPTH || vector != 0) {
+    if (entries < 1 || entries > MAX_COMPLETIONS || vector != 0) {
         refuse(EINVAL, "a completion queue has a bad size or vector");
         return NULL;
     }

@@ -33,8 +33,9 @@ static void add_gid(struct port *port, char *text)
 
 static bool drop_feature(struct port *port, const char *word)
 {
-    static const char *const words[] = {"no-dc",  "no-streams", "no-atomics", "no-dc-atomics",
-                                        "no-odp", "no-srq",     "no-extended"};
+    static const char *const words[] = {"no-dc",         "no-streams", "no-atomics",
+                                        "no-dc-atomics", "no-odp",     "no-srq",
+                                        "no-extended",   "no-windows", "no-multicast"};
     for (size_t i = 0; i < LENGTH(words); i++) {
         if (strcmp(word, words[i]) == 0) {
             port->features &= ~(1U << i);
@@ -42,6 +43,17 @@ static bool drop_feature(struct port *port, const char *word)
         }
     }
     return false;
+}
+
+static unsigned defect_of(const char *word)
+{
+    static const char *const words[] = {
+        "dc", "streams", "device-memory", "device-atomics", "odp", "relaxed-ordering", "multicast"};
+    size_t index = 0;
+    while (index < LENGTH(words) && strcmp(word, words[index]) != 0)
+        index++;
+    EXPECT(index < LENGTH(words), "VERBS_MODEL_DEVICES: %s cannot be broken", word);
+    return 1U << index;
 }
 
 static void apply(struct port *port, struct local_device *device, char *value)
@@ -64,6 +76,18 @@ static void apply(struct port *port, struct local_device *device, char *value)
         device->down_for = number;
     else if (strcmp(word, "down-after") == 0)
         device->down_after = number;
+    else if (strcmp(word, "lost-arps") == 0)
+        device->lost_arps = number;
+    else if (strcmp(word, "inline") == 0)
+        port->max_inline = (uint32_t)number;
+    else if (strcmp(word, "first-pkey") == 0 && value)
+        port->pkeys[0] = (uint16_t)strtol(value, NULL, 16);
+    else if (strcmp(word, "broken") == 0 && value)
+        port->defects |= defect_of(value);
+    else if (strcmp(word, "sysfs") == 0 && value)
+        snprintf(device->device.ibdev_path, sizeof device->device.ibdev_path, "%s", value);
+    else if (strcmp(word, "efa") == 0)
+        port->is_efa = true;
     else if (strcmp(word, "down") == 0)
         port->is_down = true;
     else
@@ -92,8 +116,12 @@ static void add_device(char *words)
         .index = model.device_count++,
         .fail_after = -1,
         .down_after = -1};
-    struct port port = {
-        .features = ~0U, .mtu = IBV_MTU_4096, .speed = 32, .memory_size = 128 * 1024};
+    struct port port = {.features = ~0U,
+                        .mtu = IBV_MTU_4096,
+                        .speed = 32,
+                        .memory_size = 128 * 1024,
+                        .max_inline = MAX_INLINE,
+                        .pkeys = {0xffff, SECOND_PKEY}};
     port.gids[0].gid.global.subnet_prefix = htobe64(UINT64_C(0xfe80) << 48);
     port.gids[0].gid.global.interface_id = htobe64((uint64_t)model.fabric->port_count + 1);
     gethostname(port.host, sizeof port.host - 1);
@@ -101,12 +129,14 @@ static void add_device(char *words)
     snprintf(device->device.name, sizeof device->device.name, "%s", port.name);
     for (char *word = NULL; (word = strsep(&words, ","));)
         apply(&port, device, word);
+    if (port.is_efa)
+        device->device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
     device->port = find_or_add(&port);
 }
 
 void configure_devices(void)
 {
-    char text[1024];
+    char text[2048];
     const char *wanted = getenv("VERBS_MODEL_DEVICES");
     const char *loss = getenv("VERBS_MODEL_LOSS");
     snprintf(text, sizeof text, "%s", wanted ? wanted : "mlx5_0");

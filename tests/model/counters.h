@@ -28,9 +28,32 @@ struct model_counters {
     int64_t traffic_class;
     int64_t pkey;
     int64_t ack_timeout;
+    int64_t relaxed_registrations;
+    int64_t address_handles;
+    int64_t window_binds;
+    int64_t multicasts;
+
+    /* costs.c charges for each of these. */
+    int64_t page_faults;
+    int64_t arp_waits;
+    int64_t arp_waits_of_main_thread;
+    int64_t receivers_not_ready;
+    int64_t destination_changes; /* behind a request to another peer that is still in flight */
+    int64_t pcie_reads;          /* by the processor, of device memory */
+    int64_t fetched_requests;    /* too long to go with their doorbell */
+    int64_t fetched_payloads;    /* of up to 96 bytes, which were not inline */
+    int64_t charged_nanoseconds;
+
+    /* These three are since verbs_model_begin_count. */
+    int64_t crossings; /* the longest chain of them that has led to something it has received */
+    int64_t most_dc_in_flight; /* destinations */
+    int64_t widest_key;        /* bytes that a key reached, of those that it has written with */
 };
 
 struct model_counters verbs_model_counters(void);
+
+/* Whatever any process has sent so far no longer counts as a crossing. */
+void verbs_model_begin_count(void);
 
 /* The model clears this byte while this thread is inside it, so that a test which counts system
  * calls by PR_SET_SYSCALL_USER_DISPATCH leaves the model's out. */

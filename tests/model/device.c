@@ -31,13 +31,15 @@ EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr 
     MAY_FAIL(EIO);
     unsigned features = port_of(context)->features;
     *attributes = (struct ibv_device_attr){
-        .vendor_id = 0x2c9,
+        .vendor_id = port_of(context)->is_efa ? 0x1d0f : 0x2c9,
+        .device_cap_flags = features & HAS_WINDOWS ? IBV_DEVICE_MEM_WINDOW : 0,
+        .max_mcast_grp = features & HAS_MULTICAST ? MAX_GROUPS : 0,
         .vendor_part_id = 4123, /* ConnectX-6, for programs that go by it */
         .max_mr_size = UINT64_MAX,
         .max_qp = MAX_QPS,
         .max_qp_wr = MAX_DEPTH,
         .max_sge = MAX_SGE,
-        .max_cqe = MAX_DEPTH,
+        .max_cqe = MAX_COMPLETIONS,
         .max_qp_rd_atom = MAX_READS,
         .max_qp_init_rd_atom = MAX_READS,
         .atomic_cap = features & HAS_ATOMICS ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
@@ -45,7 +47,7 @@ EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr 
         .max_srq_wr = features & HAS_SRQ ? MAX_DEPTH : 0,
         .max_srq_sge = 1,
         .max_ah = INT32_MAX,
-        .max_pkeys = 2,
+        .max_pkeys = PKEYS,
         .phys_port_cnt = 1,
     };
     return 0;
@@ -85,7 +87,7 @@ static int query_port(struct ibv_context *context, uint8_t number, struct ibv_po
         .active_mtu = port->mtu,
         .gid_tbl_len = GIDS,
         .max_msg_sz = MAX_MESSAGE,
-        .pkey_tbl_len = 2,
+        .pkey_tbl_len = PKEYS,
         .lid = port->is_roce ? 0 : (uint16_t)(device_of(context)->port + 1),
         .active_width = 2,
         .active_speed = (uint8_t)port->speed,
@@ -131,9 +133,10 @@ EXPORT int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, u
 EXPORT int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
 {
     MAY_FAIL(EIO);
-    (void)context;
-    *pkey = htobe16(index == 0 ? 0xffff : SECOND_PKEY);
-    return port == 1 && index >= 0 && index < 2 ? 0 : -1;
+    if (port != 1 || index < 0 || index >= PKEYS)
+        return -1;
+    *pkey = htobe16(port_of(context)->pkeys[index]);
+    return 0;
 }
 
 EXPORT enum ibv_fork_status ibv_is_fork_initialized(void)
@@ -198,11 +201,17 @@ int check_path(const struct ibv_context *context, const struct ibv_ah_attr *path
 EXPORT struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attributes)
 {
     MAY_FAIL(NULL);
-    if (check_path(pd->context, attributes) != 0)
+    model_enter();
+    int cause = check_path(pd->context, attributes);
+    model_leave();
+    if (cause != 0 || !resolve_by_arp(pd->context, attributes))
         return NULL;
     struct local_ah *ah = allocate(sizeof *ah);
     *ah = (struct local_ah){{pd->context, pd}, *attributes};
+    model_enter();
     OUTER(pd, struct local_pd, pd)->users++;
+    model.counters.address_handles++;
+    model_leave();
     return &ah->ah;
 }
 
@@ -233,6 +242,7 @@ EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
         context->alloc_parent_domain = alloc_parent_domain;
     }
     memory_operations(context);
+    window_operations(context);
     completion_operations(context);
     queue_pair_operations(context);
     posting_operations(context);

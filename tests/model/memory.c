@@ -25,19 +25,28 @@ struct local_mr {
     atomic_int *gpu_holders;
 };
 
-static struct region *region_of(uint32_t key)
+struct region *region_of(uint32_t key)
 {
     return &model.fabric->regions[key % MAX_REGIONS];
 }
 
-static struct local_mr *add_region(struct ibv_pd *pd, struct region region)
+uint32_t enter_region(struct region region)
 {
     do
         region.key = ++model.fabric->serials | 1U << 31;
     while (region_of(region.key)->key != 0);
+    region.windows = 0;
+    *region_of(region.key) = region;
+    return region.key;
+}
+
+static struct local_mr *add_region(struct ibv_pd *pd, struct region region)
+{
     region.pid = getpid();
     region.pd = pd->handle;
-    *region_of(region.key) = region;
+    region.is_absent = region.access & IBV_ACCESS_ON_DEMAND;
+    region.key = enter_region(region);
+    model.counters.relaxed_registrations += (region.access & IBV_ACCESS_RELAXED_ORDERING) != 0;
     OUTER(pd, struct local_pd, pd)->users++;
     model.counters.registrations++;
     struct local_mr *mr = allocate(sizeof *mr);
@@ -111,6 +120,7 @@ EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t 
         refuse(EFAULT, "the memory is empty, unmapped or read-only");
         return NULL;
     }
+    charge_registration(pages);
     model_enter();
     struct local_mr *mr = pin(pages)
                               ? add_region(pd, (struct region){.access = access,
@@ -137,6 +147,7 @@ EXPORT int ibv_dereg_mr(struct ibv_mr *given)
 {
     struct local_mr *mr = OUTER(given, struct local_mr, mr);
     model_enter();
+    EXPECT(region_of(given->lkey)->windows == 0, "a region is deregistered under a window");
     region_of(given->lkey)->key = 0;
     OUTER(given->pd, struct local_pd, pd)->users--;
     model.pinned -= mr->pinned;
@@ -210,6 +221,7 @@ static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size
 
 static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t bytes)
 {
+    charge_pcie_reads(bytes);
     return copy_dm(dm, offset, to, bytes, false);
 }
 
@@ -268,8 +280,26 @@ static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *given, uint64_
     return &mr->mr;
 }
 
+/* Without the flag to flush, the driver only queues the work, and here never gets to it. */
+static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+                     struct ibv_sge *pieces, uint32_t count)
+{
+    (void)advice;
+    int cause = 0;
+    model_enter();
+    for (const struct ibv_sge *piece = pieces; piece < pieces + count && cause == 0; piece++) {
+        if (!find_region(piece->lkey, pd->handle, piece->addr, piece->length, IBV_ACCESS_ON_DEMAND))
+            cause = refuse(EINVAL, "advice for memory that is not paged on demand");
+        else if (flags & IBV_ADVISE_MR_FLAG_FLUSH)
+            region_of(piece->lkey)->is_absent = false;
+    }
+    model_leave();
+    return cause;
+}
+
 void memory_operations(struct verbs_context *context)
 {
+    context->advise_mr = advise_mr;
     context->alloc_dm = alloc_dm;
     context->free_dm = free_dm;
     context->reg_dm_mr = reg_dm_mr;

@@ -1,4 +1,5 @@
-/* A software libibverbs and libmlx5 that work between processes. doc/testing.md says how to use it.
+/* A software libibverbs and libmlx5, with the multicast of librdmacm, that work between processes.
+ * doc/testing.md says how to use it.
  *
  * What the NICs of a cluster know lives in one shared file, under one lock. A request is carried
  * out by its own process, which reaches the target's memory by process_vm_writev. So the target
@@ -27,7 +28,11 @@ enum {
     MAX_QPS = 1 << 16,
     MAX_REGIONS = 1 << 18,
     FIRST_QP = 0x100,
-    GIDS = 16,
+    GIDS = 32,
+    PKEYS = 2,
+    MAX_COMPLETIONS = 1 << 20,
+    MAX_GROUPS = 8,
+    MULTICAST_QP = 0xffffff,
     MAX_SGE = 4,
     MAX_INLINE = 512,
     MAX_DEPTH = 8192,
@@ -45,6 +50,19 @@ enum feature {
     HAS_ODP = 1 << 4,
     HAS_SRQ = 1 << 5,
     HAS_EXTENDED = 1 << 6, /* ibv_wr_*, extended CQs and thread domains */
+    HAS_WINDOWS = 1 << 7,
+    HAS_MULTICAST = 1 << 8,
+};
+
+/* A device may claim a feature, and then get it wrong. */
+enum defect {
+    BREAKS_DC = 1 << 0,
+    BREAKS_STREAMS = 1 << 1,
+    BREAKS_DEVICE_MEMORY = 1 << 2,
+    BREAKS_DEVICE_ATOMICS = 1 << 3,
+    BREAKS_ODP = 1 << 4,
+    BREAKS_RELAXED_ORDERING = 1 << 5,
+    BREAKS_MULTICAST = 1 << 6,
 };
 
 /* ---- In the shared file. Offsets into it stand for pointers. ---- */
@@ -57,6 +75,10 @@ struct port {
     bool is_roce;
     bool is_down;
     unsigned features;
+    unsigned defects;
+    bool is_efa;
+    uint32_t max_inline;
+    uint16_t pkeys[PKEYS];
     enum ibv_mtu mtu;
     int speed;
     struct ibv_gid_entry gids[GIDS];
@@ -64,8 +86,15 @@ struct port {
     size_t memory_used;
 };
 
+/* How many crossings of the fabric have followed from each other, since a count began. */
+struct chain {
+    uint32_t count; /* which */
+    uint32_t length;
+};
+
 struct completion {
     struct ibv_wc wc;
+    struct chain chain;
     struct local_qp *sender; /* in the owner's process; polling frees its requests up to `number` */
     uint32_t number;
 };
@@ -107,6 +136,7 @@ struct queue_pair {
     uint64_t dc_key;
     size_t receives;
     size_t receive_cq;
+    union ibv_gid groups[MAX_GROUPS]; /* that it is attached to; zeros in a free place */
 };
 
 struct region {
@@ -118,12 +148,15 @@ struct region {
     uint64_t length;
     uint64_t address; /* in its process; for device memory, in the file */
     bool is_device_memory;
+    int windows;    /* that are bound to it */
+    bool is_absent; /* it is paged on demand, and the NIC has yet to get its pages */
 };
 
 struct fabric {
     pthread_mutex_t lock;
     size_t used;
     uint32_t serials;
+    uint32_t counts_begun;
     int port_count;
     uint32_t qp_count;
     struct port ports[MAX_PORTS];
@@ -140,6 +173,7 @@ struct local_device {
     long fail_after; /* reliable requests until one times out; negative for never */
     long down_after; /* the same, until its port goes down */
     long down_for;   /* milliseconds until it is up again; 0 for never */
+    long lost_arps;  /* so many more get no answer */
     int64_t up_at;
     bool has_told_of_down;
 };
@@ -179,7 +213,9 @@ struct request {
     uint32_t target;
     uint64_t target_key;
     unsigned stream;
+    struct chain chain;
     int64_t due;
+    bool has_met_no_receive;
     bool has_data;
     bool is_half_done;
     bool is_done;
@@ -193,6 +229,10 @@ struct local_qp {
     struct ibv_qp_cap capacity;
     uint64_t operations; /* for ibv_wr_* */
     unsigned streams;
+    struct lane {
+        uint32_t target;
+        uint32_t end; /* one more than the number of its latest request */
+    } lanes[1 << LOG_STREAMS];
     bool signals_all;
     size_t pinned;
     struct local_qp *next_busy;
@@ -216,6 +256,8 @@ extern struct model {
     uint64_t random;
     size_t pinned;
     struct model_counters counters;
+    struct chain chain; /* of all that it has polled */
+    int64_t dc_in_flight;
     bool (*must_fail)(const char *call);
 } model;
 
@@ -256,10 +298,28 @@ static inline struct local_qp *local_qp(struct ibv_qp *qp)
     return OUTER(qp, struct local_qp, qp.qp_base);
 }
 
+/* costs.c */
+void charge_registration(size_t pinned_bytes);
+void charge_pcie_reads(size_t bytes);
+/* False, with errno set, if ARP has no answer. The model's lock must not be held. */
+bool resolve_by_arp(struct ibv_context *context, const struct ibv_ah_attr *path);
+/* Returns whether there is one, so that the request must be tried again later. */
+bool charge_page_fault(struct request *request, const struct region *region);
+void charge_missing_receive(struct request *request, const struct queue_pair *target);
+void charge_posting(struct local_qp *qp, struct request *request);
+void note_freed(struct local_qp *qp, uint32_t freed);
+void note_polled(const struct completion *completion);
+
 /* configure.c */
 void configure_devices(void);
 
+/* windows.c */
+void window_operations(struct verbs_context *context);
+
 /* memory.c */
+/* Returns the key that it has given the region. */
+uint32_t enter_region(struct region region);
+struct region *region_of(uint32_t key);
 void memory_operations(struct verbs_context *context);
 /* NULL unless the key is of that domain, covers the range and has the rights. */
 const struct region *find_region(uint32_t key, uint32_t pd, uint64_t start, uint64_t length,
@@ -287,6 +347,8 @@ bool nic_has_work(void);
 
 /* wire.c: true once the request is over, with its status set. */
 bool carry_out(struct local_qp *qp, struct request *request);
+/* Whether the two ports are on one network, and the second has the path's address. */
+bool is_on_the_way(int from, const struct ibv_ah_attr *path, int to);
 
 static inline struct request *request_at(const struct local_qp *qp, uint32_t number)
 {

@@ -24,7 +24,7 @@ static int64_t now(void)
 
 static void postpone(struct request *request)
 {
-    if (model.is_late && random_below(&model.random, 2))
+    if (model.is_late && request->due <= now() && random_below(&model.random, 2))
         request->due =
             now() + (random_below(&model.random, LONGEST_DELAY) >> random_below(&model.random, 8));
 }
@@ -68,7 +68,7 @@ static void report(struct local_qp *qp)
         if (request->status != IBV_WC_SUCCESS || qp->signals_all ||
             (request->wr.send_flags & IBV_SEND_SIGNALED))
             complete(((struct local_cq *)(void *)qp->qp.qp_base.send_cq)->shared,
-                     (struct completion){wc, qp, qp->completed});
+                     (struct completion){wc, request->chain, qp, qp->completed});
     }
 }
 
@@ -144,6 +144,7 @@ void nic_ring_doorbell(struct local_qp *qp)
     for (; qp->posted != qp->built; qp->posted++) {
         struct request *request = request_at(qp, qp->posted);
         postpone(request);
+        charge_posting(qp, request);
         if (request->ah)
             request->ah->users++;
         model.counters.work_requests++;
@@ -167,7 +168,7 @@ void nic_forget(struct local_qp *qp)
 {
     for (; qp->completed != qp->posted; qp->completed++)
         release_address(request_at(qp, qp->completed));
-    qp->freed = qp->posted;
+    note_freed(qp, qp->posted);
     nic_run();
     struct completion_queue *queue =
         fabric_at(((struct local_cq *)(void *)qp->qp.qp_base.send_cq)->shared);

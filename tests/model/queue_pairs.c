@@ -61,7 +61,8 @@ static int check_wishes(const struct ibv_qp_init_attr_ex *wanted, enum qp_kind k
     bool has_operations = wanted->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     uint64_t atomics = IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
     if (size->max_send_wr > MAX_DEPTH || size->max_recv_wr > MAX_DEPTH ||
-        size->max_send_sge > MAX_SGE || size->max_inline_data > MAX_INLINE / 2 - 16)
+        size->max_send_sge > MAX_SGE ||
+        size->max_inline_data > port_of(wanted->pd->context)->max_inline)
         return refuse(EINVAL, "a queue pair is too large");
     if (has_operations && (!(features & HAS_EXTENDED) ||
                            (!(features & HAS_ATOMICS) && (wanted->send_ops_flags & atomics))))
@@ -190,6 +191,8 @@ EXPORT int ibv_destroy_qp(struct ibv_qp *given)
     struct local_qp *qp = local_qp(given);
     model_enter();
     nic_forget(qp);
+    for (int i = 0; i < MAX_GROUPS; i++)
+        EXPECT(qp->shared->groups[i].raw[0] == 0, "a queue pair is destroyed while in a group");
     qp->shared->exists = false;
     model.pinned -= qp->pinned;
     count_use(given, -1);

@@ -79,6 +79,7 @@ static void take_values(struct ibv_qp_attr *kept, const struct ibv_qp_attr *want
     TAKE(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
     TAKE(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic);
     TAKE(IBV_QP_RNR_RETRY, rnr_retry);
+    TAKE(IBV_QP_MIN_RNR_TIMER, min_rnr_timer);
     if (mask & IBV_QP_TIMEOUT) {
         model.counters.ack_timeout = wanted->timeout;
         model.counters.pkey = kept->pkey_index ? SECOND_PKEY : 0xffff;
@@ -105,6 +106,9 @@ EXPORT int ibv_modify_qp(struct ibv_qp *given, struct ibv_qp_attr *wanted, int m
 {
     MAY_FAIL(EIO);
     struct local_qp *qp = local_qp(given);
+    if (qp->shared->kind == QP_RC && (mask & IBV_QP_AV) && wanted->ah_attr.grh.sgid_index < GIDS &&
+        !resolve_by_arp(given->context, &wanted->ah_attr))
+        return ETIMEDOUT;
     model_enter();
     int cause = check_step(qp->shared, wanted->qp_state, mask);
     if (cause == 0)

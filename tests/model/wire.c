@@ -29,21 +29,42 @@ static bool is_link_local(const union ibv_gid *gid)
     return gid->raw[0] == 0xfe && gid->raw[1] == 0x80;
 }
 
-/* Each host is on an IP subnet of its own, so RoCE v1 and link-local GIDs reach only that host. */
-static bool leads_to(int from, const struct ibv_ah_attr *path, int to)
+/* RoCE v1 is not routed, so it reaches another host only within an IPv4 subnet of 24 bits.
+ * Link-local GIDs reach only their own host. */
+bool is_on_the_way(int from, const struct ibv_ah_attr *path, int to)
 {
     const struct port *source = &model.fabric->ports[from];
     const struct port *target = &model.fabric->ports[to];
     const struct ibv_gid_entry *own = &source->gids[path->grh.sgid_index];
-    if (source->fabric != target->fabric || source->is_roce != target->is_roce || source->is_down ||
-        target->is_down)
+    if (source->fabric != target->fabric || source->is_roce != target->is_roce)
         return false;
     if (!source->is_roce)
         return path->dlid == to + 1;
-    bool is_routed = own->gid_type == IBV_GID_TYPE_ROCE_V2 && !is_link_local(&own->gid) &&
-                     !is_link_local(&path->grh.dgid) && path->grh.hop_limit > 1;
+    bool is_routed = own->gid_type == IBV_GID_TYPE_ROCE_V2 && path->grh.hop_limit > 1;
+    bool is_in_subnet = memcmp(&own->gid, &path->grh.dgid, sizeof own->gid - 1) == 0;
+    bool leaves_host =
+        !is_link_local(&own->gid) && !is_link_local(&path->grh.dgid) && (is_routed || is_in_subnet);
     return has_address(target, path, own->gid_type) &&
-           (is_routed || strcmp(source->host, target->host) == 0);
+           (leaves_host || strcmp(source->host, target->host) == 0);
+}
+
+static bool leads_to(int from, const struct ibv_ah_attr *path, int to)
+{
+    return !model.fabric->ports[from].is_down && !model.fabric->ports[to].is_down &&
+           is_on_the_way(from, path, to);
+}
+
+static const struct port *own_port(const struct queue_pair *qp)
+{
+    return &model.fabric->ports[qp->port];
+}
+
+/* Two queue pairs must be in one partition, and one of them a full member. */
+static bool share_partition(const struct queue_pair *a, const struct queue_pair *b)
+{
+    uint16_t first = own_port(a)->pkeys[a->attributes.pkey_index];
+    uint16_t second = own_port(b)->pkeys[b->attributes.pkey_index];
+    return ((first ^ second) & 0x7fff) == 0 && ((first | second) & 0x8000);
 }
 
 static bool is_connected_back(const struct local_qp *qp, const struct queue_pair *target)
@@ -66,7 +87,7 @@ static struct queue_pair *find_target(const struct local_qp *qp, const struct re
     struct queue_pair *target = &model.fabric->qps[index];
     enum ibv_qp_state state = target->attributes.qp_state;
     if (!target->exists || (state != IBV_QPS_RTR && state != IBV_QPS_RTS) ||
-        target->attributes.pkey_index != own->attributes.pkey_index ||
+        !share_partition(own, target) ||
         !leads_to(own->port,
                   own->kind == QP_RC ? &own->attributes.ah_attr : &request->ah->attributes,
                   target->port))
@@ -121,7 +142,10 @@ static enum ibv_wc_status await_receive(const struct journey *journey)
 {
     if (receives_of(journey)->posted != receives_of(journey)->taken)
         return IBV_WC_SUCCESS;
-    return journey->qp->shared->attributes.rnr_retry == 7 ? TRY_AGAIN : IBV_WC_RNR_RETRY_EXC_ERR;
+    if (journey->qp->shared->attributes.rnr_retry != 7)
+        return IBV_WC_RNR_RETRY_EXC_ERR;
+    charge_missing_receive(journey->request, journey->target);
+    return TRY_AGAIN;
 }
 
 static enum ibv_wc_status use_receive(const struct journey *journey, bool has_payload)
@@ -151,7 +175,7 @@ static enum ibv_wc_status use_receive(const struct journey *journey, bool has_pa
         else if (!region_write(region, receive.buffer.addr + lead, journey->data, request->length))
             return IBV_WC_RETRY_EXC_ERR;
     }
-    complete(journey->target->receive_cq, (struct completion){wc});
+    complete(journey->target->receive_cq, (struct completion){wc, request->chain});
     return wc.status == IBV_WC_SUCCESS       ? wc.status
            : wc.status == IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_INV_REQ_ERR
                                              : IBV_WC_REM_OP_ERR;
@@ -163,6 +187,17 @@ static enum ibv_wc_status send_message(const struct journey *journey)
     if (status != IBV_WC_SUCCESS)
         return status;
     return move_local(journey, false) ? use_receive(journey, true) : IBV_WC_LOC_PROT_ERR;
+}
+
+/* A defect spoils a write's first byte, and reports success. */
+static bool is_spoiled(const struct journey *journey, const struct region *region)
+{
+    unsigned defects = own_port(journey->qp->shared)->defects;
+    return ((defects & BREAKS_DC) && journey->qp->shared->kind == QP_DCI) ||
+           ((defects & BREAKS_STREAMS) && journey->request->stream > 0) ||
+           ((defects & BREAKS_DEVICE_MEMORY) && region->is_device_memory) ||
+           ((defects & BREAKS_ODP) && (region->access & IBV_ACCESS_ON_DEMAND)) ||
+           ((defects & BREAKS_RELAXED_ORDERING) && (region->access & IBV_ACCESS_RELAXED_ORDERING));
 }
 
 /* When it is late, the end of a write lands some time before its start. */
@@ -177,8 +212,18 @@ static enum ibv_wc_status write_remote(const struct journey *journey)
         return IBV_WC_LOC_PROT_ERR;
     if (!region && request->length > 0)
         return IBV_WC_REM_ACCESS_ERR;
-    if (has_immediate && await_receive(journey) != IBV_WC_SUCCESS)
-        return await_receive(journey);
+    bool is_inline = request->wr.send_flags & IBV_SEND_INLINE;
+    if (charge_page_fault(request, region) ||
+        (!is_inline && request->wr.num_sge > 0 &&
+         charge_page_fault(request, region_of(request->pieces->lkey))))
+        return TRY_AGAIN;
+    enum ibv_wc_status status = has_immediate ? await_receive(journey) : IBV_WC_SUCCESS;
+    if (status != IBV_WC_SUCCESS)
+        return status;
+    if (region && is_spoiled(journey, region))
+        journey->data[0] ^= 1;
+    if (region && (int64_t)region->length > model.counters.widest_key)
+        model.counters.widest_key = (int64_t)region->length;
     size_t skipped = model.is_late && !request->is_half_done ? request->length / 2 : 0;
     size_t end = request->is_half_done ? request->length / 2 : request->length;
     if (end > 0 && !region_write(region, start + skipped, journey->data + skipped, end - skipped))
@@ -215,6 +260,8 @@ static enum ibv_wc_status change_word(const struct journey *journey)
     if (!region_read(region, wr->wr.atomic.remote_addr, &before, sizeof before))
         return IBV_WC_RETRY_EXC_ERR;
     uint64_t after = before + wr->wr.atomic.compare_add;
+    if (region->is_device_memory && (own_port(journey->target)->defects & BREAKS_DEVICE_ATOMICS))
+        after = htobe64(be64toh(before) + wr->wr.atomic.compare_add);
     if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
         after = before == wr->wr.atomic.compare_add ? wr->wr.atomic.swap : before;
     region_write(region, wr->wr.atomic.remote_addr, &after, sizeof after);
@@ -236,21 +283,60 @@ static enum ibv_wc_status travel(const struct journey *journey)
     return opcode == IBV_WR_RDMA_READ ? read_remote(journey) : change_word(journey);
 }
 
+static bool is_in_group(const struct queue_pair *qp, const union ibv_gid *group)
+{
+    for (int i = 0; i < MAX_GROUPS && qp->exists; i++)
+        if (memcmp(&qp->groups[i], group, sizeof *group) == 0)
+            return true;
+    return false;
+}
+
+/* Each member has its own luck. When requests are late, a tenth of them get the datagram twice. */
+static enum ibv_wc_status send_to_group(struct journey journey)
+{
+    const struct port *source = own_port(journey.qp->shared);
+    model.counters.multicasts++;
+    for (uint32_t i = 0; i < model.fabric->qp_count; i++) {
+        journey.target = &model.fabric->qps[i];
+        const struct port *port = own_port(journey.target);
+        if (!is_in_group(journey.target, &journey.request->ah->attributes.grh.dgid) ||
+            port->fabric != source->fabric || port->is_down || source->is_down ||
+            (port->defects & BREAKS_MULTICAST) ||
+            random_below(&model.random, 100) < model.datagram_loss)
+            continue;
+        send_message(&journey);
+        if (model.is_late && random_below(&model.random, 10) == 0)
+            send_message(&journey);
+    }
+    return IBV_WC_SUCCESS;
+}
+
+/* A test's faults wait for requests that leave their process. */
+static bool is_loopback(const struct local_qp *qp, const struct queue_pair *target)
+{
+    return target && target->pd == qp->shared->pd;
+}
+
 bool carry_out(struct local_qp *qp, struct request *request)
 {
     static char data[MAX_MESSAGE];
     struct local_device *device = device_of(qp->qp.qp_base.context);
     bool is_datagram = qp->shared->kind == QP_UD;
-    if (!is_datagram && device->down_after-- == 0) {
+    bool may_fail = !is_datagram && !is_loopback(qp, find_target(qp, request));
+    if (may_fail && device->down_after-- == 0) {
         model.fabric->ports[device->port].is_down = true;
         device->up_at = device->down_for > 0 ? tt_now() + device->down_for * TT_MILLISECOND : 0;
     }
     if (device->up_at != 0 && tt_now() >= device->up_at)
         model.fabric->ports[device->port].is_down = false;
     bool is_lost = is_datagram ? random_below(&model.random, 100) < model.datagram_loss
-                               : device->fail_after-- == 0;
+                               : may_fail && device->fail_after-- == 0;
     struct journey journey = {qp, request, is_lost ? NULL : find_target(qp, request), data};
-    enum ibv_wc_status status = journey.target ? travel(&journey) : IBV_WC_RETRY_EXC_ERR;
+    enum ibv_wc_status status = IBV_WC_RETRY_EXC_ERR;
+    if (is_datagram && request->target == MULTICAST_QP)
+        status = send_to_group(journey);
+    else if (journey.target)
+        status = travel(&journey);
     if (is_datagram && status != IBV_WC_LOC_PROT_ERR)
         status = IBV_WC_SUCCESS;
     /* Soft-RoCE does so for want of a route, and that stops the queue pair. */

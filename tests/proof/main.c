@@ -45,6 +45,7 @@ static void prove_algorithm(struct claim claim, enum tt_algorithm_id id, int rad
     struct tt_model model = tt_model_default();
     struct tt_forced forced = {
         .wherever_possible = id, .radix = radix, .chunk = in_chunks ? 64 : 128};
+    model.has_multicast = true;
     claim.problem.bytes = 128;
     tt_plan_each(&(struct tt_planner){claim.layout, &model, &forced}, &claim.problem, prove,
                  &claim);

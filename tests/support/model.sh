@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2154 # tap.sh sets $build and $scratch
 
 mkdir "$scratch/model"
-for library in libibverbs.so.1 libmlx5.so.1; do
+for library in libibverbs.so.1 libmlx5.so.1 librdmacm.so.1; do
     ln -s "$build/tests/model/.libs/libibverbs.so" "$scratch/model/$library"
 done
 
@@ -18,4 +18,15 @@ with_model() {
 # modelled RANKS [NAME=VALUE...] PROGRAM...: no two ranks share memory.
 modelled() {
     with_model launch "$1" TUTTI_TRANSPORTS=verbs "${@:2}"
+}
+
+has() {
+    echo "VERBS_MODEL_DEVICES=$1"
+}
+
+# two_kinds DEVICES-OF-RANK-0 DEVICES-OF-RANK-1 [NAME=VALUE...] PROGRAM...: on two hosts.
+two_kinds() {
+    # shellcheck disable=SC2016
+    with_model placed "a b" "${@:3:1}" bash -c \
+        'kinds=("$0" "$1"); VERBS_MODEL_DEVICES=${kinds[PMIX_RANK]} exec env "${@:2}"' "$1" "$2" "${@:4}"
 }

@@ -80,7 +80,7 @@ static void await(const struct tt_transfer *transfer)
 
 static struct tt_transfer transfer_of(int peer, uint64_t tag, char *data, size_t bytes)
 {
-    return (struct tt_transfer){peer, data, bytes, .envelope = {.tag = tag}, .strict = peer == 0};
+    return (struct tt_transfer){peer, .strict = peer == 0, .data = data, bytes, {.tag = tag}};
 }
 
 TEST(messages_match_by_tag_and_keep_their_order)

@@ -7,16 +7,13 @@ enum {
     LOG_MOST_STREAMS = 4
 };
 
+/* A DC queue pair is told its own end alone. */
 static struct ibv_ah_attr own_end(const struct tt_rail *rail)
 {
-    return (struct ibv_ah_attr){
-        .grh = {.sgid_index = rail->address.gids.gids[0].index,
-                .hop_limit = UINT8_MAX,
-                .traffic_class = (uint8_t)rail->settings->traffic_class},
-        .sl = (uint8_t)rail->settings->service_level,
-        .is_global = rail->address.needs_grh,
-        .port_num = rail->nic.number,
-    };
+    struct ibv_ah_attr route = tt_rail_own_route(rail);
+    route.grh.dgid = (union ibv_gid){0};
+    route.dlid = 0;
+    return route;
 }
 
 static tutti_status open_target(struct tt_rail *rail)

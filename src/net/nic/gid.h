@@ -6,13 +6,17 @@
 #include "net/ip.h"
 
 enum {
-    TT_MAX_GIDS = 6
+    TT_MAX_GIDS = 8
 };
 
 struct tt_gid {
     struct in6_addr address;
     uint8_t index; /* in its own host's table */
     uint8_t type;  /* enum ibv_gid_type */
+    /* RoCE lists each address once for v2 and once for v1. The two share an entry here, or a port
+     * with a few VLANs would have no room left for v1. */
+    uint8_t has_v1_twin;
+    uint8_t twin_index;
 };
 
 struct tt_gid_list {
@@ -21,7 +25,7 @@ struct tt_gid_list {
 };
 
 /* Keeps `gid` if it is among the best: RoCE v2 before v1, routable before link-local, IPv4 first.
- */
+ * A v1 GID must come after all v2 ones, so that it finds its twin. */
 void tt_gid_consider(struct tt_gid_list *list, const struct tt_gid *gid);
 
 /* Picks the best pair of one type and family, by subnet, and returns its score, or -1 if there is

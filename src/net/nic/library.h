@@ -44,6 +44,8 @@
     X(destroy_qp, ibv_destroy_qp)                                                                  \
     X(create_ah, ibv_create_ah)                                                                    \
     X(destroy_ah, ibv_destroy_ah)                                                                  \
+    X(attach_mcast, ibv_attach_mcast)                                                              \
+    X(detach_mcast, ibv_detach_mcast)                                                              \
     X(wc_status_str, ibv_wc_status_str)
 
 /* Each of these is NULL if the library is too old to have it. */
@@ -76,6 +78,7 @@
     X(establish, rdma_establish)                                                                   \
     X(get_cm_event, rdma_get_cm_event)                                                             \
     X(ack_cm_event, rdma_ack_cm_event)                                                             \
+    X(join_multicast, rdma_join_multicast)                                                         \
     X(event_str, rdma_event_str)                                                                   \
     X(set_local_ece, rdma_set_local_ece)                                                           \
     X(get_remote_ece, rdma_get_remote_ece)

@@ -10,6 +10,7 @@ struct tt_port {
     struct ibv_port_attr attributes;
     struct tt_gid_list gids;
     uint16_t pkey_index;
+    uint8_t traffic_class;
     bool is_iwarp;
 };
 

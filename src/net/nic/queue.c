@@ -4,10 +4,10 @@
 
 #include "net/nic/rail.h"
 
-static uint64_t operations_of(const struct tt_rail *rail, enum ibv_qp_type type)
+static uint64_t operations_of(const struct tt_rail *rail)
 {
     uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE;
-    if (type == IBV_QPT_RC && tt_rail_has(rail, TT_FEATURE_RINGS))
+    if (!rail->port.is_iwarp)
         operations |= IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
     if (tt_rail_has(rail, TT_FEATURE_ATOMICS))
         operations |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
@@ -25,7 +25,7 @@ static struct ibv_qp *create_extended(const struct tt_rail *rail, struct ibv_qp_
         .qp_type = basic->qp_type,
         .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
         .pd = rail->queue_pd,
-        .send_ops_flags = operations_of(rail, basic->qp_type),
+        .send_ops_flags = operations_of(rail),
     };
     struct mlx5dv_qp_init_attr dc = {
         .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC |
@@ -44,7 +44,8 @@ static struct ibv_qp *create_extended(const struct tt_rail *rail, struct ibv_qp_
 static void create(struct tt_queue *queue, struct ibv_qp_init_attr wanted, bool is_extended)
 {
     /* No query gives the inline limit: a device just refuses more than it can do. */
-    static const uint32_t inline_sizes[] = {TT_MAX_INLINE, 128, 64, 0};
+    uint32_t first = wanted.qp_type == IBV_QPT_RC ? TT_MAX_INLINE : TT_MAX_ADDRESSED_INLINE;
+    const uint32_t inline_sizes[] = {first, 128, 96, 64, 32, 0};
     for (size_t i = 0; i < TT_LENGTH(inline_sizes) && !queue->qp; i++) {
         wanted.cap.max_inline_data = queue->max_inline = inline_sizes[i];
         queue->qp = is_extended ? create_extended(queue->rail, &wanted)
@@ -99,18 +100,13 @@ void tt_queue_close(struct tt_queue *queue)
     *queue = (struct tt_queue){0};
 }
 
-struct tt_queue *tt_queue_find(const struct tt_rail *rail, uint32_t qp_number)
-{
-    struct tt_queue *queue = *bucket_of(rail, qp_number);
-    while (queue && queue->qp->qp_num != qp_number)
-        queue = queue->next_in_bucket;
-    return queue;
-}
-
 tutti_status tt_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr attributes, int mask)
 {
     int cause = tt_ibv.modify_qp(qp, &attributes, mask | IBV_QP_STATE);
-    return cause == 0 ? TUTTI_OK : tt_ibv_fail("ibv_modify_qp", cause);
+    if (cause == 0)
+        return TUTTI_OK;
+    tutti_status status = tt_ibv_fail("ibv_modify_qp", cause);
+    return cause == ETIMEDOUT ? TUTTI_ERR_TIMEOUT : status;
 }
 
 tutti_status tt_queue_start_sending(struct tt_queue *queue, uint32_t first_psn, uint8_t reads)

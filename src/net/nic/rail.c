@@ -5,15 +5,16 @@
 
 #include "base/text.h"
 
+/* A peer may use 64 of the receives if it has a ring, and else 16. So there are enough for 16 busy
+ * peers and 63 others at once. mlx5 adds one, and rounds up to a power of two. */
 static const struct tt_rail_size full_rail = {
-    .completions = 4096,
-    .receives = 256,
+    .completions = 8192,
+    .receives = 2047,
     .recycled = TT_MAX_BATCH,
-    .send_buffers = 128,
+    .send_buffers = 256,
     .datagrams = 64,
     .depth = 64,
     .initiators = TT_MAX_INITIATORS,
-    .segment_bytes = 4 * TT_KIB,
 };
 
 /* This locks under 64 KiB in all, counting the device's own queues and some connections. */
@@ -25,12 +26,8 @@ static const struct tt_rail_size small_rail = {
     .datagrams = 16,
     .depth = 8,
     .initiators = 2,
-    .segment_bytes = 2 * TT_KIB,
     .is_small = true,
 };
-
-/* Connections and users' buffers need this much locked memory, beside a full rail's own. */
-#define HEADROOM TT_MIB
 
 tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
                                    const struct tt_pool *pool, char *const *buffers, int count)
@@ -57,36 +54,6 @@ tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, st
     return TUTTI_OK;
 }
 
-/* The extended interface is faster because it reads only the fields that will be used. */
-static struct ibv_wc read_completion(struct ibv_cq_ex *cq)
-{
-    struct ibv_wc wc = {cq->wr_id, cq->status, .qp_num = ibv_wc_read_qp_num(cq)};
-    if (wc.status != IBV_WC_SUCCESS) {
-        wc.vendor_err = ibv_wc_read_vendor_err(cq);
-    } else if ((wc.wr_id & TT_WORK_KIND_MASK) != TT_WORK_SEND) {
-        wc.opcode = ibv_wc_read_opcode(cq);
-        wc.byte_len = ibv_wc_read_byte_len(cq);
-        wc.imm_data = wc.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? ibv_wc_read_imm_data(cq) : 0;
-    }
-    return wc;
-}
-
-int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH])
-{
-    struct ibv_cq_ex *cq = rail->extended_cq;
-    if (!cq)
-        return ibv_poll_cq(rail->cq, TT_MAX_BATCH, completions);
-    /* ibv_next_poll is avoided: if it finds nothing, Soft-RoCE's ibv_end_poll skips an entry. */
-    for (int count = 0; count < TT_MAX_BATCH; count++) {
-        int cause = ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0});
-        if (cause != 0)
-            return cause == ENOENT ? count : -1;
-        completions[count] = read_completion(cq);
-        ibv_end_poll(cq);
-    }
-    return TT_MAX_BATCH;
-}
-
 /* Drops the features that the device says it lacks. The others are found out by trying. */
 static tutti_status query_features(struct tt_rail *rail)
 {
@@ -101,7 +68,7 @@ static tutti_status query_features(struct tt_rail *rail)
         if (cause != 0)
             return tt_ibv_fail("ibv_query_device", cause);
     }
-    rail->features = rail->settings->features;
+    rail->features = rail->settings->features & ~rail->failed;
     int reads = tt_min_int(limits->orig_attr.max_qp_rd_atom, limits->orig_attr.max_qp_init_rd_atom);
     rail->address.reads = (uint8_t)tt_min_int(reads, 16);
     if (limits->orig_attr.atomic_cap == IBV_ATOMIC_NONE || reads == 0 || rail->port.is_iwarp)
@@ -112,8 +79,19 @@ static tutti_status query_features(struct tt_rail *rail)
         (~limits->odp_caps.per_transport_caps.rc_odp_caps & PAGED))
         tt_rail_drop(rail, TT_FEATURE_ODP);
     /* iWARP ends a connection that finds no receive, so each must have its own, and count them. */
-    if (limits->orig_attr.max_srq_wr < rail->size.receives || rail->port.is_iwarp)
+    if (limits->orig_attr.max_srq_wr < small_rail.receives + TT_MAX_BATCH || rail->port.is_iwarp)
         tt_rail_drop(rail, TT_FEATURE_SRQ);
+    rail->size.receives = tt_rail_has(rail, TT_FEATURE_SRQ)
+                              ? tt_min_int(rail->size.receives, limits->orig_attr.max_srq_wr)
+                              : 0;
+    /* iWARP has no loopback, by which to test the first or to bind the second. */
+    if (rail->port.is_iwarp)
+        tt_rail_drop(rail, TT_FEATURE_RELAXED_ORDERING);
+    if (!(limits->orig_attr.device_cap_flags & IBV_DEVICE_MEM_WINDOW) || rail->port.is_iwarp)
+        tt_rail_drop(rail, TT_FEATURE_MEMORY_WINDOWS);
+    if (limits->orig_attr.max_mcast_grp == 0 || rail->address.mtu < IBV_MTU_1024 ||
+        rail->size.is_small)
+        tt_rail_drop(rail, TT_FEATURE_MULTICAST);
     if (!tt_rail_has(rail, TT_FEATURE_SRQ) || rail->size.is_small)
         tt_rail_drop(rail, TT_FEATURE_RINGS);
     return TUTTI_OK;
@@ -144,7 +122,15 @@ static tutti_status open_completions(struct tt_rail *rail)
         return tt_ibv_fail("ibv_create_comp_channel", errno);
     if (fcntl(rail->channel->fd, F_SETFL, O_NONBLOCK) != 0)
         return tt_ibv_fail("fcntl", errno);
-    rail->size.completions = tt_min_int(rail->size.completions, rail->limits.orig_attr.max_cqe);
+    /* Without a shared receive queue, each connection brings receives of its own. */
+    int private =
+        tt_rail_has(rail, TT_FEATURE_SRQ) || rail->size.is_small
+            ? 0
+            : tt_min_int(rail->peers, INT32_MAX / 2 / TT_PRIVATE_RECEIVES) * TT_PRIVATE_RECEIVES;
+    int most = rail->limits.orig_attr.max_cqe;
+    int for_sends = tt_min_int(rail->size.completions, most) - rail->size.receives;
+    rail->few_completions = for_sends / 2;
+    rail->size.completions = tt_min_int(rail->size.completions + private, most);
     rail->free_completions = rail->size.completions - rail->size.receives - rail->size.datagrams;
     struct ibv_cq_init_attr_ex wanted = {
         .cqe = (uint32_t)rail->size.completions,
@@ -165,12 +151,11 @@ static tutti_status open_completions(struct tt_rail *rail)
 
 static tutti_status open_buffers(struct tt_rail *rail)
 {
-    TT_TRY(
-        tt_pool_open(&rail->sends, rail->pd, rail->size.send_buffers, rail->size.segment_bytes, 0));
+    int access = tt_rail_ordering(rail);
+    TT_TRY(tt_pool_open(&rail->sends, rail->pd, rail->size.send_buffers, TT_SEGMENT_BYTES, access));
     if (!tt_rail_has(rail, TT_FEATURE_SRQ))
         return TUTTI_OK;
-    TT_TRY(
-        tt_pool_open(&rail->receives, rail->pd, rail->size.receives, rail->size.segment_bytes, 0));
+    TT_TRY(tt_pool_open(&rail->receives, rail->pd, rail->size.receives, TT_SEGMENT_BYTES, access));
     rail->srq = tt_ibv.create_srq(
         rail->pd, &(struct ibv_srq_init_attr){
                       .attr = {.max_wr = (uint32_t)rail->size.receives, .max_sge = 1}});
@@ -208,7 +193,7 @@ static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)
     const struct ibv_port_attr *port = &rail->port.attributes;
     rail->size = size;
     rail->address = (struct tt_rail_address){
-        .segment_bytes = (uint16_t)size.segment_bytes,
+        .failed = rail->failed,
         .lid = port->lid,
         .mtu = (uint8_t)port->active_mtu,
         .needs_grh = !rail->nic.is_infiniband || (port->flags & IBV_QPF_GRH_REQUIRED),
@@ -230,20 +215,29 @@ static tutti_status open_with(struct tt_rail *rail, struct tt_rail_size size)
     return TUTTI_OK;
 }
 
-/* The memlock limit cannot simply be read, since it does not bind a process with CAP_IPC_LOCK. */
+/* Connections and users' buffers need about as much locked memory as the rail's own receives. The
+ * memlock limit cannot simply be read, since it does not bind a process with CAP_IPC_LOCK. */
 static bool has_headroom(const struct tt_rail *rail)
 {
     struct tt_pool trial = {0};
-    tutti_status status = tt_pool_open(&trial, rail->pd, 1, HEADROOM, 0);
+    tutti_status status =
+        tt_pool_open(&trial, rail->pd, tt_max_int(rail->size.receives, rail->size.send_buffers),
+                     TT_SEGMENT_BYTES, 0);
     tt_pool_close(&trial);
     return status == TUTTI_OK;
 }
 
 tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare)
 {
-    if (!is_spare && open_with(rail, full_rail) == TUTTI_OK && has_headroom(rail))
-        return TUTTI_OK;
-    tt_rail_close(rail);
+    /* The second size suits the limit of 8 MiB that systemd gives a process by default. */
+    struct tt_rail_size sizes[] = {full_rail, full_rail};
+    sizes[1].receives = 511;
+    sizes[1].completions = 4096;
+    for (size_t i = 0; i < TT_LENGTH(sizes) && !is_spare; i++) {
+        if (open_with(rail, sizes[i]) == TUTTI_OK && has_headroom(rail))
+            return TUTTI_OK;
+        tt_rail_close(rail);
+    }
     tutti_status status = open_with(rail, small_rail);
     if (status != TUTTI_OK)
         tt_rail_close(rail);
@@ -252,6 +246,7 @@ tutti_status tt_rail_open(struct tt_rail *rail, bool is_spare)
 
 void tt_rail_close(struct tt_rail *rail)
 {
+    tt_loopback_close(rail);
     tt_dc_close(rail);
     tt_queue_close(&rail->hello);
     if (rail->srq)
@@ -271,8 +266,8 @@ void tt_rail_close(struct tt_rail *rail)
         tt_ibv.dealloc_pd(rail->pd);
     if (rail->device)
         tt_ibv.close_device(rail->device);
-    *rail = (struct tt_rail){rail->verbs, rail->settings, rail->nic,
-                             rail->port,  rail->secret,   .index = rail->index};
+    *rail = (struct tt_rail){rail->verbs,  rail->settings, rail->nic,   rail->port,
+                             rail->secret, rail->index,    rail->peers, .failed = rail->failed};
 }
 
 void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room)

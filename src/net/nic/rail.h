@@ -2,6 +2,8 @@
 #ifndef TT_NET_NIC_RAIL_H
 #define TT_NET_NIC_RAIL_H
 
+#include <errno.h>
+
 #include "net/nic/pool.h"
 #include "net/nic/port.h"
 #include "net/nic/queue.h"
@@ -11,14 +13,15 @@ enum {
     TT_QP_BUCKETS = 256,
     TT_PRIVATE_RECEIVES = 8, /* of a connection, where there is no shared receive queue */
     TT_DATAGRAM_BYTES = 128,
-    TT_RNR_DELAY = 12, /* 0.64 ms */
+    TT_SEGMENT_BYTES = 2048, /* of a buffer for a send or a receive */
+    TT_RNR_DELAY = 6,        /* 0.08 ms */
 };
 
 /* A rail's address holds all that peers must know to reach it. */
 struct tt_rail_address {
     uint32_t hello_qp;
     uint32_t dc_target; /* 0 if there is none */
-    uint16_t segment_bytes;
+    uint32_t failed;    /* the features that have failed their loopback test, as bits */
     uint16_t lid;
     uint8_t mtu; /* enum ibv_mtu */
     uint8_t needs_grh;
@@ -38,7 +41,6 @@ struct tt_rail_size {
     int datagrams;
     int depth;
     int initiators;
-    size_t segment_bytes;
     bool is_small;
 };
 
@@ -50,6 +52,8 @@ struct tt_rail {
     struct tt_port port;
     uint64_t secret;
     int index;
+    int peers;       /* that it may come to have connections to */
+    unsigned failed; /* features that it must do without, as bits */
 
     unsigned features; /* that it has, as bits */
     struct tt_rail_size size;
@@ -73,10 +77,16 @@ struct tt_rail {
     struct ibv_qp *dc_target;
     struct tt_queue initiators[TT_MAX_INITIATORS];
     unsigned streams; /* of each initiator */
+    unsigned next_initiator;
     struct rdma_cm_id *listener;
+    struct tt_loopback {
+        struct ibv_cq *cq;
+        struct ibv_qp *qp;
+    } loopback; /* made on first use */
 
     struct tt_queue *buckets[TT_QP_BUCKETS];
     int free_completions; /* a failure gives every request one, so each needs its place */
+    int few_completions;  /* with fewer free, every request is signalled */
     int connections;
     const char *trouble; /* the event that took it down, or NULL */
     uint64_t bytes_sent;
@@ -104,6 +114,13 @@ static inline unsigned tt_rail_remote_access(const struct tt_rail *rail)
                                           : 0);
 }
 
+/* The NIC's writes may then pass each other on the PCIe bus. That is safe for memory that is read
+ * only after a completion, which never passes them. */
+static inline int tt_rail_ordering(const struct tt_rail *rail)
+{
+    return tt_rail_has(rail, TT_FEATURE_RELAXED_ORDERING) ? IBV_ACCESS_RELAXED_ORDERING : 0;
+}
+
 /* Keys with the top bit set are privileged. */
 static inline uint32_t tt_rail_qkey(const struct tt_rail *rail)
 {
@@ -122,8 +139,69 @@ void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room);
 tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
                                    const struct tt_pool *pool, char *const *buffers, int count);
 tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool);
-/* Returns how many completions it has taken, or -1 on an error. */
-int tt_rail_poll(struct tt_rail *rail, struct ibv_wc completions[TT_MAX_BATCH]);
+
+/* Takes one completion. Returns 1, or 0 if there is none, or -1 on an error. The extended interface
+ * is faster, because it reads only the fields that will be used. */
+TT_FOLDED int tt_rail_poll(struct tt_rail *rail, struct ibv_wc *completion)
+{
+    struct ibv_cq_ex *cq = rail->extended_cq;
+    if (TT_UNLIKELY(!cq))
+        return ibv_poll_cq(rail->cq, 1, completion);
+    /* ibv_next_poll is avoided: if it finds nothing, Soft-RoCE's ibv_end_poll skips an entry. */
+    int cause = ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0});
+    if (cause != 0)
+        return cause == ENOENT ? 0 : -1;
+    completion->wr_id = cq->wr_id;
+    completion->status = cq->status;
+    completion->qp_num = ibv_wc_read_qp_num(cq);
+    if (TT_UNLIKELY(cq->status != IBV_WC_SUCCESS)) {
+        completion->vendor_err = ibv_wc_read_vendor_err(cq);
+    } else if ((cq->wr_id & TT_WORK_KIND_MASK) != TT_WORK_SEND) {
+        completion->opcode = ibv_wc_read_opcode(cq);
+        completion->byte_len = ibv_wc_read_byte_len(cq);
+        if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
+            completion->imm_data = ibv_wc_read_imm_data(cq);
+    }
+    ibv_end_poll(cq);
+    return 1;
+}
+
+/* Returns NULL if the rail has no such queue, as for its DC target. */
+static inline struct tt_queue *tt_queue_find(const struct tt_rail *rail, uint32_t qp_number)
+{
+    struct tt_queue *queue = rail->buckets[qp_number % TT_QP_BUCKETS];
+    while (queue && queue->qp->qp_num != qp_number)
+        queue = queue->next_in_bucket;
+    return queue;
+}
+
+/* Returns the way from a port to itself. */
+static inline struct ibv_ah_attr tt_rail_own_route(const struct tt_rail *rail)
+{
+    const struct tt_gid *gid = rail->address.gids.gids;
+    struct ibv_ah_attr route = {
+        .grh = {.sgid_index = gid->index,
+                .hop_limit = UINT8_MAX,
+                .traffic_class = rail->port.traffic_class},
+        .dlid = rail->address.lid,
+        .sl = (uint8_t)rail->settings->service_level,
+        .is_global = rail->address.needs_grh,
+        .port_num = rail->nic.number,
+    };
+    memcpy(route.grh.dgid.raw, &gid->address, sizeof gid->address);
+    return route;
+}
+
+/* loopback.c. A rail's queue pair to itself takes one request at a time. The last two wait for its
+ * completion, and return whether it has succeeded. */
+bool tt_loopback_open(struct tt_rail *rail);
+void tt_loopback_close(struct tt_rail *rail);
+bool tt_loopback_run(struct tt_rail *rail, struct ibv_send_wr request);
+bool tt_loopback_bind(struct tt_rail *rail, struct ibv_mw *window, struct ibv_mw_bind_info range);
+
+/* proof.c. Opens a rail without those features that fail a loopback test. The node's ranks share
+ * the test by way of `arena`, which may be NULL. */
+tutti_status tt_rail_open_proven(struct tt_rail *rail, bool is_spare, struct tt_arena *arena);
 
 /* Opens the DC target and initiators, in dc.c. If that fails, the rail goes on without DC. */
 void tt_dc_open(struct tt_rail *rail);

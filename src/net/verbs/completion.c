@@ -3,7 +3,7 @@
 
 static struct tt_work take_oldest(struct tt_queue *queue)
 {
-    return queue->works[queue->completed++ % queue->depth];
+    return tt_work_in_full(queue, queue->completed++);
 }
 
 /* When one peer fails, a DC initiator flushes its requests to all peers. With streams, any of them
@@ -26,7 +26,7 @@ static void recover(struct tt_queue *initiator)
         }
         tt_work_retire(rail,
                        &(struct tt_work){work.path, .is_signalled = work.is_signalled,
-                                         .is_dispensable = work.is_dispensable},
+                                         .is_dispensable = work.is_dispensable, .is_by_dc = true},
                        false);
         tt_queue_post(initiator, &work, 1);
     }
@@ -37,15 +37,20 @@ void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
     uint32_t number = (uint32_t)(completion->wr_id >> 2);
     if (number - queue->completed >= queue->posted - queue->completed)
         return; /* from before an initiator was started again */
-    while (queue->completed != number)
-        tt_work_retire(queue->rail, &queue->works[queue->completed++ % queue->depth], true);
+    for (; queue->completed != number; queue->completed++) {
+        const struct tt_work *earlier = tt_queue_work(queue, queue->completed);
+        if (earlier->is_bare)
+            queue->rail->free_completions++;
+        else
+            tt_work_retire(queue->rail, earlier, true);
+    }
     struct tt_work work = take_oldest(queue);
     bool has_succeeded = completion->status == IBV_WC_SUCCESS;
 
     if (!has_succeeded && queue == &queue->rail->hello)
         tt_datagrams_fail(queue->rail);
     else if (!has_succeeded)
-        tt_path_fail_by(work.path, completion);
+        tt_path_fail_by(work.path, completion, work.is_direct);
     tt_work_retire(queue->rail, &work, has_succeeded);
     if (!has_succeeded && queue->dc)
         recover(queue);

@@ -140,11 +140,7 @@ static int take_counters(struct tt_transport *self)
     if (set > TT_COUNTER_SETS || !verbs->counters.region ||
         tt_rail_has(verbs->rails, TT_FEATURE_FAILOVER))
         return 0;
-    if (!verbs->counters.device_memory)
-        memset((char *)verbs->host_counters + offset_of(set, 0), 0, SET_BYTES);
-    else if (ibv_memcpy_to_dm(verbs->counters.device_memory, offset_of(set, 0), zeros, SET_BYTES) !=
-             0)
-        return 0;
+    memset((char *)verbs->host_counters + offset_of(set, 0), 0, SET_BYTES);
     verbs->counter_sets |= 1U << (set - 1);
     return set;
 }
@@ -157,13 +153,9 @@ static void return_counters(struct tt_transport *self, int set)
 static uint64_t read_counter(struct tt_transport *self, int set, int word)
 {
     const struct tt_verbs *verbs = tt_verbs_of(self);
-    uint64_t value = 0;
-    if (!verbs->counters.device_memory)
-        return atomic_load_explicit(
-            (_Atomic uint64_t *)&verbs->host_counters[offset_of(set, word) / sizeof value],
-            memory_order_acquire);
-    ibv_memcpy_from_dm(&value, verbs->counters.device_memory, offset_of(set, word), sizeof value);
-    return value;
+    return atomic_load_explicit(
+        (_Atomic uint64_t *)&verbs->host_counters[offset_of(set, word) / sizeof(uint64_t)],
+        memory_order_acquire);
 }
 
 static bool add_to_counter(struct tt_transport *self, int peer, int set, int word, uint64_t addend)
@@ -197,7 +189,8 @@ void tt_one_sided_open(struct tt_verbs *verbs, struct tt_window_key *counters)
         return;
     madvise(host, COUNTER_BYTES, MADV_DONTFORK);
     verbs->host_counters = host;
-    register_memory(verbs, (struct iovec){host, COUNTER_BYTES}, true, &verbs->counters, counters);
+    /* Their owner polls them, and each read of device memory would cross the bus. */
+    register_memory(verbs, (struct iovec){host, COUNTER_BYTES}, false, &verbs->counters, counters);
 }
 
 void tt_one_sided_close(struct tt_verbs *verbs)

@@ -76,9 +76,10 @@ static tutti_status open_rail(struct opener *opener, int chosen)
                              opener->ports.nics.nics[index],
                              opener->ports.ports[index],
                              verbs->context.secret,
-                             .index = verbs->rail_count};
+                             .index = verbs->rail_count,
+                             .peers = verbs->context.boot->size};
     bool is_spare = chosen >= opener->choice.near && verbs->rail_count > 0;
-    TT_TRY(tt_rail_open(rail, is_spare));
+    TT_TRY(tt_rail_open_proven(rail, is_spare, verbs->context.boot->arena));
     tutti_status status = watch(verbs, rail->channel->fd);
     if (status == TUTTI_OK && tt_rail_uses_cm(rail))
         status = tt_cm_listen(rail);
@@ -110,6 +111,7 @@ static tutti_status open_rails(struct opener *opener)
     verbs->address.near_count = (uint8_t)verbs->near_count;
     tt_registry_open(&verbs->registry, verbs->rails, verbs->rail_count, verbs->context.boot->rank,
                      verbs->context.heap);
+    verbs->address.features = verbs->rails->features;
     tt_one_sided_open(verbs, &verbs->address.counters);
     return verbs->cm_events ? watch(verbs, verbs->cm_events->fd) : TUTTI_OK;
 }
@@ -198,6 +200,7 @@ static tutti_status start(struct opener *opener)
 {
     struct tt_verbs *verbs = opener->verbs;
     struct tt_nics *nics = &opener->ports.nics;
+    TT_TRY(tt_index_init(&verbs->destination_index));
     TT_TRY(look_around(opener));
     verbs->address.distance = nics->nics[opener->choice.indexes[0]].distance;
     TT_TRY(tt_nics_choose(nics, find_turn(opener), verbs->context.settings->verbs.rails,
@@ -220,7 +223,11 @@ tutti_status tt_verbs_open(const struct tt_transport_context *context,
     verbs->epoll = -1;
     tt_list_init(&verbs->remotes);
     tt_list_init(&verbs->owing);
+    tt_list_init(&verbs->connections);
+    tt_list_init(&verbs->destinations);
+    tt_list_init(&verbs->deferred);
     tt_list_init(&verbs->registry.all);
+    tt_resolver_open(&verbs->resolver);
     opener->verbs = verbs;
     tutti_status status = start(opener);
     free(opener);
@@ -241,14 +248,48 @@ void tt_verbs_post(struct tt_boot *boot, struct tt_transport *transport)
         verbs->addresses = field;
 }
 
+/* One line for the whole job names the first port on which a feature has failed. */
+static void tell_of_failure(const struct tt_verbs *verbs, enum tt_feature feature)
+{
+    const struct tt_boot *boot = verbs->context.boot;
+    const struct tt_rail_address *first = NULL;
+    int first_rank = 0;
+    int ranks = 0;
+    for (int rank = boot->size - 1; rank >= 0; rank--) {
+        const struct tt_verbs_address *theirs = tt_boot_read(boot, verbs->addresses, rank);
+        for (int i = 0; i < tt_min_int(theirs->rail_count, TT_MAX_RAILS); i++) {
+            if (theirs->rails[i].failed >> feature & 1) {
+                first = &theirs->rails[i];
+                first_rank = rank;
+                ranks++;
+                break;
+            }
+        }
+    }
+    if (first)
+        tt_say("%s has failed its loopback test on %.*s of %s, so %d of %d ranks do without it",
+               tt_feature_names[feature], (int)sizeof first->name, first->name,
+               tt_directory_host(verbs->context.directory, first_rank)->name, ranks, boot->size);
+}
+
 tutti_status tt_verbs_prove(struct tt_transport *transport)
 {
     struct tt_verbs *verbs = tt_verbs_of(transport);
     const struct tt_boot *boot = verbs->context.boot;
+    unsigned common = ~0U;
+    unsigned failed = 0;
     for (int rank = 0; rank < boot->size; rank++) {
         const struct tt_verbs_address *theirs = tt_boot_read(boot, verbs->addresses, rank);
         verbs->nic_distances[rank] = theirs->distance;
+        common &= theirs->features;
+        for (int i = 0; i < tt_min_int(theirs->rail_count, TT_MAX_RAILS); i++)
+            failed |= theirs->rails[i].failed;
     }
+    for (enum tt_feature feature = 0; feature < TT_FEATURES && boot->rank == 0; feature++)
+        if (failed >> feature & 1)
+            tell_of_failure(verbs, feature);
+    transport->multicast = common >> TT_FEATURE_MULTICAST & 1 ? &tt_verbs_multicast_ops : NULL;
+    transport->lacks_cache = !(common >> TT_FEATURE_CACHE & 1);
     transport->nic_distances = verbs->nic_distances;
     TT_TRY(greet_neighbours(verbs));
     /* Until now a failure was the transport's own, and another may yet take its place. */

@@ -34,11 +34,9 @@ TT_FOLDED void build(const struct tt_queue *queue, const struct tt_work *work, u
 
     const struct tt_path *path = work->path;
     const struct tt_rail *rail = queue->rail;
-    unsigned stream =
-        queue->dc ? (unsigned)(path->remote->rank / rail->size.initiators) % rail->streams : 0;
     if (queue->dc && rail->streams > 1)
         mlx5dv_wr_set_dc_addr_stream(queue->dc, path->ah, path->theirs->dc_target, rail->secret,
-                                     (uint16_t)stream);
+                                     path->stream);
     else if (queue->dc)
         mlx5dv_wr_set_dc_addr(queue->dc, path->ah, path->theirs->dc_target, rail->secret);
 
@@ -86,32 +84,38 @@ static int post_list(const struct tt_queue *queue, struct tt_work *works, int co
     return ibv_post_send(queue->qp, requests, &refused);
 }
 
-/* A request keeps its place until it or a later one is signalled and polled. Only RC lets some go
- * unsignalled, since a DC or UD request holds an address handle that may have to be freed. */
-TT_FOLDED bool must_signal(const struct tt_queue *queue, const struct tt_work *work,
-                           uint32_t number)
+/* A request keeps its place until it or a later one is signalled and polled. */
+TT_FOLDED bool is_signal_due(const struct tt_queue *queue, uint32_t number)
 {
-    const struct tt_rail *rail = queue->rail;
-    return work->buffer || work->write_group || work->tracker || !queue->path ||
-           rail->verbs->is_leaving || work->path->remote->warning || work->path->is_broken ||
-           number + 1 - queue->signalled >= queue->depth / 4 ||
-           rail->free_completions < rail->size.completions / 2;
+    return number + 1 - queue->signalled >= queue->depth / 2 ||
+           queue->rail->free_completions < queue->rail->few_completions;
 }
 
-/* Records a request that is about to be posted, and returns the queue's copy. */
-TT_FOLDED struct tt_work *enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
+/* Only RC lets some requests go unsignalled, since an initiator must be seen to be idle. A buffer
+ * may stay with such a request for good, which half of the pool can afford. */
+static bool must_signal(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+{
+    const struct tt_rail *rail = queue->rail;
+    return work->is_signalled || work->write_group || work->tracker || !queue->path ||
+           (work->buffer && rail->sends.free_count < rail->sends.count / 2 + TT_MAX_BATCH) ||
+           rail->verbs->is_leaving || work->path->remote->warning || work->path->is_broken ||
+           is_signal_due(queue, number);
+}
+
+/* Records a request that is about to be posted. */
+static void enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
 {
     struct tt_rail *rail = queue->rail;
     work->is_signalled = must_signal(queue, work, number);
+    work->is_by_dc = queue->dc != NULL;
     if (work->is_signalled)
         queue->signalled = number + 1;
     work->path->remote->holds++;
+    work->path->dc_requests += work->is_by_dc;
     rail->verbs->unconfirmed += work->is_signalled && !work->is_dispensable;
     rail->bytes_sent += work->data.length;
     rail->free_completions--;
-    struct tt_work *entered = &queue->works[number % queue->depth];
-    *entered = *work;
-    return entered;
+    *tt_queue_work(queue, number) = *work;
 }
 
 static void fail_to_post(struct tt_rail *rail, const struct tt_work *works, int count, int cause)
@@ -136,23 +140,49 @@ void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
         fail_to_post(rail, works, count, cause);
 }
 
-/* This is the commonest request by far, so it is specialised for the compiler to inline. */
-void tt_queue_write_segment(struct tt_queue *queue, struct ibv_sge data, uint64_t address,
-                            uint32_t key, uint32_t immediate)
+static __attribute__((noinline)) void post_ring_write_in_full(struct tt_connection *connection,
+                                                              size_t offset, uint32_t bytes,
+                                                              uint32_t word)
 {
-    struct tt_work work = {queue->path,
+    struct tt_work work = {connection->queue.path,
                            IBV_WR_RDMA_WRITE_WITH_IMM,
-                           .is_inline = data.length <= queue->max_inline,
+                           .is_inline = bytes <= connection->queue.max_inline,
                            .is_segment = true,
-                           .data = data,
-                           .address = address,
-                           .key = key,
-                           .immediate = immediate};
-    struct tt_work *entered = enter(queue, &work, queue->posted);
-    /* Calls that are not inlined get the queue's copy, so that `work` can stay in registers. */
-    int cause = queue->builder ? post_extended(queue, &work, 1) : post_list(queue, entered, 1);
-    if (TT_UNLIKELY(cause != 0))
-        fail_to_post(queue->rail, entered, 1, cause);
-    else
-        queue->posted++;
+                           .data = {(uintptr_t)connection->ring_out.memory + offset, bytes,
+                                    connection->ring_out.region->lkey},
+                           .address = connection->ring_address + offset,
+                           .key = connection->ring_key,
+                           .immediate = word};
+    tt_queue_post(&connection->queue, &work, 1);
+}
+
+/* This is the commonest request by far. While nothing is amiss and it needs no signal, its record
+ * has only what a failure would need to send it again. */
+void tt_ring_post(struct tt_connection *connection, size_t offset, uint32_t bytes, uint32_t word)
+{
+    struct tt_queue *queue = &connection->queue;
+    struct ibv_qp_ex *builder = queue->builder;
+    if (TT_UNLIKELY(!builder || !queue->path->remote->ring || bytes > queue->max_inline ||
+                    is_signal_due(queue, queue->posted))) {
+        post_ring_write_in_full(connection, offset, bytes, word);
+        return;
+    }
+    struct tt_work *work = tt_queue_work(queue, queue->posted);
+    work->is_bare = true;
+    work->data.addr = (uintptr_t)connection->ring_out.memory + offset;
+    work->data.length = bytes;
+    work->immediate = word;
+    queue->rail->bytes_sent += bytes;
+    queue->rail->free_completions--;
+    builder->wr_id = id_of(queue->posted++);
+    builder->wr_flags = IBV_SEND_INLINE;
+    ibv_wr_start(builder);
+    ibv_wr_rdma_write_imm(builder, connection->ring_key, connection->ring_address + offset,
+                          htobe32(work->immediate));
+    ibv_wr_set_inline_data(builder, tt_pointer(work->data.addr), work->data.length);
+    int cause = ibv_wr_complete(builder);
+    if (TT_UNLIKELY(cause != 0)) {
+        struct tt_work failed = tt_work_in_full(queue, --queue->posted);
+        fail_to_post(queue->rail, &failed, 1, cause);
+    }
 }

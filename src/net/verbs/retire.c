@@ -4,8 +4,19 @@
 
 #include "net/verbs/state.h"
 
+struct tt_work tt_work_in_full(const struct tt_queue *queue, uint32_t number)
+{
+    const struct tt_work *work = tt_queue_work(queue, number);
+    if (!work->is_bare)
+        return *work;
+    queue->path->remote->holds++;
+    return (struct tt_work){queue->path, IBV_WR_RDMA_WRITE_WITH_IMM, .is_segment = true,
+                            .data = work->data, .immediate = work->immediate};
+}
+
 void tt_path_stop(const struct tt_path *path)
 {
+    path->remote->ring = NULL;
     if (path->connection && path->connection->queue.qp)
         tt_ibv.modify_qp(path->connection->queue.qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR},
                          IBV_QP_STATE);
@@ -50,6 +61,7 @@ static void salvage(const struct tt_work *work)
         return;
     tt_list_append(&remote->lost_segments, &segment->link);
     remote->verbs->lost_segments++;
+    remote->ring = NULL;
 }
 
 void tt_segment_forget_oldest(struct tt_remote *remote)
@@ -80,6 +92,15 @@ static void confirm_recovery(struct tt_remote *remote)
     remote->warning = NULL;
 }
 
+/* A send that has failed may have carried an acknowledgement that the peer waits for. */
+static void acknowledge_again(struct tt_remote *remote)
+{
+    struct tt_contact *contact = tt_contact_of(remote);
+    contact->told = (uint8_t)(contact->next_in - TT_SEND_WINDOW);
+    remote->owes_acknowledgement = true;
+    tt_remote_owe(remote);
+}
+
 static void end_stripe(struct tt_remote *remote, int group, bool has_succeeded)
 {
     remote->lost_groups |= has_succeeded ? 0 : 1U << group;
@@ -103,6 +124,8 @@ void tt_work_retire(struct tt_rail *rail, const struct tt_work *work, bool has_s
         tracker->pending--;
     if (TT_UNLIKELY(!has_succeeded) && work->is_segment && !remote->has_failed)
         salvage(work);
+    if (TT_UNLIKELY(!has_succeeded) && work->opcode == IBV_WR_SEND && !work->is_hello)
+        acknowledge_again(remote);
     if (TT_UNLIKELY(remote->warning) && has_succeeded && !work->is_dispensable &&
         !work->path->is_broken)
         confirm_recovery(remote);
@@ -110,6 +133,7 @@ void tt_work_retire(struct tt_rail *rail, const struct tt_work *work, bool has_s
         tt_pool_give(&rail->sends, work->buffer);
     if (work->write_group)
         end_stripe(remote, work->write_group - 1, has_succeeded);
+    work->path->dc_requests -= work->is_by_dc;
     rail->free_completions++;
     rail->verbs->unconfirmed -= work->is_signalled && !work->is_dispensable;
     remote->holds--;

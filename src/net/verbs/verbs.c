@@ -1,108 +1,12 @@
-/* The transport's operations: polling, preparing to sleep, reporting and closing. */
-#include <errno.h>
+/* The transport's operations: preparing to sleep, reporting and closing. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "net/multicast/group.h"
 #include "net/verbs/state.h"
-
-enum {
-    /* Asking librdmacm is a system call. */
-    POLLS_BETWEEN_CM_POLLS = 256
-};
-
-static void fail_all(struct tt_verbs *verbs, tutti_status status)
-{
-    struct tt_failure failure;
-    tt_failure_keep(&failure, status);
-    TT_FOR_EACH (at, &verbs->remotes) {
-        tt_failure_raise(&failure);
-        tt_remote_fail(TT_CONTAINER(at, struct tt_remote, link));
-    }
-}
-
-static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion, char *buffer)
-{
-    struct tt_hello hello;
-    if (completion->status != IBV_WC_SUCCESS) {
-        tt_datagrams_fail(rail);
-        return;
-    }
-    /* The device puts a routing header, or room for one, before each datagram. */
-    memcpy(&hello, buffer + sizeof(struct ibv_grh), sizeof hello);
-    if (tt_rail_post_receives(rail, rail->hello.qp, &rail->datagrams, &buffer, 1) != TUTTI_OK)
-        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
-    if (completion->byte_len == sizeof(struct ibv_grh) + sizeof hello)
-        tt_hello_hear(rail, &hello);
-}
-
-static void take_completion(struct tt_rail *rail, const struct ibv_wc *completion)
-{
-    bool is_send = (completion->wr_id & TT_WORK_KIND_MASK) == TT_WORK_SEND;
-    if (!is_send && completion->status == IBV_WC_SUCCESS) {
-        tt_segment_arrived(rail, completion);
-        return;
-    }
-    struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
-    if (queue && is_send) {
-        tt_queue_completed(queue, completion);
-    } else if (queue && queue->path) {
-        tt_path_fail_by(queue->path, completion);
-    }
-}
-
-/* Shared receives go back in batches, so that few messages wait for that. */
-static void recycle(struct tt_rail *rail, char *buffer)
-{
-    rail->emptied[rail->emptied_count++] = buffer;
-    if (rail->emptied_count < rail->size.recycled)
-        return;
-    rail->emptied_count = 0;
-    if (tt_rail_post_receives(rail, NULL, &rail->receives, rail->emptied, rail->size.recycled) !=
-        TUTTI_OK)
-        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
-}
-
-static bool poll_rail(struct tt_rail *rail)
-{
-    struct ibv_wc completions[TT_MAX_BATCH];
-    int count = tt_rail_poll(rail, completions);
-    for (int i = 0; i < count; i++) {
-        uint64_t kind = completions[i].wr_id & TT_WORK_KIND_MASK;
-        char *buffer = tt_pointer(completions[i].wr_id - kind);
-        if (kind == TT_WORK_DATAGRAM)
-            take_datagram(rail, &completions[i], buffer);
-        else
-            take_completion(rail, &completions[i]);
-        if (kind == TT_WORK_SEGMENT && rail->srq)
-            recycle(rail, buffer);
-    }
-    if (TT_UNLIKELY(count < 0))
-        fail_all(rail->verbs, tt_ibv_fail("ibv_poll_cq", EIO));
-    return count > 0;
-}
-
-static bool poll_all(struct tt_transport *self)
-{
-    struct tt_verbs *verbs = tt_verbs_of(self);
-    bool moved = false;
-    for (int i = 0; i < verbs->rail_count; i++)
-        moved |= poll_rail(&verbs->rails[i]);
-    if (TT_UNLIKELY(verbs->resets_due > 0) && !moved)
-        tt_paths_reset(verbs);
-    if (TT_UNLIKELY(!tt_list_is_empty(&verbs->owing)))
-        tt_credits_return(verbs);
-    if (TT_UNLIKELY(verbs->lost_segments > 0))
-        tt_segments_resend(verbs);
-    if (verbs->cm_events && verbs->polls++ % POLLS_BETWEEN_CM_POLLS == 0)
-        while (tt_cm_poll(verbs))
-            moved = true;
-    if (TT_UNLIKELY(tt_has_too_many_remotes(verbs)))
-        tt_remotes_forget(verbs, TT_MAX_BATCH);
-    return moved;
-}
 
 static void give_up(struct tt_transport *self, int peer)
 {
@@ -120,7 +24,10 @@ static void forget(struct tt_transport *self, struct iovec memory)
 
 static void leave(struct tt_transport *self)
 {
-    tt_verbs_of(self)->is_leaving = true;
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    verbs->is_leaving = true;
+    TT_FOR_EACH (at, &verbs->remotes)
+        TT_CONTAINER(at, struct tt_remote, link)->ring = NULL;
 }
 
 /* What was sent unsignalled came before the last barrier, so its receiver has had it. */
@@ -141,7 +48,7 @@ static int arm(struct tt_transport *self)
         if (ibv_req_notify_cq(rail->cq, 0) != 0)
             return -1;
     }
-    return verbs->epoll;
+    return !verbs->multicast || tt_multicast_arm(verbs) ? verbs->epoll : -1;
 }
 
 static void describe(struct tt_transport *self, int peer, char *text, size_t room)
@@ -179,13 +86,16 @@ static void report(struct tt_transport *self)
     const struct tt_registry *registry = &verbs->registry;
     tt_say("verbs dc-requests %" PRIu64 " atomics %" PRIu64 " counters %s registered %" PRIu64
            " reused %" PRIu64 " refused %" PRIu64,
-           verbs->tally.dc_requests, verbs->tally.atomics,
-           !verbs->counters.region         ? "none"
-           : verbs->counters.device_memory ? "device"
-                                           : "host",
-           registry->misses - registry->failures, registry->hits, registry->failures);
+           verbs->tally.dc_requests, verbs->tally.atomics, verbs->counters.region ? "host" : "none",
+           registry->misses, registry->hits, registry->failures);
+    if (registry->binds > 0)
+        tt_say("verbs windows-bound %" PRIu64, registry->binds);
     if (registry->on_gpu > 0)
         tt_say("verbs gpu-registered %" PRIu64, registry->on_gpu);
+    if (verbs->multicast)
+        tt_say("verbs multicast sent %" PRIu64 " received %" PRIu64 " repaired %" PRIu64,
+               verbs->tally.datagrams, tt_net_groups(self->net)->datagrams,
+               tt_net_groups(self->net)->repairs);
 }
 
 static void do_housekeeping(struct tt_transport *self)
@@ -204,7 +114,10 @@ static void close_verbs(struct tt_transport *self)
         if (rail->listener)
             tt_cm.destroy_id(rail->listener);
     }
+    if (verbs->multicast)
+        tt_multicast_close(verbs);
     tt_remotes_destroy(verbs);
+    tt_destinations_destroy(verbs);
     tt_registry_shrink(&verbs->registry);
     tt_one_sided_close(verbs);
     for (int i = 0; i < verbs->rail_count; i++)
@@ -223,7 +136,8 @@ const struct tt_transport_ops tt_verbs_ops = {
     /* Up to this size, two copies cost less than a rendezvous. */
     .eager_limit = 16 * TT_KIB,
     .send = tt_segments_send,
-    .poll = poll_all,
+    .send_whole = tt_segment_send_whole,
+    .poll = tt_verbs_poll,
     .is_drained = is_drained,
     .describe = describe,
     .close = close_verbs,
@@ -234,8 +148,7 @@ const struct tt_transport_ops tt_verbs_ops = {
     .leave = leave,
     .forget = forget,
     .report = report,
-    .register_target = tt_direct_register_target,
-    .register_source = tt_direct_register_source,
-    .deregister = tt_direct_deregister,
+    .open_target = tt_direct_open_target,
     .write = tt_direct_write,
+    .release = tt_direct_release,
 };

@@ -24,17 +24,16 @@ static bool serves_rail(const struct rdma_cm_id *id, const struct tt_rail *rail)
            id->port_num == rail->nic.number;
 }
 
-static bool try_address(struct tt_rail *rail, struct sockaddr *address)
+static struct rdma_cm_id *try_address(struct tt_rail *rail, struct rdma_event_channel *events,
+                                      enum rdma_port_space space, struct sockaddr *address)
 {
     struct rdma_cm_id *id = NULL;
-    if (tt_cm.create_id(rail->verbs->cm_events, &id, rail, RDMA_PS_TCP) != 0)
-        return false;
-    if (tt_cm.bind_addr(id, address) == 0 && serves_rail(id, rail) &&
-        tt_cm.listen(id, SOMAXCONN) == 0)
-        rail->listener = id;
-    else
-        tt_cm.destroy_id(id);
-    return rail->listener != NULL;
+    if (tt_cm.create_id(events, &id, rail, space) != 0)
+        return NULL;
+    if (tt_cm.bind_addr(id, address) == 0 && serves_rail(id, rail))
+        return id;
+    tt_cm.destroy_id(id);
+    return NULL;
 }
 
 static bool is_routable(const struct sockaddr *address, sa_family_t family)
@@ -45,26 +44,48 @@ static bool is_routable(const struct sockaddr *address, sa_family_t family)
                 &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr));
 }
 
+struct rdma_cm_id *tt_cm_bind(struct tt_rail *rail, struct rdma_event_channel *events,
+                              enum rdma_port_space space, sa_family_t family)
+{
+    struct ifaddrs *interfaces = NULL;
+    struct rdma_cm_id *id = NULL;
+    if (getifaddrs(&interfaces) != 0)
+        return NULL;
+    for (struct ifaddrs *at = interfaces; at && !id; at = at->ifa_next)
+        if (is_routable(at->ifa_addr, family))
+            id = try_address(rail, events, space, at->ifa_addr);
+    freeifaddrs(interfaces);
+    return id;
+}
+
+tutti_status tt_cm_open_events(struct rdma_event_channel **events)
+{
+    TT_TRY(tt_cm_load());
+    if (!*events)
+        *events = tt_cm.create_event_channel();
+    if (!*events || fcntl((*events)->fd, F_SETFL, O_NONBLOCK) != 0)
+        return tt_ibv_fail("rdma_create_event_channel", errno);
+    return TUTTI_OK;
+}
+
 tutti_status tt_cm_listen(struct tt_rail *rail)
 {
-    static const sa_family_t families[] = {AF_INET, AF_INET6};
     struct tt_verbs *verbs = rail->verbs;
-    TT_TRY(tt_cm_load());
-    if (!verbs->cm_events)
-        verbs->cm_events = tt_cm.create_event_channel();
-    struct ifaddrs *interfaces = NULL;
-    if (!verbs->cm_events || fcntl(verbs->cm_events->fd, F_SETFL, O_NONBLOCK) != 0 ||
-        getifaddrs(&interfaces) != 0)
-        return tt_ibv_fail("rdma_create_event_channel", errno);
-    for (size_t i = 0; i < TT_LENGTH(families); i++)
-        for (struct ifaddrs *at = interfaces; at && !rail->listener; at = at->ifa_next)
-            if (is_routable(at->ifa_addr, families[i]) && try_address(rail, at->ifa_addr))
-                rail->address.listener = rail->listener->route.addr.src_sin6;
-    freeifaddrs(interfaces);
-    if (!rail->listener)
+    TT_TRY(tt_cm_open_events(&verbs->cm_events));
+    struct rdma_cm_id *id = tt_cm_bind(rail, verbs->cm_events, RDMA_PS_TCP, AF_INET);
+    if (!id)
+        id = tt_cm_bind(rail, verbs->cm_events, RDMA_PS_TCP, AF_INET6);
+    if (!id)
         return TT_FAIL(TUTTI_ERR_TRANSPORT,
                        "librdmacm needs an IP address on %s:%d, and it has none", rail->nic.device,
                        rail->nic.number);
+    if (tt_cm.listen(id, SOMAXCONN) != 0) {
+        tutti_status status = tt_ibv_fail("rdma_listen", errno);
+        tt_cm.destroy_id(id);
+        return status;
+    }
+    rail->listener = id;
+    rail->address.listener = id->route.addr.src_sin6;
     return TUTTI_OK;
 }
 
@@ -82,10 +103,10 @@ static tutti_status connect_to_self(struct tt_path *path)
 }
 
 /* Kernels that lack an option keep their defaults. */
-static void set_options(struct rdma_cm_id *id, const struct tt_verbs_settings *settings)
+static void set_options(struct rdma_cm_id *id, const struct tt_rail *rail)
 {
-    uint8_t traffic_class = (uint8_t)settings->traffic_class;
-    uint8_t timeout = (uint8_t)settings->ack_timeout;
+    uint8_t traffic_class = rail->port.traffic_class;
+    uint8_t timeout = (uint8_t)rail->settings->ack_timeout;
     if (traffic_class != 0)
         tt_cm.set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class,
                          sizeof traffic_class);
@@ -101,7 +122,7 @@ tutti_status tt_cm_call(struct tt_path *path)
     struct sockaddr_in6 to = path->theirs->listener;
     from.sin6_port = 0; /* a sockaddr_in has its port at the same place */
     TT_TRY(CHECK(create_id, rail->verbs->cm_events, &path->connection->id, path, RDMA_PS_TCP));
-    set_options(path->connection->id, rail->settings);
+    set_options(path->connection->id, rail);
     return CHECK(resolve_addr, path->connection->id, (struct sockaddr *)&from,
                  (struct sockaddr *)&to, RESOLVE_MILLISECONDS);
 }
@@ -170,7 +191,7 @@ static tutti_status accept_call(struct tt_path *path, struct rdma_cm_id *id,
     path->connection->id = id;
     id->context = path;
     TT_TRY(status);
-    set_options(id, path->rail->settings);
+    set_options(id, path->rail);
     tt_connection_adopt_ring(path->connection, theirs);
     TT_TRY(move_to(path, IBV_QPS_INIT));
     TT_TRY(connect_queue_pair(path));

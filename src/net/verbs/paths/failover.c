@@ -61,6 +61,7 @@ static void note_break(struct tt_remote *remote)
 {
     remote->holds += !remote->has_broken;
     remote->has_broken = true;
+    remote->ring = NULL;
     remote->paths_tried = TT_MAX_PAIRS;
     if (!remote->warning)
         remote->warning = strdup(tutti_last_error());
@@ -98,6 +99,7 @@ static void break_path(struct tt_path *path, void (*if_last)(struct tt_remote *r
     tt_path_describe(path, route, sizeof route);
     tt_set_error("verbs%s: %s", route, tutti_last_error());
     path->is_broken = path->is_closed = true;
+    tt_path_set_proven(path, false);
     if (!has_alternative(path, false)) {
         if_last(remote);
         return;
@@ -119,12 +121,20 @@ void tt_path_interrupt(struct tt_path *path)
     break_path(path, tt_remote_cut_off);
 }
 
-void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion)
+void tt_path_fail_by(struct tt_path *path, const struct ibv_wc *completion, bool is_direct)
 {
+    /* After both goodbyes the peer may destroy its end, before its last acknowledgement has come.
+     */
+    const struct tt_connection *connection = path->connection;
+    if (connection && completion->qp_num == connection->queue.qp->qp_num &&
+        connection->has_said_goodbye && connection->has_heard_goodbye)
+        return;
     describe_failure(path->rail, completion);
-    /* Soft-RoCE fails a send with a local error while its own link is down. */
+    /* Soft-RoCE fails a send with a local error while its own link is down. A peer that has given
+     * a call up takes its keys back, and is as alive as before. */
     if (completion->status == IBV_WC_RETRY_EXC_ERR || completion->status == IBV_WC_WR_FLUSH_ERR ||
-        completion->status == IBV_WC_LOC_QP_OP_ERR)
+        completion->status == IBV_WC_LOC_QP_OP_ERR ||
+        (completion->status == IBV_WC_REM_ACCESS_ERR && is_direct))
         tt_path_interrupt(path);
     else
         tt_path_fail(path);

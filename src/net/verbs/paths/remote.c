@@ -7,14 +7,16 @@ static void destroy(struct tt_remote *remote)
 {
     for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++) {
         tt_connection_close(path);
-        if (path->ah)
-            tt_ibv.destroy_ah(path->ah);
+        if (path->deferred)
+            tt_list_remove(&path->deferred->link);
+        free(path->deferred);
     }
     TT_FOR_EACH (at, &remote->early)
         free(at);
     remote->verbs->contacts[remote->rank].remote = NULL;
     remote->verbs->remote_count--;
     tt_list_remove(&remote->link);
+    tt_list_remove(&remote->owing);
     tt_segments_forget(remote);
     free(remote->warning);
     free(remote->paths);
@@ -64,6 +66,7 @@ struct tt_remote *tt_remote_get(struct tt_verbs *verbs, int rank)
     }
     remote->verbs = verbs;
     remote->rank = rank;
+    tt_list_init(&remote->owing);
     tt_list_init(&remote->early);
     tt_list_init(&remote->lost_segments);
     tt_list_append(&verbs->remotes, &remote->link);

@@ -14,8 +14,8 @@ static void try_rings(struct tt_path *path)
     const struct tt_rail *rail = path->rail;
     if (tt_rail_has(rail, TT_FEATURE_RINGS) && path->theirs->has_srq &&
         rail->connections <= rail->settings->rc_peers &&
-        tt_pool_open(&connection->ring_in, rail->pd, 1, TT_RING_BYTES, IBV_ACCESS_REMOTE_WRITE) ==
-            TUTTI_OK &&
+        tt_pool_open(&connection->ring_in, rail->pd, 1, TT_RING_BYTES,
+                     IBV_ACCESS_REMOTE_WRITE | tt_rail_ordering(rail)) == TUTTI_OK &&
         tt_pool_open(&connection->ring_out, rail->pd, 1, TT_RING_BYTES, 0) == TUTTI_OK) {
         connection->hello.ring_address = (uintptr_t)connection->ring_in.memory;
         connection->hello.ring_key = connection->ring_in.region->rkey;
@@ -39,7 +39,7 @@ tutti_status tt_connection_prepare(struct tt_path *path, struct ibv_qp_attr init
                        "without a shared receive queue, it can have only %d connections",
                        rail->connections - 1);
     tutti_status status = tt_pool_open(&connection->receives, rail->pd, TT_PRIVATE_RECEIVES,
-                                       rail->size.segment_bytes, 0);
+                                       TT_SEGMENT_BYTES, tt_rail_ordering(rail));
     rail->free_completions -= connection->receives.count;
     return status == TUTTI_OK ? tt_rail_post_pool(rail, connection->queue.qp, &connection->receives)
                               : status;
@@ -51,7 +51,7 @@ static tutti_status try_to_open(struct tt_path *path)
     struct tt_connection *connection = path->connection = calloc(1, sizeof *connection);
     if (!connection)
         return TT_NO_MEMORY("a connection");
-    tt_list_init(&connection->owing);
+    tt_list_append(&rail->verbs->connections, &connection->link);
     rail->connections++;
     path->remote->holds++;
     TT_TRY(
@@ -113,6 +113,7 @@ tutti_status tt_connection_complete(struct tt_path *path, const struct tt_hello 
     TT_TRY(tt_queue_start_sending(&connection->queue, connection->hello.first_psn,
                                   (uint8_t)tt_min(mine->reads, path->theirs->reads)));
     tt_connection_adopt_ring(connection, theirs);
+    connection->hello.their_qp = theirs->qp;
     connection->can_receive = true;
     return TUTTI_OK;
 }
@@ -125,7 +126,8 @@ void tt_connection_close(struct tt_path *path)
     if (connection->id)
         tt_cm.destroy_id(connection->id);
     path->rail->free_completions += connection->receives.count;
-    tt_list_remove(&connection->owing);
+    tt_list_remove(&connection->link);
+    path->remote->ring = NULL;
     tt_queue_close(&connection->queue);
     tt_pool_close(&connection->receives);
     tt_pool_close(&connection->ring_in);

@@ -1,11 +1,11 @@
 /* Picks the path for a request, and probes and connects paths until one can take it. */
-#include <errno.h>
-
 #include "net/verbs/state.h"
 
 enum {
-    BUSY = 32, /* segments, after which a peer is worth a connection */
-    SURVEYS = 6,
+    /* These rounds of probes take half a second, and four seconds, which outlasts a lost ARP. */
+    EAGER_SURVEYS = 6,
+    SURVEYS = 12,
+    HOPELESS = 3, /* timeouts of ARP, between names that have never met */
 };
 
 static void ask_for_connection(struct tt_path *path)
@@ -21,7 +21,7 @@ static void ask_for_connection(struct tt_path *path)
         tt_connection_close(path);
         if (!path->has_dc)
             tt_path_fail(path);
-        path->remote->verbs->contacts[path->remote->rank].keeps_to_dc = true;
+        tt_remote_note_decline(path->remote);
     } else if (!tt_rail_uses_cm(path->rail)) {
         tt_hello_send(path, TT_HELLO_CONNECT);
     } else if (is_new && tt_cm_call(path) != TUTTI_OK) {
@@ -29,29 +29,44 @@ static void ask_for_connection(struct tt_path *path)
     }
 }
 
-struct tt_queue *tt_path_queue(struct tt_path *path)
+/* An initiator serves one destination at a time, and so does each of its streams. So a peer gets an
+ * idle initiator if there is one, and else the next stream of the next. */
+static void choose_initiator(struct tt_path *path)
 {
     struct tt_rail *rail = path->rail;
+    unsigned count = (unsigned)rail->size.initiators;
+    unsigned chosen = rail->next_initiator;
+    for (unsigned i = 0; i < count; i++) {
+        const struct tt_queue *initiator = &rail->initiators[(rail->next_initiator + i) % count];
+        if (initiator->posted == initiator->completed) {
+            chosen += i;
+            break;
+        }
+    }
+    rail->next_initiator = (chosen + 1) % count;
+    path->initiator = &rail->initiators[chosen % count];
+    path->stream = (uint16_t)(path->initiator->next_stream++ % rail->streams);
+}
+
+struct tt_queue *tt_path_queue(struct tt_path *path)
+{
     if (tt_path_is_connected(path))
         return &path->connection->queue;
     if (!path->is_open || path->is_closed)
         return NULL;
-    struct tt_contact *contact = &rail->verbs->contacts[path->remote->rank];
-    bool deserves_one = contact->dc_segments >= BUSY && !contact->keeps_to_dc &&
-                        rail->connections < rail->settings->rc_peers && !rail->verbs->is_leaving;
-    if (!path->has_dc || deserves_one || path->connection)
+    if (path->connection ? !path->connection->is_closing
+                         : !path->has_dc || tt_path_deserves_connection(path))
         ask_for_connection(path);
     if (!path->has_dc || path->is_closed || path->remote->has_failed)
         return NULL;
-    if (!path->ah)
-        path->ah = tt_ibv.create_ah(rail->pd, &path->route);
-    if (!path->ah) {
-        tt_ibv_fail("ibv_create_ah", errno);
+    enum tt_addressing addressing = tt_path_address(path);
+    if (addressing == TT_HAS_NO_ADDRESS)
         tt_path_interrupt(path);
+    if (addressing != TT_HAS_ADDRESS)
         return NULL;
-    }
-    /* A peer always gets the same initiator, so its requests stay in order. */
-    return &rail->initiators[path->remote->rank % rail->size.initiators];
+    if (path->dc_requests == 0)
+        choose_initiator(path);
+    return path->initiator;
 }
 
 static bool leads_to(const struct tt_path *path, int their_rail)
@@ -105,15 +120,32 @@ struct tt_path *tt_path_best(struct tt_remote *remote, int their_rail, struct tt
 
 bool tt_paths_are_surveyed(const struct tt_remote *remote)
 {
-    return remote->path_count == 1 || remote->surveys == SURVEYS;
+    return remote->path_count == 1 || remote->surveys >= EAGER_SURVEYS;
+}
+
+/* Only a path between two rails that are not in use yet can add a stripe. */
+static bool is_worth_a_probe(const struct tt_path *path)
+{
+    const struct tt_remote *remote = path->remote;
+    const struct tt_pairing *pairing = tt_path_pairing(path);
+    if (path->is_open || path->is_closed ||
+        (!pairing->has_answered && pairing->timeouts >= HOPELESS))
+        return false;
+    for (const struct tt_path *other = remote->paths; other < remote->paths + remote->path_count;
+         other++)
+        if (other->is_open && !other->is_closed &&
+            (other->rail == path->rail || other->their_rail == path->their_rail))
+            return false;
+    return true;
 }
 
 void tt_paths_survey(struct tt_remote *remote)
 {
-    if (tt_paths_are_surveyed(remote) || !tt_timer_is_due(&remote->next_try))
+    if (remote->path_count == 1 || remote->surveys == SURVEYS ||
+        !tt_timer_is_due(&remote->next_try))
         return;
     remote->surveys++;
     for (struct tt_path *path = remote->paths; path < remote->paths + remote->path_count; path++)
-        if (!path->is_open && !path->is_closed)
+        if (is_worth_a_probe(path))
             tt_hello_send(path, TT_HELLO_PROBE);
 }

@@ -36,7 +36,7 @@ static int find_route(struct tt_path *path)
                     (uint32_t)(tt_hash(rail->secret, &ends, sizeof ends) >> 16) & FLOW_LABEL_MASK,
                 .sgid_index = source.index,
                 .hop_limit = UINT8_MAX,
-                .traffic_class = (uint8_t)rail->settings->traffic_class},
+                .traffic_class = rail->port.traffic_class},
         .dlid = theirs->lid,
         .sl = (uint8_t)rail->settings->service_level,
         .is_global = mine->needs_grh || theirs->needs_grh || common_bits < 64,
@@ -54,7 +54,9 @@ static int find_route(struct tt_path *path)
         is_ipv4 ? tt_min_int(common_bits - 96, 24) / 8 : tt_min_int(common_bits, 64) / 16;
     int near_ends = (rail->index < rail->verbs->near_count) +
                     (path->their_rail < path->remote->address.near_count);
-    return 8 * likeness + 2 * near_ends + (rail->index == path->their_rail);
+    /* Hosts are mostly cabled alike, so where two names have met, they likely meet here too. */
+    int precedent = tt_path_pairing(path)->has_answered && near_ends == 2;
+    return 64 * precedent + 8 * likeness + 2 * near_ends + (rail->index == path->their_rail);
 }
 
 /* Moves the most promising of the paths from `first` on to that place. It prefers a path between
@@ -102,8 +104,9 @@ tutti_status tt_paths_plan(struct tt_remote *remote)
     for (int i = 0; i < remote->path_count; i++) {
         bring_best_forward(remote, scores, i);
         /* librdmacm needs no probe, since it finds out for itself whether a path works. */
-        remote->paths[i].is_open =
-            remote->path_count == 1 || tt_rail_uses_cm(remote->paths[i].rail);
+        remote->paths[i].is_open = remote->path_count == 1 ||
+                                   tt_rail_uses_cm(remote->paths[i].rail) ||
+                                   tt_path_is_proven(&remote->paths[i]);
     }
     remote->can_fail_over = tt_rail_has(verbs->rails, TT_FEATURE_FAILOVER);
     if (remote->path_count > 0)
@@ -128,15 +131,17 @@ void tt_path_describe(const struct tt_path *path, char *text, size_t room)
 {
     const struct tt_rail *rail = path->rail;
     const struct tt_gid *source = rail->address.gids.gids;
+    int index = path->route.grh.sgid_index;
     for (const struct tt_gid *gid = source;
          gid < rail->address.gids.gids + rail->address.gids.count; gid++)
-        source = gid->index == path->route.grh.sgid_index ? gid : source;
+        if (gid->index == index || (gid->has_v1_twin && gid->twin_index == index))
+            source = gid;
     struct in6_addr destination;
     memcpy(&destination, path->route.grh.dgid.raw, sizeof destination);
     char own[INET6_ADDRSTRLEN];
     char other[INET6_ADDRSTRLEN];
     tt_append(text, room, " on %s:%d, GID %d (%s) to %s on %.*s", rail->nic.device,
-              rail->nic.number, source->index, tt_ip_text(&source->address, own),
+              rail->nic.number, index, tt_ip_text(&source->address, own),
               tt_ip_text(&destination, other), (int)sizeof path->theirs->name, path->theirs->name);
     if (rail->nic.is_infiniband)
         tt_append(text, room, ", LID %#x to %#x", rail->address.lid, path->theirs->lid);
