@@ -22,10 +22,11 @@ libparts_la_SOURCES = \
 	src/gpu/cuda/gpu.h src/gpu/cuda/kernel.c src/gpu/cuda/kernel.h src/gpu/cuda/launch.c \
 	src/gpu/cuda/launch.h src/gpu/cuda/mapping.c src/gpu/cuda/mapping.h src/gpu/cuda/ptx.c \
 	src/gpu/cuda/ptx.h src/gpu/cuda/scratch.c src/gpu/cuda/scratch.h \
-	src/net/bounce.c src/net/cancel.c src/net/index.c src/net/index.h src/net/ip.h \
-	src/net/net.c src/net/net.h src/net/one_sided.h src/net/outbox.c src/net/peer.c \
-	src/net/peer.h src/net/progress.c src/net/receive.c src/net/rendezvous_receive.c \
-	src/net/rendezvous_send.c src/net/send.c src/net/transport.h src/net/unexpected.c \
+	src/net/bounce.c src/net/cancel.c src/net/exchange.c src/net/index.c src/net/index.h \
+	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/outbox.c \
+	src/net/peer.c src/net/peer.h src/net/progress.c src/net/receive.c \
+	src/net/rendezvous_receive.c src/net/rendezvous_send.c src/net/send.c src/net/transport.h \
+	src/net/unexpected.c \
 	src/net/multicast/broadcast.c src/net/multicast/group.c src/net/multicast/group.h \
 	src/net/multicast/multicast.h src/net/multicast/state.h src/net/multicast/votes.c \
 	src/net/shm/shm.c src/net/shm/shm.h \
@@ -40,8 +41,8 @@ libparts_la_SOURCES = \
 	src/net/nic/resolver.c src/net/nic/resolver.h \
 	src/net/verbs/completion.c src/net/verbs/credit.c src/net/verbs/direct.c \
 	src/net/verbs/multicast.c src/net/verbs/one_sided.c src/net/verbs/open.c \
-	src/net/verbs/post.c src/net/verbs/receive.c src/net/verbs/retire.c src/net/verbs/send.c \
-	src/net/verbs/state.h src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/net/verbs/post.c src/net/verbs/receive.c src/net/verbs/retire.c src/net/verbs/ring.c \
+	src/net/verbs/send.c src/net/verbs/state.h src/net/verbs/verbs.c src/net/verbs/verbs.h \
 	src/net/verbs/paths/busy.c src/net/verbs/paths/cm.c src/net/verbs/paths/connection.c \
 	src/net/verbs/paths/destination.c src/net/verbs/paths/failover.c \
 	src/net/verbs/paths/handshake.c src/net/verbs/paths/hello.c src/net/verbs/paths/path.c \
@@ -71,7 +72,7 @@ libparts_la_SOURCES = \
 	src/exec/multicast.c src/exec/multicast.h src/exec/naming.c src/exec/naming.h \
 	src/exec/neighbors.c src/exec/node_level.c src/exec/node_level.h src/exec/padding.c \
 	src/exec/padding.h src/exec/pipeline.c src/exec/pipeline.h src/exec/regions.c \
-	src/exec/regions.h \
+	src/exec/regions.h src/exec/warm.c src/exec/warm.h \
 	src/gpu/call.c src/gpu/call.h src/gpu/ipc.c src/gpu/ipc.h src/gpu/ipc_work.c \
 	src/gpu/staging.c src/gpu/staging.h \
 	src/fault/agreement.c src/fault/agreement.h src/fault/blame.c src/fault/blame.h \
@@ -81,8 +82,7 @@ libparts_la_SOURCES = \
 	src/fault/suspects.h src/fault/watchdog.c src/fault/watchdog.h \
 	src/progress/helper.c src/progress/helper.h src/progress/message.c src/progress/message.h \
 	src/progress/progress.c src/progress/progress.h src/progress/request.c \
-	src/progress/request.h src/progress/wait.c src/progress/wait.h src/progress/warm.c \
-	src/progress/warm.h \
+	src/progress/request.h src/progress/wait.c src/progress/wait.h \
 	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
 	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
 	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/lowering.c \

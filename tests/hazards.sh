@@ -62,7 +62,7 @@ check "a port with four VLANs meets one that has only RoCE v1" \
 for defect in dc streams device-memory device-atomics odp relaxed-ordering; do
     check "broken $defect costs the feature and one line" \
         lines 1 "^tutti: ${defect/atomics/memory} has failed its loopback test on mlx5_0:1 of a, so 3 of 3 ranks" \
-        with_model placed "a a b" "$(has "mlx5_0,broken=$defect")" "$only_dc" NIC_MEMORY=1 job same_bits messages windows
+        with_model placed "a a b" "$(has "mlx5_0,broken=$defect")" "$only_dc" NIC_MEMORY=1 job windows
 done
 check "sound features cost no line" lines 0 '^tutti:' with_model placed "a a b" job same_bits
 

@@ -36,7 +36,9 @@ tutti_status tt_describe_blocks(const struct tt_arguments *arguments, const tutt
                                 struct tt_table *table, struct tt_call *call,
                                 struct tt_epilogue *epilogue);
 
-/* Makes a blocking call for the library's own needs, which TUTTI_REPORT leaves out. */
+/* Makes a blocking call by the general path. */
+tutti_status tt_collective_run(const struct tt_arguments *arguments, tutti_comm *comm);
+/* The same for the library's own needs, which TUTTI_REPORT leaves out. */
 tutti_status tt_collective_run_uncounted(const struct tt_arguments *arguments, tutti_comm *comm);
 /* All ranks call this together, and it succeeds only if `mine` is TUTTI_OK on all. For the error
  * message, `wanted` names what they were making, if anything. */

@@ -70,7 +70,6 @@ static void drop(struct tt_cache *cache, struct tt_cached_plan *plan,
     tt_schedule_destroy(&cached->schedule);
     plan->bytes -= cached->bytes;
     cache->bytes -= cached->bytes;
-    cache->drops++;
     free(cached);
     *place = NULL;
 }

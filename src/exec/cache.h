@@ -20,8 +20,7 @@ struct tt_cache {
     struct tt_cached_plan *plans; /* made on first use */
     int count;
     int next_victim;
-    size_t bytes;   /* of all its schedules */
-    unsigned drops; /* it grows whenever a schedule is freed */
+    size_t bytes; /* of all its schedules */
 };
 
 /* Returns NULL if the cache does not have that schedule. */

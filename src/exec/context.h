@@ -43,10 +43,11 @@ struct tt_context {
     struct tt_group *group; /* NULL until then, and on all ranks but the node leaders */
 
     /* The engine's lock guards these. */
-    struct tt_execution *current; /* the call at the head of its queue, or NULL */
-    bool is_computing;            /* a thread works on that call without the lock */
-    uint64_t activity;            /* it grows whenever a call gets anywhere */
-    struct tt_plan last_plan;
+    struct tt_execution *current;    /* the call at the head of its queue, or NULL */
+    bool is_computing;               /* a thread works on that call without the lock */
+    uint64_t activity;               /* it grows whenever a call gets anywhere */
+    const struct tt_plan *last_plan; /* a warm call's, or the copy below; NULL at first */
+    struct tt_plan copied_plan;
     struct tt_failure failure; /* once it is set, every call fails with it */
 };
 

@@ -30,18 +30,33 @@ TT_FOLDED void tt_history_number(const struct tt_history *history, struct tt_sig
     signature->past = history->past;
 }
 
-TT_FOLDED void tt_history_record(struct tt_history *history, const struct tt_signature *signature)
+TT_FOLDED void tt_history_record_words(struct tt_history *history, uint32_t call,
+                                       struct tt_signature_words words)
 {
-    struct tt_signature_words words = tt_signature_pack(signature);
-    _Atomic uint64_t *entry = history->ring[signature->call % TT_HISTORY];
+    _Atomic uint64_t *entry = history->ring[call % TT_HISTORY];
     /* A reader that sees any of these words also sees that the entry is being replaced. */
     atomic_store_explicit(&entry[0], words.count, memory_order_release);
     atomic_store_explicit(&entry[1], words.call_and_root, memory_order_release);
     atomic_store_explicit(&entry[2], words.rest, memory_order_release);
-    atomic_store_explicit(&history->calls, signature->call, memory_order_release);
+    atomic_store_explicit(&history->calls, call, memory_order_release);
     uint64_t mixed = words.count * UINT64_C(0x9e3779b97f4a7c15) +
                      words.call_and_root * UINT64_C(0xc2b2ae3d27d4eb4f) + words.rest;
     history->past = (uint32_t)((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
+TT_FOLDED void tt_history_record(struct tt_history *history, const struct tt_signature *signature)
+{
+    tt_history_record_words(history, signature->call, tt_signature_pack(signature));
+}
+
+/* The same as tt_history_add, for a signature whose words without `call` and `past` are at hand. */
+TT_FOLDED void tt_history_add_again(struct tt_history *history, struct tt_signature *signature,
+                                    struct tt_signature_words words)
+{
+    tt_history_number(history, signature);
+    words.call_and_root |= signature->call;
+    words.rest |= (uint64_t)signature->past << 32;
+    tt_history_record_words(history, signature->call, words);
 }
 
 TT_FOLDED void tt_history_add(struct tt_history *history, struct tt_signature *signature)

@@ -62,10 +62,10 @@ const char *tt_last_algorithm_text(const struct tt_context *context, char text[T
 {
     if (context->last_pattern)
         snprintf(text, TT_PLAN_TEXT, "shm-%s", context->last_pattern);
-    else if (context->last_plan.algorithm == TT_ANY_ALGORITHM || context->layout.size == 1)
+    else if (!context->last_plan || context->layout.size == 1)
         snprintf(text, TT_PLAN_TEXT, "none");
     else
-        tt_plan_name(&context->last_plan, text);
+        tt_plan_name(context->last_plan, text);
     return text;
 }
 

@@ -117,19 +117,14 @@ static tutti_status begin(struct tt_execution *execution, bool is_kept)
     struct tt_pipeline *pipeline = take_spare(context->engine, is_kept);
     if (!pipeline)
         return TT_NO_MEMORY("a collective");
-    *pipeline = (struct tt_pipeline){
-        .cached = cached,
-        .is_kept = is_kept,
-        .frame = {TT_FRAME_EAGER,
-                  .envelope = {context->id, .signature = execution->call.signature}},
-        .tables = pipeline->tables,
-        .scratch = pipeline->scratch};
+    *pipeline = (struct tt_pipeline){.cached = cached,
+                                     .is_kept = is_kept,
+                                     .tables = pipeline->tables,
+                                     .scratch = pipeline->scratch};
     execution->pipeline = pipeline;
     context->last_pattern = NULL;
-    context->last_plan = *cached->plan;
-
-    pipeline->has_plain_op = tt_shapes[call->problem.collective].reduces && !execution->gpu &&
-                             call->signature.op < TT_OPS && tt_is_plain(&call->reduction);
+    context->copied_plan = *cached->plan;
+    context->last_plan = &context->copied_plan;
 
     bool is_between_nodes = cached->plan->rail_leaders > 0 || context->layout.most == 1;
     pipeline->uses_counters =

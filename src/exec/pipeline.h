@@ -23,10 +23,9 @@ struct tt_fragment {
 };
 
 struct tt_pipeline {
-    struct tt_link link; /* in the engine's spares, while it has no call */
-    struct tt_cached_schedule *cached;
-    bool uses_counters; /* its sends are adds to barrier counters */
-    bool has_plain_op;  /* its kernel alone reduces two operands, on the host */
+    struct tt_link link;               /* in the engine's spares, while it has no call */
+    struct tt_cached_schedule *cached; /* NULL in a warm call, whose one chunk is compiled */
+    bool uses_counters;                /* its sends are adds to barrier counters */
     size_t chunk_elements;
     size_t chunks;
     size_t chunks_done;
@@ -35,8 +34,7 @@ struct tt_pipeline {
     struct tt_fragment *fragment_in_node;
     size_t past_node_move[2]; /* how many chunks are past their first and their second */
     struct tt_scratch *gpu_scratch;
-    bool is_kept;          /* by a warm call, which runs it again */
-    struct tt_frame frame; /* for the call's sends */
+    bool is_kept; /* by a warm call, which runs it again */
 
     /* These two outlive a call. Peers write into the scratch, so it is a block of its own. */
     struct iovec tables; /* the fragments and their transfers */
@@ -54,20 +52,19 @@ void tt_pipeline_end(struct tt_execution *execution);
 void tt_pipeline_free(struct tt_pipeline *pipeline);
 void tt_pipelines_free_spares(struct tt_engine *engine);
 
-/* Readies a kept pipeline of one chunk for the same call again, under a new signature. */
-static inline void tt_pipeline_rewind(struct tt_pipeline *pipeline,
-                                      const struct tt_compiled *compiled,
-                                      const struct tt_signature *signature)
+static inline char *tt_pointer_to(const struct tt_fragment *fragment, struct tt_location location)
 {
-    struct tt_fragment *fragment = pipeline->fragments;
-    pipeline->frame.envelope.signature = *signature;
-    pipeline->chunks_done = 0;
-    pipeline->past_node_move[0] = 0;
-    pipeline->past_node_move[1] = 0;
-    fragment->chunk = 0;
-    fragment->move = compiled->moves;
-    fragment->end = compiled->moves + compiled->length;
-    fragment->node_moves_made = 0;
+    return tt_pointer(fragment->bases[location.buffer] + location.offset);
+}
+
+/* No two transfers with one peer that may be open at once have the same tag. */
+static inline uint32_t tt_tag_within_call(const struct tt_fragment *fragment,
+                                          const struct tt_move *move)
+{
+    enum {
+        CHUNK_SHIFT = 20
+    };
+    return ((uint32_t)fragment->chunk << CHUNK_SHIFT) + (uint32_t)move->width;
 }
 
 /* How much of the vector, or of each block, is done from its start on. */

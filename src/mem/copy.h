@@ -38,12 +38,11 @@ static inline void tt_plain_copy(char *to, const char *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
-/* The same for what is mostly a few bytes, where a call would cost as much as all the rest. */
-TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
+/* The same for what is mostly a few bytes, where a call would cost as much as all the rest. The
+ * first of these two takes no view. */
+TT_FOLDED void tt_copy_few(char *to, const char *from, size_t bytes)
 {
-    if (tt_either_is_view(to, from)) {
-        tt_view_copy(to, from, bytes);
-    } else if (bytes >= 8 && bytes <= 16) {
+    if (bytes >= 8 && bytes <= 16) {
         memcpy(to, from, 8);
         memcpy(to + bytes - 8, from + bytes - 8, 8);
     } else if (bytes == 4) {
@@ -51,6 +50,14 @@ TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
     } else {
         tt_plain_copy(to, from, bytes);
     }
+}
+
+TT_FOLDED void tt_copy_small(char *to, const char *from, size_t bytes)
+{
+    if (tt_either_is_view(to, from))
+        tt_view_copy(to, from, bytes);
+    else
+        tt_copy_few(to, from, bytes);
 }
 
 /* Times the load of a line that another core has just written. Returns whether that took about as

@@ -116,10 +116,6 @@ void tt_net_connect(struct tt_net *net, const struct tt_directory *directory,
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
 /* No transport's eager limit is lower. */
 #define TT_EAGER_MIN (16 * TT_KIB)
-/* A payload of up to this size may go whole. With its frame, it is 1 KiB. */
-#define TT_WHOLE_MAX (TT_KIB - sizeof(struct tt_frame))
-/* Sends an eager frame and its payload if they can go whole at once, which needs no transfer. */
-bool tt_net_send_now(struct tt_net *net, int rank, const struct tt_frame *frame, const char *data);
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
 /* `on_wait` is called while a cancellation waits for that peer, and may give the peer up. */
 void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter);
@@ -132,6 +128,32 @@ void tt_net_release(struct tt_net *net, struct tt_region *region, bool has_faile
 
 /* Whether the peer has yet to make the send or receive that goes with it. */
 bool tt_transfer_is_unmatched(const struct tt_transfer *transfer);
+
+/* An exchange is one round of a small collective, without transfers: its sends go straight into the
+ * peers' rings, and its receives are copied straight out of this rank's. */
+struct tt_exchange_part {
+    int peer; /* on another node */
+    bool is_done;
+    uint32_t tag; /* its low half, beneath the call's number */
+    uint32_t bytes;
+    char *data;
+};
+
+/* The parts lie in one array. No two receives have the same peer. */
+struct tt_exchange {
+    struct tt_exchange_part *sends;
+    struct tt_exchange_part *receives;
+    struct tt_exchange_part *end;
+};
+
+/* With its frame, a part has 1 KiB at most. */
+#define TT_PART_MAX (TT_KIB - sizeof(struct tt_frame))
+
+/* `frame` has the call's context and signature. This gives up after so many `polls`, or at once if
+ * anything is out of the ordinary. It then returns false, and the parts that are not done must be
+ * made as transfers. */
+bool tt_net_exchange(struct tt_net *net, struct tt_frame *frame, const struct tt_exchange *exchange,
+                     int polls);
 
 /* An active message needs no receive, and is handed to a handler. Its data is copied. */
 #define TT_ACTIVE_MESSAGE_MAX (16 * TT_KIB)

@@ -51,6 +51,7 @@ struct tt_peer {
     struct tt_link announcements; /* the READYs that have come before their sends */
     bool is_paused;               /* by this rank */
     bool has_paused_me;
+    struct tt_exchange_part *awaited; /* by the exchange that is under way */
     struct tt_inbound inbound;
     uint64_t writes_started;
     uint64_t writes_done;
@@ -81,11 +82,14 @@ struct tt_net {
     struct tt_index announcements;
     struct tt_index tickets; /* the receives that have given a target */
     struct tt_groups groups;
+    const struct tt_frame *exchange_frame; /* these two are of the exchange that is under way */
+    int awaited_parts;
     size_t unexpected_bytes; /* that `unexpected` takes */
     size_t unheeded_bytes;   /* sent at once since the last look for a pause */
     struct tt_link busy;
     struct tt_link control_messages;
     struct tt_link active_messages;
+    bool has_unhandled; /* one of those two holds anything */
     struct tt_link spare_unexpected;
     size_t spare_count;
     void (*on_wait)(void *waiter, int peer);
@@ -229,6 +233,30 @@ void tt_outbox_tell(struct tt_peer *peer, const struct tt_frame *frame, const vo
 void tt_outbox_remind(struct tt_peer *peer, const struct tt_frame *frame, const void *payload);
 /* Lets a copy of a cancelled transfer finish its frame, so that the stream stays whole. */
 void tt_outbox_hand_over(struct tt_net *net, struct tt_peer *peer, struct tt_transfer *transfer);
+
+/* receive.c. Takes an unexpected message out of its peer's, and leaves it to the caller to release.
+ */
+void tt_unexpected_match(struct tt_net *net, struct tt_peer *peer,
+                         struct tt_unexpected *unexpected);
+
+/* Whether a frame is the very message that an exchange awaits. */
+TT_FOLDED bool tt_is_awaited_part(const struct tt_net *net, const struct tt_exchange_part *part,
+                                  const struct tt_frame *frame)
+{
+    const struct tt_envelope *own = &net->exchange_frame->envelope;
+    return frame->kind == TT_FRAME_EAGER && frame->bytes == part->bytes &&
+           (uint32_t)frame->envelope.tag == part->tag && frame->envelope.context == own->context &&
+           memcmp(&frame->envelope.signature, &own->signature, sizeof own->signature) == 0;
+}
+
+TT_FOLDED void tt_take_awaited_part(struct tt_net *net, struct tt_peer *peer, const char *data)
+{
+    struct tt_exchange_part *part = peer->awaited;
+    part->is_done = true;
+    peer->awaited = NULL;
+    net->awaited_parts--;
+    tt_copy_few(part->data, data, part->bytes);
+}
 
 /* rendezvous_send.c */
 void tt_rendezvous_send(struct tt_peer *peer, struct tt_transfer *transfer);

@@ -27,8 +27,7 @@ static void keep_unexpected(struct tt_net *net, struct tt_peer *peer,
 }
 
 /* A peer also resumes once all its messages are received, as it is then not the one to blame. */
-static void match_unexpected(struct tt_net *net, struct tt_peer *peer,
-                             struct tt_unexpected *unexpected)
+void tt_unexpected_match(struct tt_net *net, struct tt_peer *peer, struct tt_unexpected *unexpected)
 {
     tt_list_remove(&unexpected->link);
     tt_index_remove(&unexpected->entry);
@@ -68,7 +67,7 @@ static __attribute__((noinline)) void receive_in_full(struct tt_net *net,
         tt_index_find(&net->unexpected, tt_key_of(peer, &transfer->envelope));
     if (entry) {
         struct tt_unexpected *unexpected = TT_CONTAINER(entry, struct tt_unexpected, entry);
-        match_unexpected(net, peer, unexpected);
+        tt_unexpected_match(net, peer, unexpected);
         consume(net, peer, transfer, unexpected);
     } else if (peer->lost) {
         tt_transfer_finish(peer, transfer, TUTTI_ERR_LOST);
@@ -107,6 +106,8 @@ static bool handle_all(struct tt_net *net, struct tt_link *messages, tt_active_h
                argument);
         tt_unexpected_release(net, unexpected);
     }
+    net->has_unhandled =
+        !tt_list_is_empty(&net->control_messages) || !tt_list_is_empty(&net->active_messages);
     return has_any;
 }
 
@@ -133,7 +134,7 @@ bool tt_net_handle_control(struct tt_net *net, tt_active_handler *handle, void *
 
 bool tt_net_has_unhandled(const struct tt_net *net)
 {
-    return !tt_list_is_empty(&net->control_messages) || !tt_list_is_empty(&net->active_messages);
+    return net->has_unhandled;
 }
 
 static void keep_for_later(struct tt_net *net, struct tt_peer *peer)
@@ -214,10 +215,11 @@ static void take_kept_frame(struct tt_net *net, struct tt_peer *peer, struct tt_
         tt_rendezvous_on_ready(peer, kept);
         break;
     case TT_FRAME_CONTROL:
-        tt_list_append(&net->control_messages, &kept->link);
-        break;
     case TT_FRAME_ACTIVE:
-        tt_list_append(&net->active_messages, &kept->link);
+        tt_list_append(kept->frame.kind == TT_FRAME_CONTROL ? &net->control_messages
+                                                            : &net->active_messages,
+                       &kept->link);
+        net->has_unhandled = true;
         break;
     case TT_FRAME_GROUP:
         tt_group_hear(net, peer->rank, &kept->frame, kept->data);
@@ -282,7 +284,7 @@ static __attribute__((noinline)) size_t take_bytes(struct tt_net *net, struct tt
 }
 
 /* Most small messages come whole, to a receive that waits. Returns its bytes, or 0 for all else. */
-TT_FOLDED size_t take_whole_message(struct tt_peer *peer, const char *data, size_t bytes)
+static size_t take_whole_message(struct tt_peer *peer, const char *data, size_t bytes)
 {
     struct tt_frame frame;
     if (peer->inbound.header_bytes > 0 || bytes < sizeof frame)
@@ -292,14 +294,14 @@ TT_FOLDED size_t take_whole_message(struct tt_peer *peer, const char *data, size
     struct tt_transfer *transfer = is_whole ? tt_find_posted(peer, &frame.envelope) : NULL;
     if (!transfer || transfer->bounce || transfer->is_rendezvous)
         return 0;
-    transfer->done = true;
     if (tt_accept_message(transfer, &frame))
         tt_copy_small(transfer->data, data + sizeof frame, frame.bytes);
+    transfer->done = true;
+    peer->bytes_moved += frame.bytes;
     return sizeof frame + frame.bytes;
 }
 
-static __attribute__((noinline)) void deliver_in_full(struct tt_net *net, int rank,
-                                                      const char *data, size_t bytes)
+void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
 {
     struct tt_peer *peer = tt_peer_get(net, rank);
     if (!peer) {
@@ -308,18 +310,21 @@ static __attribute__((noinline)) void deliver_in_full(struct tt_net *net, int ra
         return;
     }
     for (size_t used = 0; used < bytes && !peer->lost;) {
-        size_t whole = take_whole_message(peer, data + used, bytes - used);
-        used += whole > 0 ? whole : take_bytes(net, peer, data + used, bytes - used);
+        const char *rest = (const char *)data + used;
+        size_t whole = take_whole_message(peer, rest, bytes - used);
+        used += whole > 0 ? whole : take_bytes(net, peer, rest, bytes - used);
     }
 }
 
-/* A peer that is lost has no posted receive, so the short cut takes nothing from it. */
-void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes)
+void tt_stream_deliver_aligned(struct tt_net *net, int rank, const void *data, size_t bytes)
 {
     struct tt_peer *peer = net->peers[rank];
-    size_t used = peer ? take_whole_message(peer, data, bytes) : 0;
-    if (used < bytes)
-        deliver_in_full(net, rank, (const char *)data + used, bytes - used);
+    const struct tt_frame *frame = data;
+    if (peer && peer->awaited && bytes == sizeof *frame + peer->awaited->bytes &&
+        peer->inbound.header_bytes == 0 && tt_is_awaited_part(net, peer->awaited, frame))
+        tt_take_awaited_part(net, peer, (const char *)(frame + 1));
+    else
+        tt_stream_deliver(net, rank, data, bytes);
 }
 
 struct iovec tt_stream_window(struct tt_net *net, int rank)

@@ -22,17 +22,6 @@ static void send_at_once(struct tt_net *net, struct tt_peer *peer, struct tt_tra
     }
 }
 
-bool tt_net_send_now(struct tt_net *net, int rank, const struct tt_frame *frame, const char *data)
-{
-    struct tt_peer *peer = net->peers[rank];
-    if (!peer || !peer->transport->ops->send_whole || peer->has_paused_me ||
-        !tt_list_is_empty(&peer->outbox) || net->unheeded_bytes > MOST_UNHEEDED ||
-        frame->bytes > TT_WHOLE_MAX)
-        return false;
-    net->unheeded_bytes += TT_WHOLE_MAX;
-    return peer->transport->ops->send_whole(peer->transport, rank, frame, data) && !peer->lost;
-}
-
 void tt_net_send(struct tt_net *net, struct tt_transfer *transfer)
 {
     if (TT_UNLIKELY(net->unheeded_bytes > MOST_UNHEEDED))

@@ -62,10 +62,13 @@ struct tt_transport_ops {
     void (*describe)(struct tt_transport *self, int peer, char *text, size_t room);
     void (*close)(struct tt_transport *self);
 
-    /* Optional: a short cut that sends a frame and its payload whole, or returns false and sends
-     * nothing. */
+    /* Optional, both or none, for exchanges. The first sends a frame and its payload whole, or
+     * returns false and sends nothing. The second takes in one thing at most, and leaves the rest
+     * to `poll`.
+     */
     bool (*send_whole)(struct tt_transport *self, int peer, const struct tt_frame *frame,
                        const char *payload);
+    void (*poll_once)(struct tt_transport *self);
 
     /* Optional: a descriptor that becomes readable when polling is worth while again. */
     int (*arm)(struct tt_transport *self);
@@ -122,6 +125,8 @@ struct tt_transport_context {
 /* What a transport reports to the layer above. */
 
 void tt_stream_deliver(struct tt_net *net, int rank, const void *data, size_t bytes);
+/* The same for bytes that are aligned as a frame is, and may well be one whole. */
+void tt_stream_deliver_aligned(struct tt_net *net, int rank, const void *data, size_t bytes);
 /* Where the stream's next bytes belong, if that is known, so that they can be read right there. */
 struct iovec tt_stream_window(struct tt_net *net, int rank);
 void tt_stream_filled(struct tt_net *net, int rank, size_t bytes);

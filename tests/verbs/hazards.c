@@ -290,6 +290,18 @@ static void gather_from_all(void)
     free(ranks);
 }
 
+/* The model's wires take no time, so one poll in a call could find the peer's announcement together
+ * with the answers to this rank's own. Taking the former beforehand keeps the two apart. */
+static void poll_once(void)
+{
+    tutti_request *request = NULL;
+    int has_finished = 0;
+    EXPECT_OK(tutti_irecv(NULL, 0, TUTTI_U8, rank, 0, world, NULL, &request));
+    EXPECT_OK(tutti_test(&request, &has_finished));
+    EXPECT_OK(tutti_send(NULL, 0, TUTTI_U8, rank, 0, world));
+    EXPECT_OK(tutti_wait(&request));
+}
+
 /* Returns the longest chain of crossings from the moment that rank 0 enters a call, as the later of
  * two. Credits that happen to pass can lengthen a chain, so this takes the least of a few calls. */
 static int64_t count_crossings(char *data, size_t bytes, bool goes_both_ways, int of_rank)
@@ -299,6 +311,7 @@ static int64_t count_crossings(char *data, size_t bytes, bool goes_both_ways, in
         EXPECT_OK(tutti_barrier(world));
         if (rank == 0) {
             usleep(5000);
+            poll_once();
             begin_count();
         }
         if (goes_both_ways)

@@ -142,10 +142,15 @@ static inline _Atomic(const void *) *tt_cuda_memo_of(const void *address)
     return &tt_cuda_lookout.host_addresses[(uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 56];
 }
 
+static inline bool tt_has_seen_gpu_driver(void)
+{
+    return atomic_load_explicit(&tt_cuda_lookout.has_seen_driver, memory_order_relaxed);
+}
+
 /* If this returns false, tt_is_on_gpu has the answer. */
 static inline bool tt_is_surely_host(const void *address)
 {
-    return !atomic_load_explicit(&tt_cuda_lookout.has_seen_driver, memory_order_relaxed) &&
+    return !tt_has_seen_gpu_driver() &&
            (!address ||
             atomic_load_explicit(tt_cuda_memo_of(address), memory_order_relaxed) == address);
 }

@@ -121,7 +121,7 @@ static bool await_both_ends(struct tt_rail *rail, uint32_t immediate)
         char *buffer = tt_pointer(completion.wr_id - TT_WORK_SEGMENT);
         if (completion.opcode != IBV_WC_RECV_RDMA_WITH_IMM || completion.byte_len != SAMPLE ||
             be32toh(completion.imm_data) != immediate ||
-            tt_rail_post_receives(rail, NULL, &rail->receives, &buffer, 1) != TUTTI_OK)
+            tt_rail_post_receive(rail, NULL, &rail->receives, buffer) != TUTTI_OK)
             return false;
     }
     return true;
@@ -204,6 +204,9 @@ static tutti_status open_and_test(struct tt_rail *rail, bool is_spare)
 {
     TT_TRY(tt_rail_open(rail, is_spare));
     for (unsigned failed = 0; (failed = find_failure(rail));) {
+        /* If DC fails too, it was to blame for the streams. */
+        if (failed == 1U << TT_FEATURE_DC)
+            rail->failed &= ~(1U << TT_FEATURE_STREAMS);
         rail->failed |= failed;
         tt_rail_close(rail);
         TT_TRY(tt_rail_open(rail, is_spare));

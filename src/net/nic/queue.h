@@ -61,6 +61,8 @@ struct tt_queue {
     uint32_t posted; /* these count on, and wrap */
     uint32_t signalled;
     uint32_t completed;
+    uint32_t unbare_end; /* one more than the latest request that is neither bare nor signalled */
+    int bare_left;       /* bare requests that may yet be posted, until any other is */
     struct tt_work *works;
 };
 

@@ -29,28 +29,22 @@ static const struct tt_rail_size small_rail = {
     .is_small = true,
 };
 
-tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
-                                   const struct tt_pool *pool, char *const *buffers, int count)
+tutti_status tt_rail_post_receive(const struct tt_rail *rail, struct ibv_qp *qp,
+                                  const struct tt_pool *pool, const char *buffer)
 {
-    struct ibv_sge pieces[TT_MAX_BATCH];
-    struct ibv_recv_wr requests[TT_MAX_BATCH];
     enum tt_work_kind kind = pool == &rail->datagrams ? TT_WORK_DATAGRAM : TT_WORK_SEGMENT;
-    for (int i = 0; i < count; i++) {
-        pieces[i] =
-            (struct ibv_sge){(uintptr_t)buffers[i], (uint32_t)pool->size, pool->region->lkey};
-        requests[i] = (struct ibv_recv_wr){(uintptr_t)buffers[i] | kind,
-                                           i + 1 < count ? &requests[i + 1] : NULL, &pieces[i], 1};
-    }
+    struct ibv_sge piece = {(uintptr_t)buffer, (uint32_t)pool->size, pool->region->lkey};
+    struct ibv_recv_wr request = {(uintptr_t)buffer | kind, NULL, &piece, 1};
     struct ibv_recv_wr *refused = NULL;
-    int cause = qp ? ibv_post_recv(qp, requests, &refused)
-                   : ibv_post_srq_recv(rail->srq, requests, &refused);
+    int cause = qp ? ibv_post_recv(qp, &request, &refused)
+                   : ibv_post_srq_recv(rail->srq, &request, &refused);
     return cause == 0 ? TUTTI_OK : tt_ibv_fail("ibv_post_recv", cause);
 }
 
 tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool)
 {
     while (pool->free_count > 0)
-        TT_TRY(tt_rail_post_receives(rail, qp, pool, &(char *){tt_pool_take(pool)}, 1));
+        TT_TRY(tt_rail_post_receive(rail, qp, pool, tt_pool_take(pool)));
     return TUTTI_OK;
 }
 
@@ -161,6 +155,13 @@ static tutti_status open_buffers(struct tt_rail *rail)
                       .attr = {.max_wr = (uint32_t)rail->size.receives, .max_sge = 1}});
     if (!rail->srq)
         return tt_ibv_fail("ibv_create_srq", errno);
+    for (int i = 0; i < rail->size.recycled; i++) {
+        rail->emptied_pieces[i] =
+            (struct ibv_sge){0, TT_SEGMENT_BYTES, rail->receives.region->lkey};
+        rail->emptied[i] =
+            (struct ibv_recv_wr){0, i + 1 < rail->size.recycled ? &rail->emptied[i + 1] : NULL,
+                                 &rail->emptied_pieces[i], 1};
+    }
     return tt_rail_post_pool(rail, NULL, &rail->receives);
 }
 

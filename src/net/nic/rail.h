@@ -68,7 +68,10 @@ struct tt_rail {
     struct ibv_cq_ex *extended_cq; /* the same, or NULL */
     struct ibv_srq *srq;
     struct tt_pool receives;
-    char *emptied[TT_MAX_BATCH]; /* receive buffers that are yet to be posted again */
+    /* These are a list that is ready to post, but for its buffers, which come as they are emptied.
+     */
+    struct ibv_recv_wr emptied[TT_MAX_BATCH];
+    struct ibv_sge emptied_pieces[TT_MAX_BATCH];
     int emptied_count;
     struct tt_pool sends;
     struct tt_pool datagrams;
@@ -135,9 +138,10 @@ tutti_status tt_rail_start_datagrams(struct tt_rail *rail);
 /* Appends the names of the rail's features to `text`. */
 void tt_rail_list_features(const struct tt_rail *rail, char *text, size_t room);
 
-/* Posts buffers of `pool`: to `qp`, or for NULL to the shared receive queue. */
-tutti_status tt_rail_post_receives(const struct tt_rail *rail, struct ibv_qp *qp,
-                                   const struct tt_pool *pool, char *const *buffers, int count);
+/* These post one buffer of `pool`, and all its free ones: to `qp`, or for NULL to the shared queue.
+ */
+tutti_status tt_rail_post_receive(const struct tt_rail *rail, struct ibv_qp *qp,
+                                  const struct tt_pool *pool, const char *buffer);
 tutti_status tt_rail_post_pool(const struct tt_rail *rail, struct ibv_qp *qp, struct tt_pool *pool);
 
 /* Takes one completion. Returns 1, or 0 if there is none, or -1 on an error. The extended interface

@@ -37,6 +37,12 @@ void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion)
     uint32_t number = (uint32_t)(completion->wr_id >> 2);
     if (number - queue->completed >= queue->posted - queue->completed)
         return; /* from before an initiator was started again */
+    /* If all that it stands for are bare, there is nothing to do for each. */
+    if (queue->unbare_end - queue->completed - 1 >= queue->posted - queue->completed &&
+        completion->status == IBV_WC_SUCCESS) {
+        queue->rail->free_completions += (int)(number - queue->completed);
+        queue->completed = number;
+    }
     for (; queue->completed != number; queue->completed++) {
         const struct tt_work *earlier = tt_queue_work(queue, queue->completed);
         if (earlier->is_bare)

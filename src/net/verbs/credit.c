@@ -40,13 +40,10 @@ static bool settle_connection(struct tt_path *path)
 static bool acknowledge(struct tt_remote *remote)
 {
     struct tt_queue *queue = NULL;
-    if (remote->owes_acknowledgement && !remote->verbs->is_leaving &&
-        tt_is_acknowledgement_due(tt_contact_of(remote))) {
+    if (remote->owes_acknowledgement && !remote->verbs->is_leaving) {
         struct tt_path *path = tt_path_best(remote, -1, &queue);
-        if (!path || !tt_credit_send(path, queue))
-            return false;
+        return path && tt_credit_send(path, queue);
     }
-    remote->owes_acknowledgement = false;
     return true;
 }
 

@@ -41,7 +41,9 @@ void tt_direct_open_target(struct tt_transport *self, int peer, struct tt_region
                            struct tt_target *target)
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
-    unsigned rails = near_rails(verbs) | 1U << verbs->contacts[peer].heard_on;
+    const struct tt_contact *contact = &verbs->contacts[peer];
+    const struct tt_connection *ring = contact->remote ? contact->remote->ring : NULL;
+    unsigned rails = near_rails(verbs) | 1U << (ring ? ring->queue.rail->index : contact->heard_on);
     if (tt_registry_get_keys(&verbs->registry, region, rails, target->keys))
         target->rails = rails;
 }

@@ -3,20 +3,15 @@
 
 #include "net/verbs/state.h"
 
-static uint64_t id_of(uint32_t number)
-{
-    return (uint64_t)number << 2 | TT_WORK_SEND;
-}
-
 static unsigned flags_of(const struct tt_work *work)
 {
     return (work->is_signalled ? IBV_SEND_SIGNALED : 0U) | (work->is_inline ? IBV_SEND_INLINE : 0U);
 }
 
-TT_FOLDED void build(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
+static void build(const struct tt_queue *queue, const struct tt_work *work, uint32_t number)
 {
     struct ibv_qp_ex *builder = queue->builder;
-    builder->wr_id = id_of(number);
+    builder->wr_id = tt_request_id(number);
     /* The setter below should imply that data is inline, but Soft-RoCE's does not. */
     builder->wr_flags = flags_of(work);
     if (work->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
@@ -46,7 +41,7 @@ TT_FOLDED void build(const struct tt_queue *queue, const struct tt_work *work, u
         ibv_wr_set_sge(builder, work->data.lkey, work->data.addr, work->data.length);
 }
 
-TT_FOLDED int post_extended(const struct tt_queue *queue, const struct tt_work *works, int count)
+static int post_extended(const struct tt_queue *queue, const struct tt_work *works, int count)
 {
     ibv_wr_start(queue->builder);
     for (int i = 0; i < count; i++)
@@ -61,7 +56,7 @@ static int post_list(const struct tt_queue *queue, struct tt_work *works, int co
         struct tt_work *work = &works[i];
         struct ibv_send_wr *request = &requests[i];
         *request = (struct ibv_send_wr){
-            id_of(queue->posted + (uint32_t)i),
+            tt_request_id(queue->posted + (uint32_t)i),
             i + 1 < count ? request + 1 : NULL,
             &work->data,
             1,
@@ -85,7 +80,7 @@ static int post_list(const struct tt_queue *queue, struct tt_work *works, int co
 }
 
 /* A request keeps its place until it or a later one is signalled and polled. */
-TT_FOLDED bool is_signal_due(const struct tt_queue *queue, uint32_t number)
+static bool is_signal_due(const struct tt_queue *queue, uint32_t number)
 {
     return number + 1 - queue->signalled >= queue->depth / 2 ||
            queue->rail->free_completions < queue->rail->few_completions;
@@ -110,6 +105,8 @@ static void enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
     work->is_by_dc = queue->dc != NULL;
     if (work->is_signalled)
         queue->signalled = number + 1;
+    else
+        queue->unbare_end = number + 1;
     work->path->remote->holds++;
     work->path->dc_requests += work->is_by_dc;
     rail->verbs->unconfirmed += work->is_signalled && !work->is_dispensable;
@@ -118,7 +115,7 @@ static void enter(struct tt_queue *queue, struct tt_work *work, uint32_t number)
     *tt_queue_work(queue, number) = *work;
 }
 
-static void fail_to_post(struct tt_rail *rail, const struct tt_work *works, int count, int cause)
+void tt_queue_fail_to_post(struct tt_rail *rail, const struct tt_work *works, int count, int cause)
 {
     tt_ibv_fail("ibv_post_send", cause);
     tt_path_fail(works->path);
@@ -129,6 +126,8 @@ static void fail_to_post(struct tt_rail *rail, const struct tt_work *works, int 
 void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
 {
     struct tt_rail *rail = queue->rail;
+    rail->free_completions += queue->bare_left;
+    queue->bare_left = 0;
     for (int i = 0; i < count; i++)
         enter(queue, &works[i], queue->posted + (uint32_t)i);
     rail->verbs->tally.dc_requests += queue->dc ? (uint64_t)count : 0;
@@ -137,52 +136,5 @@ void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count)
     if (cause == 0)
         queue->posted += (uint32_t)count;
     else
-        fail_to_post(rail, works, count, cause);
-}
-
-static __attribute__((noinline)) void post_ring_write_in_full(struct tt_connection *connection,
-                                                              size_t offset, uint32_t bytes,
-                                                              uint32_t word)
-{
-    struct tt_work work = {connection->queue.path,
-                           IBV_WR_RDMA_WRITE_WITH_IMM,
-                           .is_inline = bytes <= connection->queue.max_inline,
-                           .is_segment = true,
-                           .data = {(uintptr_t)connection->ring_out.memory + offset, bytes,
-                                    connection->ring_out.region->lkey},
-                           .address = connection->ring_address + offset,
-                           .key = connection->ring_key,
-                           .immediate = word};
-    tt_queue_post(&connection->queue, &work, 1);
-}
-
-/* This is the commonest request by far. While nothing is amiss and it needs no signal, its record
- * has only what a failure would need to send it again. */
-void tt_ring_post(struct tt_connection *connection, size_t offset, uint32_t bytes, uint32_t word)
-{
-    struct tt_queue *queue = &connection->queue;
-    struct ibv_qp_ex *builder = queue->builder;
-    if (TT_UNLIKELY(!builder || !queue->path->remote->ring || bytes > queue->max_inline ||
-                    is_signal_due(queue, queue->posted))) {
-        post_ring_write_in_full(connection, offset, bytes, word);
-        return;
-    }
-    struct tt_work *work = tt_queue_work(queue, queue->posted);
-    work->is_bare = true;
-    work->data.addr = (uintptr_t)connection->ring_out.memory + offset;
-    work->data.length = bytes;
-    work->immediate = word;
-    queue->rail->bytes_sent += bytes;
-    queue->rail->free_completions--;
-    builder->wr_id = id_of(queue->posted++);
-    builder->wr_flags = IBV_SEND_INLINE;
-    ibv_wr_start(builder);
-    ibv_wr_rdma_write_imm(builder, connection->ring_key, connection->ring_address + offset,
-                          htobe32(work->immediate));
-    ibv_wr_set_inline_data(builder, tt_pointer(work->data.addr), work->data.length);
-    int cause = ibv_wr_complete(builder);
-    if (TT_UNLIKELY(cause != 0)) {
-        struct tt_work failed = tt_work_in_full(queue, --queue->posted);
-        fail_to_post(queue->rail, &failed, 1, cause);
-    }
+        tt_queue_fail_to_post(rail, works, count, cause);
 }

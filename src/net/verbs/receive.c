@@ -44,8 +44,9 @@ TT_FOLDED void deliver(struct tt_verbs *verbs, int rank, const void *data, size_
 
 static void check_window(struct tt_verbs *verbs, int rank)
 {
-    struct tt_remote *remote =
-        tt_is_acknowledgement_due(&verbs->contacts[rank]) ? tt_remote_get(verbs, rank) : NULL;
+    const struct tt_contact *contact = &verbs->contacts[rank];
+    bool is_due = ((contact->next_in - contact->told) & TT_WINDOW_MASK) >= TT_SEND_WINDOW / 2;
+    struct tt_remote *remote = is_due ? tt_remote_get(verbs, rank) : NULL;
     if (!remote)
         return;
     remote->owes_acknowledgement = true;
@@ -104,29 +105,46 @@ TT_FOLDED bool account_for(struct tt_connection *connection, uint32_t word, uint
     return true;
 }
 
+static __attribute__((noinline)) void take_ring_write_in_full(struct tt_path *path, uint32_t word,
+                                                              uint32_t bytes)
+{
+    struct tt_connection *connection = path->connection;
+    struct tt_remote *remote = path->remote;
+    size_t offset = tt_ring_offset(connection->read);
+    if (!connection->ring_address || offset + bytes > TT_RING_BYTES) {
+        cut_off(path);
+        return;
+    }
+    if (!account_for(connection, word, (uint32_t)tt_divide_up(bytes, TT_RING_SLOT)))
+        return;
+    if (tt_is_credit_due(connection))
+        tt_remote_owe(remote);
+    deliver_in_order(remote->verbs, remote->rank, word & TT_SEQUENCE_MASK,
+                     (struct iovec){connection->ring_in.memory + offset, bytes});
+}
+
+/* Mostly a write has one slot, and is the next in order. */
 TT_FOLDED void take_ring_write(struct tt_rail *rail, struct tt_path *path, uint32_t word,
                                uint32_t bytes)
 {
     struct tt_connection *connection = path->connection;
     struct tt_remote *remote = path->remote;
     size_t offset = tt_ring_offset(connection->read);
-    if (TT_UNLIKELY(!connection->ring_address || offset + bytes > TT_RING_BYTES)) {
-        cut_off(path);
+    struct tt_verbs *verbs = rail->verbs;
+    struct tt_contact *contact = &verbs->contacts[remote->rank];
+    if (TT_UNLIKELY(!connection->ring_address || bytes - 1 >= TT_RING_SLOT ||
+                    (word & TT_SEQUENCE_MASK) != contact->next_in ||
+                    !tt_list_is_empty(&remote->early))) {
+        take_ring_write_in_full(path, word, bytes);
         return;
     }
-    if (!account_for(connection, word, (bytes + TT_RING_SLOT - 1) / TT_RING_SLOT))
+    if (!account_for(connection, word, 1))
         return;
     if (TT_UNLIKELY(connection->read - connection->credited >= TT_RING_SLOTS / 2))
         tt_remote_owe(remote);
-    struct tt_verbs *verbs = rail->verbs;
-    struct tt_contact *contact = &verbs->contacts[remote->rank];
-    char *data = connection->ring_in.memory + offset;
-    contact->heard_on = (unsigned)rail->index % TT_MAX_RAILS;
-    if (TT_UNLIKELY((word & TT_SEQUENCE_MASK) != contact->next_in ||
-                    !tt_list_is_empty(&remote->early)))
-        deliver_in_order(verbs, remote->rank, word & TT_SEQUENCE_MASK, (struct iovec){data, bytes});
-    else
-        deliver(verbs, remote->rank, data, bytes);
+    contact->next_in = (word + 1) & TT_SEQUENCE_MASK;
+    tt_stream_deliver_aligned(verbs->base.net, remote->rank, connection->ring_in.memory + offset,
+                              bytes);
 }
 
 static void take_notice(const struct tt_verbs *verbs, struct tt_path *path, struct iovec payload)
@@ -146,8 +164,8 @@ static void take_notice(const struct tt_verbs *verbs, struct tt_path *path, stru
 static void take_acknowledgement(struct tt_contact *contact, uint32_t next_in)
 {
     uint32_t unacknowledged = (contact->next_out - next_in) & TT_SEQUENCE_MASK;
-    if (unacknowledged < (uint8_t)(contact->next_out - contact->acknowledged))
-        contact->acknowledged = (uint8_t)next_in;
+    if (unacknowledged < tt_unacknowledged(contact))
+        contact->acknowledged = next_in & TT_WINDOW_MASK;
 }
 
 /* `path` is NULL if the send came to the DC target. */
@@ -179,8 +197,8 @@ static __attribute__((noinline)) void take_send(struct tt_rail *rail, struct tt_
     path->connection->arrivals++;
     if (tt_is_credit_due(path->connection))
         tt_remote_owe(path->remote);
-    if (!rail->srq && tt_rail_post_receives(rail, path->connection->queue.qp,
-                                            &path->connection->receives, &buffer, 1) != TUTTI_OK)
+    if (!rail->srq && tt_rail_post_receive(rail, path->connection->queue.qp,
+                                           &path->connection->receives, buffer) != TUTTI_OK)
         tt_path_fail(path);
 }
 
@@ -228,7 +246,7 @@ static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion,
     }
     /* The device puts a routing header, or room for one, before each datagram. */
     memcpy(&hello, buffer + sizeof(struct ibv_grh), sizeof hello);
-    if (tt_rail_post_receives(rail, rail->hello.qp, &rail->datagrams, &buffer, 1) != TUTTI_OK)
+    if (tt_rail_post_receive(rail, rail->hello.qp, &rail->datagrams, buffer) != TUTTI_OK)
         fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
     if (completion->byte_len == sizeof(struct ibv_grh) + sizeof hello)
         tt_hello_hear(rail, &hello);
@@ -237,54 +255,71 @@ static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion,
 /* Shared receives go back in batches, so that few messages wait for that. */
 static __attribute__((noinline)) void post_emptied(struct tt_rail *rail)
 {
+    struct ibv_recv_wr *refused = NULL;
     rail->emptied_count = 0;
-    if (tt_rail_post_receives(rail, NULL, &rail->receives, rail->emptied, rail->size.recycled) !=
-        TUTTI_OK)
-        fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
+    int cause = ibv_post_srq_recv(rail->srq, rail->emptied, &refused);
+    if (cause != 0)
+        fail_all(rail->verbs, tt_ibv_fail("ibv_post_recv", cause));
 }
 
 TT_FOLDED void recycle(struct tt_rail *rail, uint64_t id)
 {
     if (TT_UNLIKELY(!rail->srq))
         return;
-    rail->emptied[rail->emptied_count++] = tt_pointer(id - TT_WORK_SEGMENT);
-    if (TT_UNLIKELY(rail->emptied_count == rail->size.recycled))
+    rail->emptied[rail->emptied_count].wr_id = id;
+    rail->emptied_pieces[rail->emptied_count].addr = id - TT_WORK_SEGMENT;
+    if (TT_UNLIKELY(++rail->emptied_count == rail->size.recycled))
         post_emptied(rail);
 }
 
 /* For all but a segment that has arrived. */
-static __attribute__((noinline)) void take_other(struct tt_rail *rail, struct ibv_wc completion)
+static __attribute__((noinline)) void take_other(struct tt_rail *rail,
+                                                 const struct ibv_wc *completion)
 {
-    uint64_t kind = completion.wr_id & TT_WORK_KIND_MASK;
-    struct tt_queue *queue = tt_queue_find(rail, completion.qp_num);
+    uint64_t kind = completion->wr_id & TT_WORK_KIND_MASK;
+    struct tt_queue *queue = tt_queue_find(rail, completion->qp_num);
     if (kind == TT_WORK_DATAGRAM)
-        take_datagram(rail, &completion, tt_pointer(completion.wr_id - kind));
+        take_datagram(rail, completion, tt_pointer(completion->wr_id - kind));
     else if (queue && kind == TT_WORK_SEND)
-        tt_queue_completed(queue, &completion);
+        tt_queue_completed(queue, completion);
     else if (queue && queue->path)
-        tt_path_fail_by(queue->path, &completion, false);
+        tt_path_fail_by(queue->path, completion, false);
     if (kind == TT_WORK_SEGMENT)
-        recycle(rail, completion.wr_id);
+        recycle(rail, completion->wr_id);
 }
 
-TT_FOLDED bool poll_rail(struct tt_rail *rail)
+static __attribute__((noinline)) void fail_to_poll(const struct tt_rail *rail)
 {
-    for (int taken = 0; taken < TT_MAX_BATCH; taken++) {
-        struct ibv_wc completion;
-        int count = tt_rail_poll(rail, &completion);
-        if (TT_UNLIKELY(count < 0))
-            fail_all(rail->verbs, tt_ibv_fail("ibv_poll_cq", EIO));
-        if (count <= 0)
-            return taken > 0;
-        if ((completion.wr_id & TT_WORK_KIND_MASK) != TT_WORK_SEGMENT ||
-            completion.status != IBV_WC_SUCCESS) {
-            take_other(rail, completion);
-            continue;
-        }
-        take_arrival(rail, &completion);
-        recycle(rail, completion.wr_id);
+    fail_all(rail->verbs, tt_ibv_fail("ibv_poll_cq", EIO));
+}
+
+/* Returns whether there was one. */
+TT_FOLDED bool take_completion(struct tt_rail *rail)
+{
+    struct ibv_wc completion;
+    int count = tt_rail_poll(rail, &completion);
+    if (TT_UNLIKELY(count < 0))
+        fail_to_poll(rail);
+    if (count <= 0)
+        return false;
+    if (TT_UNLIKELY((completion.wr_id & TT_WORK_KIND_MASK) != TT_WORK_SEGMENT ||
+                    completion.status != IBV_WC_SUCCESS)) {
+        take_other(rail, &completion);
+        return true;
     }
+    take_arrival(rail, &completion);
+    recycle(rail, completion.wr_id);
     return true;
+}
+
+void tt_verbs_poll_once(struct tt_transport *self)
+{
+    struct tt_verbs *verbs = tt_verbs_of(self);
+    struct tt_rail *rail = verbs->rails;
+    while (!take_completion(rail) && rail->index + 1 < verbs->rail_count)
+        rail++;
+    if (TT_UNLIKELY(!tt_list_is_empty(&verbs->owing)))
+        tt_debts_settle(verbs);
 }
 
 static __attribute__((noinline)) bool do_chores(struct tt_verbs *verbs, bool has_polled_all)
@@ -310,7 +345,8 @@ bool tt_verbs_poll(struct tt_transport *self)
     struct tt_verbs *verbs = tt_verbs_of(self);
     bool moved = false;
     for (struct tt_rail *rail = verbs->rails; rail < verbs->rails + verbs->rail_count; rail++)
-        moved |= poll_rail(rail);
+        for (int taken = 0; taken < TT_MAX_BATCH && take_completion(rail); taken++)
+            moved = true;
     if (TT_UNLIKELY(verbs->resets_due || verbs->lost_segments || verbs->cm_events ||
                     verbs->multicast || !tt_list_is_empty(&verbs->owing) ||
                     !tt_list_is_empty(&verbs->deferred) || tt_has_too_many_remotes(verbs)))

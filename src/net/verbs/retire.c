@@ -95,8 +95,6 @@ static void confirm_recovery(struct tt_remote *remote)
 /* A send that has failed may have carried an acknowledgement that the peer waits for. */
 static void acknowledge_again(struct tt_remote *remote)
 {
-    struct tt_contact *contact = tt_contact_of(remote);
-    contact->told = (uint8_t)(contact->next_in - TT_SEND_WINDOW);
     remote->owes_acknowledgement = true;
     tt_remote_owe(remote);
 }

@@ -8,7 +8,6 @@
  * credits, and sends have a window, and both ride back on the peer's own segments. */
 #include <string.h>
 
-#include "net/net.h"
 #include "net/verbs/state.h"
 
 enum {
@@ -20,20 +19,6 @@ enum {
 static struct tt_connection *connection_of(const struct tt_queue *queue)
 {
     return queue->path ? queue->path->connection : NULL;
-}
-
-TT_FOLDED uint32_t take_credit(struct tt_connection *connection)
-{
-    uint32_t credit = connection->read - connection->credited;
-    connection->credited = connection->read;
-    return credit << TT_SEQUENCE_BITS;
-}
-
-TT_FOLDED uint32_t take_numbers(struct tt_contact *contact, unsigned count)
-{
-    uint32_t number = contact->next_out;
-    contact->next_out = (number + count) & TT_SEQUENCE_MASK;
-    return number;
 }
 
 /* ---- Sends ---- */
@@ -49,12 +34,15 @@ static int room_for_sends(const struct tt_path *path, const struct tt_queue *que
     return room;
 }
 
-/* Ranks that are leaving the job acknowledge nothing, since the peer may have ended by then. */
+/* What has gone by a ring was governed by its credits, and so is outside the window. Ranks that are
+ * leaving the job acknowledge nothing, since the peer may have ended by then. */
 static int room_in_window(const struct tt_path *path, struct tt_contact *contact)
 {
-    if (!path->theirs->has_srq || path->rail->verbs->is_leaving)
-        contact->acknowledged = (uint8_t)contact->next_out;
-    return TT_SEND_WINDOW - (uint8_t)(contact->next_out - contact->acknowledged);
+    struct tt_remote *remote = path->remote;
+    if (remote->has_used_ring || !path->theirs->has_srq || remote->verbs->is_leaving)
+        tt_reopen_window(contact);
+    remote->has_used_ring = false;
+    return TT_SEND_WINDOW - (int)tt_unacknowledged(contact);
 }
 
 /* Data that may have to be sent again must stay in a buffer until its request completes. */
@@ -76,9 +64,10 @@ static struct tt_work begin_send(struct tt_path *path, const struct tt_queue *qu
     struct tt_rail *rail = path->rail;
     struct tt_contact *contact = tt_contact_of(path->remote);
     if (connection_of(queue))
-        word |= take_credit(connection_of(queue));
+        word |= tt_take_credit(connection_of(queue));
     struct tt_segment_header header = {rail->verbs->context.boot->rank, word, contact->next_in};
-    contact->told = (uint8_t)contact->next_in;
+    contact->told = contact->next_in & TT_WINDOW_MASK;
+    path->remote->owes_acknowledgement = false;
     struct tt_work work = {path, IBV_WR_SEND,
                            .is_inline = sizeof header + bytes <= queue->max_inline,
                            .is_segment = !(word & TT_NO_SEGMENT), .immediate = word};
@@ -147,7 +136,7 @@ static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
         size_t bytes = tt_min(TT_SEQUENCE_UNIT, total - sent);
         if (!has_buffer_for(queue, bytes))
             break;
-        works[count] = begin_send(path, queue, take_numbers(contact, 1), bytes, small);
+        works[count] = begin_send(path, queue, tt_take_numbers(contact, 1), bytes, small);
         tt_copy_parts(payload_of(&works[count]), bytes, rest);
         skip_bytes(rest, bytes);
         sent += bytes;
@@ -159,59 +148,12 @@ static size_t send_segments(struct tt_path *path, struct tt_queue *queue,
     return sent;
 }
 
-/* ---- Rings ---- */
-
-/* What goes by a ring is governed by its credits, and so counts as outside the window. */
-TT_FOLDED uint32_t ring_word(struct tt_connection *connection, struct tt_contact *contact,
-                             unsigned numbers)
-{
-    uint32_t word = take_credit(connection) | take_numbers(contact, numbers);
-    contact->acknowledged = (uint8_t)contact->next_out;
-    return word;
-}
-
-static size_t write_to_ring(struct tt_connection *connection, struct tt_contact *contact,
-                            const struct iovec parts[2])
-{
-    size_t offset = tt_ring_offset(connection->sent);
-    size_t free_slots = TT_RING_SLOTS - (connection->sent - connection->freed);
-    size_t room = tt_min(free_slots * TT_RING_SLOT, TT_RING_BYTES - offset);
-    if (room == 0 || tt_queue_room(&connection->queue) <= 0)
-        return 0;
-    size_t bytes = tt_copy_parts(connection->ring_out.memory + offset, room, parts);
-    connection->sent += (uint32_t)tt_divide_up(bytes, TT_RING_SLOT);
-    tt_ring_post(connection, offset, (uint32_t)bytes,
-                 ring_word(connection, contact, tt_numbers_for(bytes)));
-    return bytes;
-}
-
-_Static_assert(sizeof(struct tt_frame) + TT_WHOLE_MAX <= TT_RING_SLOT, "a whole frame is one slot");
-
-bool tt_segment_send_whole(struct tt_transport *self, int peer, const struct tt_frame *frame,
-                           const char *payload)
-{
-    struct tt_contact *contact = &tt_verbs_of(self)->contacts[peer];
-    struct tt_connection *connection = contact->remote ? contact->remote->ring : NULL;
-    if (TT_UNLIKELY(!connection || connection->sent - connection->freed == TT_RING_SLOTS ||
-                    tt_queue_room(&connection->queue) <= 0))
-        return false;
-    size_t offset = tt_ring_offset(connection->sent++);
-    size_t bytes = frame->bytes;
-    char *slot = connection->ring_out.memory + offset;
-    memcpy(slot, frame, sizeof *frame);
-    tt_copy_small(slot + sizeof *frame, payload, bytes);
-    tt_ring_post(connection, offset, (uint32_t)(sizeof *frame + bytes),
-                 ring_word(connection, contact, 1));
-    return true;
-}
-
 size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
     struct tt_verbs *verbs = tt_verbs_of(self);
-    struct tt_contact *contact = &verbs->contacts[peer];
     struct tt_remote *remote = tt_remote_get(verbs, peer);
     if (remote && remote->ring)
-        return write_to_ring(remote->ring, contact, parts);
+        return tt_ring_write(remote->ring, parts);
     struct tt_queue *queue = NULL;
     struct tt_path *path = remote && tt_list_is_empty(&remote->lost_segments)
                                ? tt_path_best(remote, -1, &queue)
@@ -222,7 +164,7 @@ size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec 
         return send_segments(path, queue, parts);
     if (!remote->warning && !verbs->is_leaving)
         remote->ring = path->connection;
-    return write_to_ring(path->connection, contact, parts);
+    return tt_ring_write(path->connection, parts);
 }
 
 /* ---- Sending again ---- */

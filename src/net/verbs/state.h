@@ -21,6 +21,7 @@ enum {
     TT_RING_BYTES = TT_RING_SLOT * TT_RING_SLOTS,
     /* Without a ring, a peer may have this many segments that the receiver has not acknowledged. */
     TT_SEND_WINDOW = 16,
+    TT_WINDOW_MASK = 2 * TT_SEND_WINDOW - 1,
 
     TT_SEQUENCE_BITS = 20,
     TT_SEQUENCE_MASK = (1 << TT_SEQUENCE_BITS) - 1,
@@ -179,8 +180,9 @@ struct tt_remote {
     bool has_called; /* it has probed this rank */
     bool has_echoed;
     bool owes_acknowledgement;
-    int dc_segments; /* sent to it by DC, since it was last considered for a connection */
-    int declines;    /* of a connection, by it or by the device */
+    bool has_used_ring; /* since its latest send */
+    int dc_segments;    /* sent to it by DC, since it was last considered for a connection */
+    int declines;       /* of a connection, by it or by the device */
     struct tt_verbs_address address;
 
     int path_count;
@@ -244,14 +246,14 @@ struct tt_kept_segment {
     char data[];
 };
 
-/* These 16 bytes are all that is kept for every rank of the job. Sequence numbers have 20 bits. */
+/* These 16 bytes are all that is kept for every rank of the job. */
 struct tt_contact {
     struct tt_remote *remote;
-    uint32_t next_out : 24;
-    uint32_t acknowledged : 8; /* the low bits of its `next_in`, as far as this rank knows */
-    uint32_t next_in : 22;
-    uint32_t heard_on : 2; /* the rail of its latest segment */
-    uint32_t told : 8;     /* the low bits of `next_in`, as far as it knows */
+    uint32_t next_in;
+    uint32_t next_out : TT_SEQUENCE_BITS;
+    uint32_t acknowledged : 5; /* the low bits of its `next_in`, as far as this rank knows */
+    uint32_t told : 5;         /* those of this rank's, as far as it knows */
+    uint32_t heard_on : 2;     /* the rail of its latest send */
 };
 
 /* A peer's bid for a connection on a rail that has its fill. */
@@ -332,6 +334,25 @@ static inline struct tt_hello tt_hello_for(const struct tt_path *path, enum tt_h
 static inline struct tt_contact *tt_contact_of(const struct tt_remote *remote)
 {
     return &remote->verbs->contacts[remote->rank];
+}
+
+TT_FOLDED uint32_t tt_take_credit(struct tt_connection *connection)
+{
+    uint32_t credit = connection->read - connection->credited;
+    connection->credited = connection->read;
+    return credit << TT_SEQUENCE_BITS;
+}
+
+TT_FOLDED uint32_t tt_take_numbers(struct tt_contact *contact, unsigned count)
+{
+    uint32_t number = contact->next_out;
+    contact->next_out = (number + count) & TT_SEQUENCE_MASK;
+    return number;
+}
+
+static inline uint64_t tt_request_id(uint32_t number)
+{
+    return (uint64_t)number << 2 | TT_WORK_SEND;
 }
 
 /* Has credit.c look at the remote after the next poll. */
@@ -415,8 +436,13 @@ static inline bool tt_has_too_many_remotes(const struct tt_verbs *verbs)
 /* post.c */
 /* Posts the requests with one doorbell. If that fails, so do they and their path. */
 void tt_queue_post(struct tt_queue *queue, struct tt_work *works, int count);
-/* Writes the bytes that are at that offset of the connection's outbound ring into the peer's. */
-void tt_ring_post(struct tt_connection *connection, size_t offset, uint32_t bytes, uint32_t word);
+/* Fails requests that have been recorded, and that the device has refused. */
+void tt_queue_fail_to_post(struct tt_rail *rail, const struct tt_work *works, int count, int cause);
+
+/* ring.c */
+size_t tt_ring_write(struct tt_connection *connection, const struct iovec parts[2]);
+bool tt_ring_send_whole(struct tt_transport *self, int peer, const struct tt_frame *frame,
+                        const char *payload);
 
 /* completion.c */
 void tt_queue_completed(struct tt_queue *queue, const struct ibv_wc *completion);
@@ -483,8 +509,6 @@ bool tt_cm_poll(struct tt_verbs *verbs);
 
 /* send.c */
 size_t tt_segments_send(struct tt_transport *self, int peer, const struct iovec parts[2]);
-bool tt_segment_send_whole(struct tt_transport *self, int peer, const struct tt_frame *frame,
-                           const char *payload);
 void tt_segments_resend(struct tt_verbs *verbs);
 /* Returns whether the path's queue could take `before` requests and then a notice. */
 bool tt_notice_fits(const struct tt_path *path, const struct tt_queue *queue, int before);
@@ -501,15 +525,22 @@ static inline bool tt_is_credit_due(const struct tt_connection *connection)
     return connection->read - connection->credited >= window / 2;
 }
 
-static inline bool tt_is_acknowledgement_due(const struct tt_contact *contact)
+static inline unsigned tt_unacknowledged(const struct tt_contact *contact)
 {
-    return (uint8_t)(contact->next_in - contact->told) >= TT_SEND_WINDOW / 2;
+    return ((unsigned)contact->next_out - contact->acknowledged) & TT_WINDOW_MASK;
+}
+
+static inline void tt_reopen_window(struct tt_contact *contact)
+{
+    uint32_t next_out = contact->next_out;
+    contact->acknowledged = next_out & TT_WINDOW_MASK;
 }
 
 void tt_debts_settle(struct tt_verbs *verbs);
 
 /* receive.c */
 bool tt_verbs_poll(struct tt_transport *self);
+void tt_verbs_poll_once(struct tt_transport *self);
 void tt_segment_arrived(struct tt_rail *rail, const struct ibv_wc *completion);
 
 /* direct.c */

@@ -136,7 +136,8 @@ const struct tt_transport_ops tt_verbs_ops = {
     /* Up to this size, two copies cost less than a rendezvous. */
     .eager_limit = 16 * TT_KIB,
     .send = tt_segments_send,
-    .send_whole = tt_segment_send_whole,
+    .send_whole = tt_ring_send_whole,
+    .poll_once = tt_verbs_poll_once,
     .poll = tt_verbs_poll,
     .is_drained = is_drained,
     .describe = describe,

@@ -125,9 +125,12 @@ void tt_connection_close(struct tt_path *path)
         return;
     if (connection->id)
         tt_cm.destroy_id(connection->id);
-    path->rail->free_completions += connection->receives.count;
+    path->rail->free_completions += connection->receives.count + connection->queue.bare_left;
     tt_list_remove(&connection->link);
     path->remote->ring = NULL;
+    /* The remote may now be forgotten, and with it that its ring has been used. */
+    if (path->remote->has_used_ring)
+        tt_reopen_window(tt_contact_of(path->remote));
     tt_queue_close(&connection->queue);
     tt_pool_close(&connection->receives);
     tt_pool_close(&connection->ring_in);
