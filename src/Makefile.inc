@@ -178,5 +178,7 @@ tutti_run_LDADD =
 bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \
 	src/tools/devices.h src/tools/explain.c src/tools/explain.h src/tools/info.c \
-	src/tools/check.c src/tools/check.h src/tools/measure_ports.c src/tools/saved_node.c src/tools/this_host.c
+	src/tools/check.c src/tools/check.h src/tools/measure_ports.c src/tools/paths.c \
+	src/tools/report.c src/tools/report.h src/tools/saved_node.c src/tools/this_host.c \
+	src/tools/workload.c src/tools/workload.h
 tutti_info_LDADD = libparts.la

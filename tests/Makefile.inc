@@ -77,7 +77,7 @@ endif
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/lines/* \
 	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
-	tests/exported-symbols tests/lab tests/outside tests/qualify tests/stored/first-release/tutti.h tests/stored/format-1.tune \
+	tests/exported-symbols tests/lab tests/outside tests/stored/first-release/tutti.h tests/stored/format-1.tune \
 	tests/support/mpis.sh \
 	tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh

@@ -88,6 +88,14 @@ check "a port that fails for good in mid-call names the peer" says 1 'rank [01] 
     two_kinds mlx5_0,down-after=20 mlx5_0 TUTTI_LOST_AFTER=1 "${bench[@]}"
 check "tutti-info shows features and reasons" lines 3 'features: dc .* atomics device-memory|mlx5_1:1: slower|mlx5_2:1: not active' \
     with_model env "$(has mlx5_0+mlx5_1,no-dc,speed=8+mlx5_2,down)" tutti-info
-check "the qualifying command" lines 5 "^passed" \
-    with_model env WITHOUT=rdmacm STEPS=20 "$tests/qualify" "${MPIRUN:-mpirun}" -n 2 --oversubscribe
+
+# deeply_checked DEVICES: the file must have all that was printed.
+deeply_checked() {
+    local status=0
+    cd "$(mktemp -d)" && with_model placed "a a b" "$(has "$1")" tutti-info --check --deep >output || status=$?
+    cat output
+    grep -v '^this report is in' output | diff - tutti-check-*.txt && return $status
+}
+check "tutti-info --check --deep passes every path" lines 6 '^passed (default|dc|dc-no-streams|rc|rc-plain): .* of its 100 Gbit/s|^passed tcp' deeply_checked mlx5_0
+check "and finds a device that spoils large writes" says 1 '^fix: the path default has failed .* wrong result' deeply_checked mlx5_0,broken=large-writes
 finish

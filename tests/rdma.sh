@@ -88,6 +88,51 @@ long check "under a low memlock limit, large messages are copied, with advice" \
     setpriv --bounding-set -ipc_lock tutti-bench bcast -m 1M:1M -n 1 -w 0
 
 long check "tutti-info --check" lines 4 '^node[01] +rxe[01]:1 .* GB/s' across 2 1 TUTTI_NICS= tutti-info --check
+long check "tutti-info --check --deep" noted lines 5 '^passed ' across 2 1 env --chdir=/run/tmp "$build/tutti-info" --check --deep
+check "a memory window narrows a key" says 0 'windows-bound [1-9]' across 2 1 TUTTI_REPORT=1 job parts_of_buffers
+
+packets_sent() {
+    rdma statistic show link rxe0/1 | grep -oP 'sent_pkts \K\d+'
+}
+
+# root_packets ALGORITHM: for each of 1,000 broadcasts, in hundredths. The shorter job has all the
+# start-up, and the broadcasts that go by the tree at first.
+root_packets() {
+    local counts=()
+    for calls in 500 1500; do
+        counts+=("$(packets_sent)")
+        across 3 1 TUTTI_ALGORITHM="bcast:$1" TUTTI_RADIX=3 tutti-bench bcast -m 512:512 -n $calls -w 0 >&2 || return
+    done
+    echo $((($(packets_sent) - 2 * counts[1] + counts[0]) / 10))
+}
+
+sends_one_copy() {
+    local by_multicast by_tree
+    by_multicast=$(root_packets multicast) && by_tree=$(root_packets tree) || return
+    echo "the root sent $by_multicast packets for 100 broadcasts by multicast, and $by_tree by the tree"
+    ((by_multicast < 150 && by_tree >= 200))
+}
+
+multicasts_with_loss() {
+    local status=0
+    tc qdisc add dev eth1 root netem loss 5% || return
+    says 0 'multicast sent [1-9][0-9]* received [1-9]' \
+        across 3 1 TUTTI_ALGORITHM=bcast:multicast TUTTI_ACK_TIMEOUT=14 TUTTI_REPORT=1 job small_broadcasts | grep 'verbs multicast' || status=1
+    tc -s qdisc show dev eth1 | grep -E 'dropped [1-9]' || status=1
+    tc qdisc del dev eth1 root
+    return $status
+}
+
+if is_long; then
+    # The virtual NICs filter multicast, and Soft-RoCE does not tell them of its groups.
+    for n in 0 1 2; do
+        on "node$n" ip link set eth1 allmulticast on promisc on
+    done
+    check "a broadcast by multicast is one copy" noted sends_one_copy
+    check "broadcasts by multicast are right" says 0 'multicast sent [1-9][0-9]* received [1-9]' \
+        across 3 1 TUTTI_ALGORITHM=bcast:multicast TUTTI_REPORT=1 job small_broadcasts
+    check "and so they are when 5% of a node's packets are lost" noted multicasts_with_loss
+fi
 
 with_packet_loss() {
     local status=0

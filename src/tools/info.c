@@ -15,6 +15,7 @@ static const char usage[] =
     "\n"
     "  --check       under mpirun or srun: tests each node's limits and ports, and says what to "
     "fix\n"
+    "      --deep    also runs a checked job over every path, and writes a report\n"
     "  --config      the TUTTI_* settings, with their values\n"
     "  --algorithms  the algorithms of each collective\n"
     "  --explain COLLECTIVE\n"
@@ -50,12 +51,14 @@ static void show_algorithms(void)
 
 struct command {
     int wanted; /* the letter of the option that says what to show */
+    bool is_deep;
     struct tt_question question;
     struct tt_saved_node node;
 };
 
 static const struct option options[] = {
     {"check", no_argument, NULL, 'k'},
+    {"deep", no_argument, NULL, 'd'},
     {"config", no_argument, NULL, 'c'},
     {"algorithms", no_argument, NULL, 'a'},
     {"explain", required_argument, NULL, 'e'},
@@ -107,6 +110,9 @@ static const char *apply(struct command *command, int option, const char *value)
         return tt_parse_int(value, 1, TT_MAX_SAVED_RANKS, &command->node.ranks)
                    ? NULL
                    : "a number from 1 to 4096";
+    case 'd':
+        command->is_deep = true;
+        return NULL;
     case 'j':
         command->node.is_json = true;
         return NULL;
@@ -138,6 +144,10 @@ static bool parse(struct command *command, int argc, char **argv)
         fputs("tutti-info: --ranks and --json go with --topology\n", stderr);
         return false;
     }
+    if (command->wanted != 'k' && command->is_deep) {
+        fputs("tutti-info: --deep goes with --check\n", stderr);
+        return false;
+    }
     if (command->wanted == '?' || optind < argc)
         fputs(usage, stderr);
     return command->wanted != '?' && optind == argc;
@@ -159,7 +169,7 @@ static tutti_status obey(const struct command *command)
     TT_TRY(tt_settings_load(&settings));
     TT_TRY(tt_plan_check_forced(&settings.forced));
     if (command->wanted == 'k')
-        return tt_check(&settings);
+        return tt_check(&settings, command->is_deep);
     if (command->wanted == 'e')
         return tt_explain(&command->question, &settings);
     if (command->wanted == 'T')

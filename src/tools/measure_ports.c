@@ -94,5 +94,6 @@ tutti_status tt_measure_ports(tutti_comm *leaders, struct tt_node_record *own)
     /* Even nodes turn to the next one first, and odd ones to the one before, so that pairs meet. */
     for (int i = 0; i < tt_min_int(size - 1, 2); i++)
         TT_TRY(test_each_other(leaders, sides[(rank + i) % 2], own, all_nics));
+    setenv("TUTTI_NICS", all_nics, 1);
     return TUTTI_OK;
 }

@@ -48,7 +48,8 @@ static bool drop_feature(struct port *port, const char *word)
 static unsigned defect_of(const char *word)
 {
     static const char *const words[] = {
-        "dc", "streams", "device-memory", "device-atomics", "odp", "relaxed-ordering", "multicast"};
+        "dc",  "streams",          "device-memory", "device-atomics",
+        "odp", "relaxed-ordering", "multicast",     "large-writes"};
     size_t index = 0;
     while (index < LENGTH(words) && strcmp(word, words[index]) != 0)
         index++;

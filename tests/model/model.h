@@ -63,6 +63,7 @@ enum defect {
     BREAKS_ODP = 1 << 4,
     BREAKS_RELAXED_ORDERING = 1 << 5,
     BREAKS_MULTICAST = 1 << 6,
+    BREAKS_LARGE_WRITES = 1 << 7,
 };
 
 /* ---- In the shared file. Offsets into it stand for pointers. ---- */

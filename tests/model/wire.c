@@ -194,6 +194,7 @@ static bool is_spoiled(const struct journey *journey, const struct region *regio
 {
     unsigned defects = own_port(journey->qp->shared)->defects;
     return ((defects & BREAKS_DC) && journey->qp->shared->kind == QP_DCI) ||
+           ((defects & BREAKS_LARGE_WRITES) && journey->request->length > 100000) ||
            ((defects & BREAKS_STREAMS) && journey->request->stream > 0) ||
            ((defects & BREAKS_DEVICE_MEMORY) && region->is_device_memory) ||
            ((defects & BREAKS_ODP) && (region->access & IBV_ACCESS_ON_DEMAND)) ||

@@ -77,7 +77,7 @@ scenario_fn late_ranks;
 /* broadcasts.c */
 scenario_fn small_broadcasts, broadcast_of_other_size;
 /* rendezvous.c */
-scenario_fn sizes_differ_across_the_limit, sender_comes_after_failure;
+scenario_fn sizes_differ_across_the_limit, sender_comes_after_failure, parts_of_buffers;
 /* pitfalls.c */
 scenario_fn pitfalls;
 

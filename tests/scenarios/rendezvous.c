@@ -63,3 +63,20 @@ void sender_comes_after_failure(tutti_comm *world)
     tutti_comm_free(copy);
     free(data);
 }
+
+/* Each part lies in a buffer that is registered already, and is written there and nowhere else. */
+void parts_of_buffers(tutti_comm *world)
+{
+    size_t part = 100000;
+    char *data = allocate(LARGE);
+    EXPECT_OK(tutti_bcast(data, LARGE, TUTTI_U8, 1, world));
+    for (size_t start = 1; start + part < LARGE; start += part - 1000) {
+        if (tutti_rank(world) == 1)
+            memset(data + start, 1, part);
+        EXPECT_OK(tutti_bcast(data + start, part, TUTTI_U8, 1, world));
+        EXPECT(!memchr(data + start, 0, part), "a part has not arrived");
+        memset(data + start, 0, part);
+        EXPECT(is_untouched(data, LARGE), "a broadcast has written outside its buffer");
+    }
+    free(data);
+}

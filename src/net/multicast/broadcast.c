@@ -52,7 +52,9 @@ static enum tt_vote own_vote(const struct tt_group *group, uint64_t epoch)
 {
     if (!group->membership || group->repairs > TT_GROUP_EPOCH / 2)
         return TT_VOTE_OFF;
-    if (has_joined(group) && group->has_heard)
+    /* A root that is always the same hears nobody, but the others' votes say whether it is heard.
+     */
+    if (has_joined(group) && (group->has_heard || !group->has_listened))
         return TT_VOTE_ON;
     bool has_had_its_chance = epoch > 0 && tt_now() - group->opened_at > LONGEST_TRIAL;
     return has_had_its_chance ? TT_VOTE_OFF : TT_VOTE_TRIAL;
@@ -76,13 +78,11 @@ static void send_datagram(const struct tt_group *group, struct tt_datagram *data
     transport->multicast->send(transport, group->membership, bytes_of(datagram));
 }
 
-/* A root that is always the same hears nobody, but the others' votes say whether it is heard. */
-static void send_trial(struct tt_group *group)
+static void send_trial(const struct tt_group *group)
 {
     struct tt_datagram trial;
     trial.header = (struct tt_datagram_header){group->context, .root = group->net->rank};
     send_datagram(group, &trial);
-    group->has_heard = true;
 }
 
 static void send_data(const struct tt_group *group, const struct tt_broadcast *broadcast)
@@ -160,6 +160,7 @@ enum tt_broadcast_state tt_group_broadcast(struct tt_group *group, struct tt_bro
     if (group->mode == TT_VOTE_OFF)
         return TT_BROADCAST_NEEDS_TREE;
     bool is_root = broadcast->parent < 0;
+    group->has_listened |= !is_root;
     enum tt_broadcast_state state = TT_BROADCAST_IS_OVER;
     if (group->mode == TT_VOTE_TRIAL) {
         if (is_root && has_joined(group))

@@ -58,6 +58,7 @@ struct tt_group {
 
     uint64_t finished; /* broadcasts */
     enum tt_vote mode; /* of the present epoch */
+    bool has_listened; /* some broadcast has had another root */
     bool has_heard;
     uint64_t latest_heard;
     int repairs; /* in the present epoch */
