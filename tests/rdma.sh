@@ -101,7 +101,7 @@ root_packets() {
     local counts=()
     for calls in 500 1500; do
         counts+=("$(packets_sent)")
-        across 3 1 TUTTI_ALGORITHM="bcast:$1" TUTTI_RADIX=3 tutti-bench bcast -m 512:512 -n $calls -w 0 >&2 || return
+        across 3 1 TUTTI_ALGORITHM="bcast:$1" TUTTI_RADIX=3 STEPS=$calls job broadcasts_alone || return
     done
     echo $((($(packets_sent) - 2 * counts[1] + counts[0]) / 10))
 }

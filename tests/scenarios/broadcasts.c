@@ -57,3 +57,15 @@ void broadcast_of_other_size(tutti_comm *world)
     EXPECT_ERROR(status, TUTTI_ERR_MISMATCH, "bcast of 8 bytes");
     EXPECT(data[0] == 0, "the failed call has written to its buffer");
 }
+
+/* STEPS broadcasts from rank 0, and nothing else, for a count of packets. */
+void broadcasts_alone(tutti_comm *world)
+{
+    const char *steps = getenv("STEPS");
+    unsigned char data[LONGEST] = {0};
+    for (long call = 0; call < strtol(steps ? steps : "0", NULL, 10); call++) {
+        data[LONGEST - 1] = (unsigned char)(tutti_rank(world) == 0 ? call : call - 1);
+        EXPECT_OK(tutti_bcast(data, sizeof data, TUTTI_U8, 0, world));
+        EXPECT(data[LONGEST - 1] == (unsigned char)call, "broadcast %ld is wrong", call);
+    }
+}

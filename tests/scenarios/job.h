@@ -75,7 +75,7 @@ scenario_fn neighbors, halo_waits_for_neighbors_only, bad_neighbors;
 /* report.c */
 scenario_fn late_ranks;
 /* broadcasts.c */
-scenario_fn small_broadcasts, broadcast_of_other_size;
+scenario_fn small_broadcasts, broadcast_of_other_size, broadcasts_alone;
 /* rendezvous.c */
 scenario_fn sizes_differ_across_the_limit, sender_comes_after_failure, parts_of_buffers;
 /* pitfalls.c */

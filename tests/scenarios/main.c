@@ -41,6 +41,7 @@ static const struct {
     SCENARIO(random_program),
     SCENARIO(random_threads),
     SCENARIO(pitfalls),
+    SCENARIO(broadcasts_alone),
     SCENARIO(parts_of_buffers),
     SCENARIO(small_broadcasts),
     SCENARIO(broadcast_of_other_size),
