@@ -9,7 +9,7 @@ libparts_la_SOURCES = \
 	src/datatype/datatype.c src/datatype/datatype.h src/datatype/pack.c src/datatype/view.c \
 	src/datatype/view.h \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
-	src/topo/places.c src/topo/places.h src/topo/shared.c \
+	src/topo/places.c src/topo/places.h src/topo/shared.c src/topo/switch.c src/topo/switch.h \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h src/boot/group.c \
 	src/boot/pmi.c src/boot/pmix.c src/boot/rendezvous.c src/boot/rendezvous.h \
 	src/boot/rounds.c \
@@ -57,14 +57,21 @@ libparts_la_SOURCES = \
 	src/shm/tree/edges.c src/shm/tree/moves.c src/shm/tree/prefix.c src/shm/tree/rows.c \
 	src/shm/tree/shape.c src/shm/tree/shape.h src/shm/tree/short_reduce.c \
 	src/shm/tree/slices.c src/shm/tree/tree.h \
-	src/plan/algorithm.c src/plan/algorithm.h src/plan/bruck.c src/plan/build.c \
-	src/plan/chain.c src/plan/choose.c src/plan/circulant.c src/plan/circulant.h \
-	src/plan/cost.c src/plan/cost.h src/plan/dissemination.c src/plan/double_tree.c \
-	src/plan/gather.c src/plan/halo.c src/plan/knomial.h src/plan/layout.c src/plan/layout.h \
-	src/plan/model.c src/plan/model.h src/plan/multicast.c src/plan/pairwise.c src/plan/plan.h \
-	src/plan/predict.c src/plan/predict.h src/plan/rabenseifner.c src/plan/recursive.c \
-	src/plan/ring.c src/plan/scan.c src/plan/scatter_allgather.c src/plan/schedule.h \
-	src/plan/splitting.c src/plan/team.c src/plan/team.h src/plan/tree.c src/plan/tuning.c \
+	src/plan/algorithm.c src/plan/algorithm.h src/plan/build.c src/plan/build_blocks.c \
+	src/plan/build_vector.c src/plan/builder.h src/plan/choose.c src/plan/cost.c \
+	src/plan/cost.h src/plan/layout.c src/plan/layout.h src/plan/levels.c src/plan/levels.h \
+	src/plan/model.c src/plan/model.h src/plan/plan.h src/plan/predict.c src/plan/predict.h \
+	src/plan/route.c src/plan/route.h src/plan/schedule.h src/plan/team.c src/plan/team.h \
+	src/plan/tuning.c \
+	src/plan/algorithms/aggregated.c src/plan/algorithms/bruck.c src/plan/algorithms/chain.c \
+	src/plan/algorithms/circulant.c src/plan/algorithms/circulant.h \
+	src/plan/algorithms/dissemination.c src/plan/algorithms/double_tree.c \
+	src/plan/algorithms/gather.c src/plan/algorithms/halo.c src/plan/algorithms/knomial.c \
+	src/plan/algorithms/knomial.h src/plan/algorithms/multicast.c \
+	src/plan/algorithms/pairwise.c src/plan/algorithms/rabenseifner.c \
+	src/plan/algorithms/recursive.c src/plan/algorithms/relay.c src/plan/algorithms/ring.c \
+	src/plan/algorithms/scan.c src/plan/algorithms/scatter_allgather.c \
+	src/plan/algorithms/splitting.c src/plan/algorithms/tree.c \
 	src/exec/awaited.c src/exec/awaited.h src/exec/cache.c src/exec/cache.h src/exec/call.h \
 	src/exec/compile.c src/exec/compile.h src/exec/context.c src/exec/context.h \
 	src/exec/counters.c src/exec/counters.h src/exec/engine.h src/exec/execution.c \

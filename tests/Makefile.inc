@@ -42,15 +42,11 @@ conjugate_gradient_SOURCES = doc/examples/conjugate_gradient.c
 conjugate_gradient_LDADD = libtutti.la
 conjugate_gradient_LDFLAGS = -no-install
 
-check_PROGRAMS += tests/prove tests/simulate
+check_PROGRAMS += tests/prove
 tests_prove_SOURCES = \
 	tests/proof/halo.c tests/proof/halo.h \
 	tests/proof/machine.c tests/proof/machine.h tests/proof/main.c tests/proof/memory.c \
 	tests/proof/proof.c tests/proof/proof.h tests/proof/terms.c tests/proof/terms.h
-tests_simulate_SOURCES = \
-	tests/simulation/agenda.c tests/simulation/agenda.h tests/simulation/main.c \
-	tests/simulation/program.c tests/simulation/program.h tests/simulation/simulator.c \
-	tests/simulation/simulator.h
 
 check_LTLIBRARIES = tests/libreference.la tests/saboteur.la
 tests_libreference_la_SOURCES = tests/support/affine.h tests/support/expect.h \

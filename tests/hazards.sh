@@ -16,6 +16,8 @@ check "rails that are not connected keep no caller waiting for ARP" \
     two_kinds "mlx5_0,fabric=1,gid=0/v2/10.0.0.1+mlx5_1,fabric=2,gid=0/v2/10.0.0.2" \
     "mlx5_0,fabric=2,gid=0/v2/10.0.0.3+mlx5_1,fabric=1,gid=0/v2/10.0.0.4" "${only_verbs[@]}" hazards arp
 check "a lost ARP loses no peer" with_model placed "a b" "$(has mlx5_0,lost-arps=1,gid=0/v2/10.0.0.%)" "${only_verbs[@]}" hazards arp
+check "nor does one that only one side loses" \
+    two_kinds mlx5_0,lost-arps=1,gid=0/v2/10.0.0.1 mlx5_0,gid=0/v2/10.0.0.2 "${only_verbs[@]}" hazards gather_from_all
 check "a round by DC has all its messages in flight" noted modelled 57 "$(has mlx5_0,no-streams)" "${radix_8[@]}" hazards round_by_dc 8
 long check "the same among nodes of 64 ranks" noted modelled 449 "${radix_8[@]}" hazards round_by_dc 64
 check "connections follow the busy peers" modelled 4 TUTTI_RC_PEERS=1 TUTTI_ALGORITHM=pairwise hazards changing_partners

@@ -11,6 +11,7 @@
 #include "progress/helper.h"
 #include "progress/wait.h"
 #include "rma/window.h"
+#include "topo/switch.h"
 
 #define DEFAULT_LOST_AFTER 120.0 /* seconds */
 #define KNOWN_FLAGS                                                                                \
@@ -143,6 +144,8 @@ static tutti_status find_nodes(struct tt_job *job)
     tt_settings_load(&job->settings);
     boot->timeout = job->settings.timeout;
     boot->late_after = job->settings.late_after;
+    uint64_t leaf_switch = tt_switch_of_host(job->settings.switches);
+    boot->leaf_switch = leaf_switch ? leaf_switch : boot->leaf_switch;
     int addresses = boot->size > 1 ? tt_count_addresses(&job->settings.tcp) : 0;
     TT_TRY(tt_directory_open(directory, boot, &job->arena, addresses));
     job->addresses = (struct tt_address_book){directory, .settings = &job->settings.tcp};

@@ -39,6 +39,8 @@ const char *const tt_algorithm_names[TT_ALGORITHMS] = {
     [TT_BRUCK] = "bruck",
     [TT_PAIRWISE] = "pairwise",
     [TT_LINEAR] = "linear",
+    [TT_RELAY] = "relay",
+    [TT_AGGREGATED] = "aggregated",
     [TT_MULTICAST] = "multicast",
 };
 

@@ -48,6 +48,8 @@ enum tt_algorithm_id {
     TT_BRUCK,
     TT_PAIRWISE,
     TT_LINEAR,
+    TT_RELAY,
+    TT_AGGREGATED,
     TT_MULTICAST,
     TT_ALGORITHMS,
 };

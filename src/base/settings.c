@@ -118,6 +118,19 @@ static bool parse_lost_after(char *value, struct tt_settings *settings)
     return tt_parse_real(value, &settings->lost_after);
 }
 
+static bool parse_switch(char *value, struct tt_settings *settings)
+{
+    snprintf(settings->switches, sizeof settings->switches, "%s", value);
+    for (char *item = NULL; (item = tt_next_item(&value, ","));) {
+        bool has_first = *tt_next_item(&item, "=") != '\0';
+        /* A bare name is for all hosts that are left, so nothing can follow it. */
+        bool is_whole = item ? *tt_next_item(&item, "=") != '\0' && !item : !value;
+        if (!has_first || !is_whole)
+            return false;
+    }
+    return true;
+}
+
 static bool parse_required(char *value, struct tt_settings *settings)
 {
     return tt_parse_flag(value, &settings->is_required);
@@ -267,6 +280,8 @@ const struct tt_setting tt_setting_table[] = {
      parse_required},
     {"TUTTI_TUNING", "", "a path", "the cost model's figures, as tutti-bench --tune writes them",
      parse_tuning},
+    {"TUTTI_SWITCH", "", "a name, or a list of HOSTS=NAME such as a*=left,n0[0-3]=right",
+     "the leaf switch that this node hangs on; unset, as Slurm or PMIx says", parse_switch},
     {"TUTTI_ALGORITHM", "auto",
      "a list of ALGORITHM or COLLECTIVE:ALGORITHM, as tutti-info --algorithms names them",
      "force algorithms", parse_algorithm},

@@ -80,7 +80,8 @@ struct tt_settings {
     bool report;
     bool reproducible;
     bool progress_thread;
-    char tuning_file[TT_SETTING_MAX]; /* these two are "" if there is none */
+    char tuning_file[TT_SETTING_MAX]; /* these three are "" if there is none */
+    char switches[TT_SETTING_MAX];
     char trace_file[TT_SETTING_MAX];
 };
 

@@ -38,6 +38,7 @@ struct tt_boot {
     const struct tt_boot_ops *ops;
     int rank;
     int size;
+    uint64_t leaf_switch; /* as in struct tt_host */
     double timeout; /* these two are the settings, for a launcher that can be waited for in steps */
     double late_after;
     struct tt_failure failure; /* once ranks are out of step, every later round fails with it */

@@ -25,6 +25,7 @@ tutti_status tt_directory_open(struct tt_directory *directory, struct tt_boot *b
 {
     *directory = (struct tt_directory){boot, .rendezvous.claim = -1};
     tt_host_describe(&directory->own);
+    directory->own.leaf_switch = boot->leaf_switch;
     directory->nodes = calloc((size_t)boot->size, sizeof *directory->nodes);
     directory->nearby = calloc((size_t)boot->size, sizeof *directory->nearby);
     if (!directory->nodes || !directory->nearby)

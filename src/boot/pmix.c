@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "boot/boot.h"
+#include "topo/switch.h"
 
 #define LOOK_UP_EVERY (20 * TT_MILLISECOND)
 /* A fence may fail a moment before the launcher says whose death was the cause. */
@@ -211,6 +212,35 @@ static void close_pmix(struct tt_boot *boot)
     free(from_base(boot));
 }
 
+/* Returns the value under `key` in an array of infos, or NULL. */
+static const pmix_value_t *look_up(const pmix_value_t *array, const char *key)
+{
+    if (!array || array->type != PMIX_DATA_ARRAY || array->data.darray->type != PMIX_INFO)
+        return NULL;
+    const pmix_info_t *infos = array->data.darray->array;
+    for (size_t i = 0; i < array->data.darray->size; i++)
+        if (strcmp(infos[i].key, key) == 0)
+            return &infos[i].value;
+    return NULL;
+}
+
+/* A launcher that knows the fabric lists each of a rank's devices with its switch. Most know
+ * nothing, so this asks only for what has come with the job. */
+static uint64_t find_leaf_switch(const struct pmix_boot *self)
+{
+    static const pmix_info_t optional = {.key = PMIX_OPTIONAL,
+                                         .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *devices = NULL;
+    if (PMIx_Get(&self->self, PMIX_SWITCH_PEERS, &optional, 1, &devices) != PMIX_SUCCESS)
+        return 0;
+    const pmix_value_t *name = look_up(look_up(devices, PMIX_SWITCH_PEERS), PMIX_FABRIC_SWITCH);
+    uint64_t found = 0;
+    if (name && name->type == PMIX_STRING && name->data.string)
+        found = tt_switch_named(name->data.string, strlen(name->data.string));
+    PMIX_VALUE_RELEASE(devices);
+    return found;
+}
+
 tutti_status tt_boot_open_pmix(struct tt_boot **boot)
 {
     static const struct tt_boot_ops ops = {publish, fetch, NULL, close_pmix, check_for_death};
@@ -240,6 +270,7 @@ tutti_status tt_boot_open_pmix(struct tt_boot **boot)
     }
     self->base.size = (int)size->data.uint32;
     PMIX_VALUE_RELEASE(size);
+    self->base.leaf_switch = find_leaf_switch(self);
     put_off_look(self);
     *boot = &self->base;
     return TUTTI_OK;

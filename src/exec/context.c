@@ -76,6 +76,13 @@ void tt_context_choose_leaders(struct tt_context *context)
             nic->nic_distances[context->job_ranks[leader]])
             layout->leader_of[node] = layout->local_of[rank];
     }
+    tt_layout_settle_leaders(layout);
+}
+
+static uint64_t switch_key(const void *argument, int rank)
+{
+    const struct tt_context *context = argument;
+    return tt_directory_host(context->engine->directory, context->job_ranks[rank])->leaf_switch;
 }
 
 static tutti_status lay_out(struct tt_context *context)
@@ -93,6 +100,8 @@ static tutti_status lay_out(struct tt_context *context)
     struct tt_layout layout = {0};
     tutti_status status = tt_layout_init(&layout, nodes, size);
     free(nodes);
+    if (status == TUTTI_OK)
+        status = tt_layout_find_switches(&layout, switch_key, context);
     layout.size = size;
     tt_engine_lock(engine);
     context->layout = layout;

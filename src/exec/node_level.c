@@ -99,6 +99,8 @@ void tt_start_node_move(struct tt_execution *execution, const struct tt_move *mo
         tt_node_start_reduce(op);
     else if (move->kind == TT_STEP_NODE_ALLGATHER)
         tt_node_start_allgather(op);
+    else if (move->kind == TT_STEP_NODE_SCAN)
+        tt_node_start_scan(op, call->problem.collective == TT_SCAN);
     else if (move->kind == TT_STEP_NODE_GATHER)
         tt_node_start_gather(op);
     else

@@ -36,6 +36,7 @@ struct search {
     tt_plan_visitor *visit;
     void *context;
     size_t smallest_chunk;
+    bool is_by_switch;
     int visited;
 };
 
@@ -57,6 +58,12 @@ bool tt_plan_is_direct(const struct tt_planner *planner, enum tt_collective coll
            (tt_shapes[collective].counts != TT_PRIVATE_COUNTS || layout->size <= MOST_WITH_TABLES);
 }
 
+static bool may_renumber(const struct tt_problem *problem)
+{
+    return problem->order == TT_ANY_ORDER && !tt_is_scan(problem->collective) &&
+           !tt_is_halo(problem->collective);
+}
+
 static unsigned traits_of(const struct search *search, const struct tt_plan *plan)
 {
     return tt_algorithm_find(search->problem->collective, plan->algorithm)->traits;
@@ -76,7 +83,9 @@ static void try_chunk(const struct search *search, struct tt_plan plan, size_t c
                       struct tt_plan *best)
 {
     const struct tt_shape *shape = &tt_shapes[search->problem->collective];
-    bool needs_runs = shape->in != shape->out && (traits_of(search, &plan) & TT_MOVES_RUNS);
+    bool moves_runs = (traits_of(search, &plan) & TT_MOVES_RUNS) ||
+                      (plan.rail_leaders > 0 && !tt_is_halo(search->problem->collective));
+    bool needs_runs = shape->in != shape->out && moves_runs;
     bool has_gaps = chunk < search->problem->bytes || plan.by_node ||
                     search->problem->collective == TT_ALLGATHERV;
     plan.chunk = chunk;
@@ -110,7 +119,7 @@ static void try_chunks(struct search *search, struct tt_plan plan)
     search->visited++;
 }
 
-static void try_radices(struct search *search, struct tt_plan plan)
+static void try_each_radix(struct search *search, struct tt_plan plan)
 {
     static const int radices[] = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 32};
     const struct tt_layout *layout = search->planner->layout;
@@ -135,14 +144,40 @@ static void try_radices(struct search *search, struct tt_plan plan)
     }
 }
 
-static bool can_have_levels(const struct search *search, const struct tt_plan *plan)
+/* A switch level is for a team with one member from each node. */
+static void try_radices(struct search *search, struct tt_plan plan)
 {
     const struct tt_layout *layout = search->planner->layout;
     enum tt_order order = search->problem->order;
-    return layout->nodes > 1 && layout->most > 1 && !search->problem->is_wide &&
-           !(traits_of(search, plan) & TT_IS_FLAT) &&
-           (order == TT_ANY_ORDER ||
-            (order == TT_RANK_ORDER ? layout->is_in_order : layout->is_aligned));
+    plan.has_switch_level = (traits_of(search, &plan) & TT_HAS_LEVELS) &&
+                            layout->largest_switch > 1 &&
+                            (plan.rail_leaders > 0 || layout->most == 1) &&
+                            order != TT_PAIRWISE_ORDER && !plan.is_in_halves;
+    if (plan.has_switch_level)
+        try_each_radix(search, plan);
+    plan.has_switch_level = false;
+    try_each_radix(search, plan);
+}
+
+/* Returns whether a node's ranks may be reduced first, and the nodes after that. */
+static bool nodes_keep_order(const struct search *search)
+{
+    const struct tt_layout *layout = search->planner->layout;
+    const struct tt_problem *problem = search->problem;
+    /* A scan's pairwise tree joins a part of the last node with whole nodes before it. */
+    if (problem->order == TT_PAIRWISE_ORDER)
+        return layout->is_aligned && !tt_is_scan(problem->collective);
+    return layout->is_in_order || may_renumber(problem);
+}
+
+static bool can_have_levels(const struct search *search, const struct tt_plan *plan)
+{
+    const struct tt_layout *layout = search->planner->layout;
+    const struct tt_problem *problem = search->problem;
+    bool has_halves = problem->collective == TT_ALLREDUCE && tt_halves_of(plan->algorithm).reducing;
+    return layout->nodes > 1 && layout->most > 1 && !problem->is_wide &&
+           !problem->has_private_counts && !(traits_of(search, plan) & TT_IS_FLAT) &&
+           (nodes_keep_order(search) || has_halves);
 }
 
 static void try_levels(struct search *search, struct tt_plan plan)
@@ -157,8 +192,10 @@ static void try_levels(struct search *search, struct tt_plan plan)
     if (!has_levels)
         return;
     plan.rail_leaders = 1;
+    plan.is_in_halves = !nodes_keep_order(search);
+    plan.pads = tt_shapes[collective].counts == TT_PRIVATE_COUNTS;
     try_radices(search, plan);
-    if (collective != TT_ALLREDUCE && collective != TT_REDUCE)
+    if (plan.is_in_halves || (collective != TT_ALLREDUCE && collective != TT_REDUCE))
         return;
     plan.rail_leaders = layout->domains;
     if (layout->domains > 1)
@@ -185,23 +222,28 @@ static void try_algorithm(struct search *search, enum tt_algorithm_id id)
                    (struct tt_plan){id, .rail_leaders = tt_plan_has_halo_step(search->planner)});
         return;
     }
-    bool may_renumber = problem->order == TT_ANY_ORDER && !tt_is_scan(problem->collective);
     struct tt_plan plan = {
         .algorithm = id,
-        .by_node = may_renumber && !search->planner->layout->is_in_order,
+        .by_switch = search->is_by_switch,
+        .by_node = may_renumber(problem) && !search->planner->layout->is_in_order,
         .pads = shape->counts == TT_PRIVATE_COUNTS && (algorithm->traits & TT_MOVES_RUNS),
     };
     if (!plan.pads || !problem->has_private_counts)
         try_levels(search, plan);
 }
 
-static void try_algorithms(struct search *search)
+static void try_algorithms(struct search search)
 {
-    try_algorithm(search, forced_algorithm(search->planner->forced, search->problem->collective));
+    struct tt_planner planner = *search.planner;
+    search.is_by_switch = planner.layout->by_switch && may_renumber(search.problem);
+    if (search.is_by_switch)
+        planner.layout = planner.layout->by_switch;
+    search.planner = &planner;
+    try_algorithm(&search, forced_algorithm(planner.forced, search.problem->collective));
     /* The order that a reduction needs comes before the algorithm that the user would like. */
-    if (search->visited == 0)
+    if (search.visited == 0)
         for (enum tt_algorithm_id id = 0; id < TT_ALGORITHMS; id++)
-            try_algorithm(search, id);
+            try_algorithm(&search, id);
 }
 
 void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *problem,
@@ -210,7 +252,7 @@ void tt_plan_each(const struct tt_planner *planner, const struct tt_problem *pro
     size_t smallest = problem->bytes > RING_BYTES ? SMALLEST_DIRECT_CHUNK : SMALLEST_CHUNK;
     if (planner->model->network == TT_TRANSPORT_TCP)
         smallest = SMALLEST_TCP_CHUNK;
-    try_algorithms(&(struct search){planner, problem, visit, context, .smallest_chunk = smallest});
+    try_algorithms((struct search){planner, problem, visit, context, .smallest_chunk = smallest});
 }
 
 static struct tt_plan choose(const struct tt_planner *planner, const struct tt_problem *problem)
@@ -223,7 +265,7 @@ static struct tt_plan choose(const struct tt_planner *planner, const struct tt_p
         return best;
     struct tt_plan ample = {0};
     try_algorithms(
-        &(struct search){planner, problem, keep_better, &ample, .smallest_chunk = ample_chunk});
+        (struct search){planner, problem, keep_better, &ample, .smallest_chunk = ample_chunk});
     bool is_as_good = ample.seconds <= WORTH_OF_AMPLE_CHUNKS * best.seconds &&
                       ample.scratch <= fmax(best.scratch, TT_SCRATCH_BUDGET);
     return is_as_good ? ample : best;
@@ -264,10 +306,13 @@ const char *tt_plan_name(const struct tt_plan *plan, char text[TT_PLAN_TEXT])
     *text = '\0';
     if (plan->rail_leaders > 1)
         tt_append(text, TT_PLAN_TEXT, "shm%d+", plan->rail_leaders);
-    tt_append(text, TT_PLAN_TEXT, "%s%s", plan->rail_leaders == 1 ? "shm+" : "",
-              tt_algorithm_names[plan->algorithm]);
+    tt_append(text, TT_PLAN_TEXT, "%s%s%s",
+              plan->rail_leaders == 1 && !plan->is_in_halves ? "shm+" : "",
+              plan->has_switch_level ? "switch+" : "", tt_algorithm_names[plan->algorithm]);
     if (plan->radix > 0)
         tt_append(text, TT_PLAN_TEXT, "-%d", plan->radix);
+    if (plan->is_in_halves)
+        tt_append(text, TT_PLAN_TEXT, "+shm");
     return text;
 }
 

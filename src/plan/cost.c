@@ -2,39 +2,9 @@
 
 #include <math.h>
 
-static const struct tt_route within_node = {true, 0};
-
-struct tt_route tt_route_shift(const struct tt_estimate *cost, int distance)
-{
-    if (cost->run >= cost->size)
-        return within_node;
-    if (cost->run == 1)
-        return (struct tt_route){false, cost->sharers};
-    return (struct tt_route){distance < cost->run, tt_min_int(distance, cost->run)};
-}
-
-struct tt_route tt_route_group(const struct tt_estimate *cost, int distance, int group)
-{
-    int span = distance * group;
-    if (cost->run >= cost->size || (cost->is_even && cost->run % span == 0))
-        return within_node;
-    if (cost->run == 1 || distance >= cost->run)
-        return (struct tt_route){false, cost->sharers};
-    /* At worst, a node's border cuts a group in half. */
-    if (span <= cost->run)
-        return (struct tt_route){true, fmin(cost->run, span * group / (2.0 * (group - 1)))};
-    double together = cost->is_even && span % cost->run == 0 ? cost->run : cost->run / 2.0;
-    return (struct tt_route){true,
-                             cost->run * fmin((1 - together / span) * group / (group - 1), 1)};
-}
-
-struct tt_route tt_route_tree(const struct tt_estimate *cost, int distance, int group)
-{
-    struct tt_route route = tt_route_group(cost, distance, group);
-    if (cost->run > 1)
-        route.sharers = fmin(route.sharers, 1);
-    return route;
-}
+/* With its headers, its acknowledgement and the NIC's work, a message holds a node's link as long
+ * as this many more bytes would. At 100 Gb/s that makes 47 million messages a second. */
+#define MESSAGE_WEIGHT 256.0
 
 /* The cost of a batch of messages on one link, in seconds. */
 struct traffic {
@@ -67,9 +37,14 @@ static struct traffic traffic_of(const struct tt_model *model, struct tt_route r
     struct traffic remote = {0, 0, 0};
     if (messages > 0 && route.has_local)
         local = traffic_on(shm, messages, bytes, bytes * shm->per_byte / 2, 0, is_receiver_first);
-    if (messages > 0 && route.sharers > 0)
-        remote = traffic_on(network, messages, bytes, tt_model_staging(model, bytes),
-                            route.sharers * bytes * network->per_byte, is_receiver_first);
+    if (messages > 0 && route.sharers > 0) {
+        struct tt_link_model way = *network;
+        way.latency += route.uplink_load > 0 ? network->uplink_latency : 0;
+        way.per_byte *= fmax(route.uplink_load * network->taper, 1);
+        remote =
+            traffic_on(&way, messages, bytes, tt_model_staging(model, bytes),
+                       route.sharers * (bytes + MESSAGE_WEIGHT) * way.per_byte, is_receiver_first);
+    }
     /* A node's members fall out of step, so one's latency hides partly behind others' bytes. */
     if (route.sharers > 1)
         remote.until_last -=
@@ -166,6 +141,16 @@ void tt_cost_node_allgather(struct tt_estimate *cost, const struct tt_layout *la
     tt_cost_copy(cost, bytes);
 }
 
+/* At each level of the node's tree, a rank reduces the vectors of those before it in its group. */
+void tt_cost_node_scan(struct tt_estimate *cost, const struct tt_layout *layout, double bytes)
+{
+    add_work(cost, tt_model_node_step(cost->model, layout->most, layout->spans_sockets));
+    for (int left = layout->most; left > 1; left = (left + TT_MODEL_FAN_IN - 1) / TT_MODEL_FAN_IN) {
+        tt_cost_copy(cost, bytes);
+        tt_cost_reduce(cost, tt_min_int(left, TT_MODEL_FAN_IN), bytes);
+    }
+}
+
 struct tt_estimate tt_cost_fresh(const struct tt_estimate *like)
 {
     struct tt_estimate fresh = *like;
@@ -188,23 +173,24 @@ void tt_cost_repeat(struct tt_estimate *whole, const struct tt_estimate *part, d
 
 void tt_cost_hops(struct tt_estimate *cost, int operands, double bytes, int per_member)
 {
-    struct tt_route route = tt_route_shift(cost, 1);
+    struct tt_route route = tt_route_shift(cost->team, 1);
     struct tt_estimate local = tt_cost_fresh(cost);
     struct tt_estimate remote = tt_cost_fresh(cost);
     if (route.has_local)
-        tt_cost_exchange(&local, within_node, 1, bytes);
+        tt_cost_exchange(&local, TT_WITHIN_NODE, 1, bytes);
     if (route.sharers > 0)
-        tt_cost_exchange(&remote, (struct tt_route){false, route.sharers}, 1, bytes);
+        tt_cost_exchange(&remote, (struct tt_route){false, route.sharers, route.uplink_load}, 1,
+                         bytes);
     /* If ranks are scattered, a single chunk has each node's link to itself whenever it passes. */
-    if (cost->is_scattered && per_member == 1)
+    if (cost->team->is_scattered && per_member == 1)
         remote.path -= remote.wire * (1 - 1 / route.sharers);
 
     cost->registers |= remote.registers;
     double hops = cost->size - 1;
-    double remote_hops = route.sharers > 0 ? hops / cost->run : 0;
+    double remote_hops = route.sharers > 0 ? hops / cost->team->run : 0;
     double reducing = (operands - 1) * bytes * cost->model->reduce_per_byte;
     /* A rank at a node's border has one message within the node and one across the network. */
-    double cpu = fmax(cost->run == 2 ? (local.cpu + remote.cpu) / 2 : local.cpu,
+    double cpu = fmax(cost->team->run == 2 ? (local.cpu + remote.cpu) / 2 : local.cpu,
                       route.has_local ? (local.cpu + remote.cpu) / 2 : remote.cpu) +
                  reducing;
     double path = (hops - remote_hops) * local.path + remote_hops * remote.path + hops * reducing;

@@ -2,20 +2,17 @@
 #ifndef TT_PLAN_COST_H
 #define TT_PLAN_COST_H
 
-#include "plan/layout.h"
 #include "plan/model.h"
+#include "plan/route.h"
 
 /* This describes a team, and sums up what one chunk costs it. Times are in seconds. */
 struct tt_estimate {
     const struct tt_model *model;
+    const struct tt_spread *team;
     int size; /* of the team */
     int radix;
-    double bytes;      /* of the vector, or of all of one member's blocks */
-    int run;           /* consecutive members that share a node */
-    int sharers;       /* ranks that use a node's link at once */
-    bool is_scattered; /* neighbours in the team are not those in the node */
-    double imbalance;  /* the largest member's block, over the mean */
-    bool is_even;      /* all runs are equally long */
+    double bytes;     /* of the vector, or of all of one member's blocks */
+    double imbalance; /* the largest member's block, over the mean */
 
     double path; /* from the first rank's start to the last one's end */
     double wire; /* time for which the busiest link is busy */
@@ -28,19 +25,6 @@ struct tt_estimate {
     double pauses;  /* time in which neither the busiest link nor the busiest core works */
     double in_step; /* the busier of the two, summed round by round */
 };
-
-/* A route says whether the messages of one round stay within nodes, leave them, or both. */
-struct tt_route {
-    bool has_local; /* some messages stay in their node */
-    double sharers; /* members of a node whose messages leave it */
-};
-
-/* Each member sends to the member that is `distance` further on. */
-struct tt_route tt_route_shift(const struct tt_estimate *cost, int distance);
-/* Groups of `group` members, which lie `distance` apart, exchange among themselves. */
-struct tt_route tt_route_group(const struct tt_estimate *cost, int distance, int group);
-/* The groups are the same, but only those of every `distance`th member talk, as in a tree. */
-struct tt_route tt_route_tree(const struct tt_estimate *cost, int distance, int group);
 
 /* Each member sends `messages` of `bytes`, and receives as many. */
 void tt_cost_exchange(struct tt_estimate *cost, struct tt_route route, int messages, double bytes);
@@ -56,6 +40,7 @@ void tt_cost_node_reduce(struct tt_estimate *cost, const struct tt_layout *layou
                          double bytes);
 void tt_cost_node_allgather(struct tt_estimate *cost, const struct tt_layout *layout, int owners,
                             double bytes);
+void tt_cost_node_scan(struct tt_estimate *cost, const struct tt_layout *layout, double bytes);
 
 /* Returns an empty estimate for the same team, for a part that tt_cost_repeat adds to the whole. */
 struct tt_estimate tt_cost_fresh(const struct tt_estimate *like);

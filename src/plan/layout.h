@@ -8,7 +8,8 @@ enum {
     TT_MOST_DOMAINS = 8
 };
 
-/* Nodes are numbered by their lowest rank, and a node's ranks keep their order. */
+/* Nodes are numbered by their lowest rank, except in `by_switch`. A node's ranks keep their order.
+ */
 struct tt_layout {
     int size;
     int nodes;
@@ -28,6 +29,17 @@ struct tt_layout {
     int domains;
     int *domain_leaders; /* their places, node by node */
     bool spans_sockets;  /* some node's ranks do */
+
+    /* These are set if it is known which nodes share a leaf switch, there are several switches, and
+     * each one's nodes are consecutive. */
+    int switches;
+    int *switch_of;      /* by node */
+    int *switch_start;   /* by switch, and one more: its first node */
+    int smallest_switch; /* these two count nodes */
+    int largest_switch;
+    /* If they are not consecutive, this is the same layout with its nodes renumbered so that they
+     * are. It serves the calls that need not keep the ranks' order. */
+    struct tt_layout *by_switch;
 };
 
 /* Ranks with equal keys share a node. */
@@ -35,6 +47,12 @@ tutti_status tt_layout_init(struct tt_layout *layout, const uint64_t *node_keys,
 /* `key_of` gives a number for a rank's domain. */
 void tt_layout_find_domains(struct tt_layout *layout, uint32_t (*key_of)(const void *, int rank),
                             const void *argument);
+/* `key_of` gives a number for a rank's leaf switch, or 0 if that is not known. */
+tutti_status tt_layout_find_switches(struct tt_layout *layout,
+                                     uint64_t (*key_of)(const void *, int rank),
+                                     const void *argument);
+/* Must follow any change to the leaders or the domains. */
+void tt_layout_settle_leaders(struct tt_layout *layout);
 void tt_layout_destroy(struct tt_layout *layout);
 
 static inline int tt_layout_node_size(const struct tt_layout *layout, int node)

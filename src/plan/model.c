@@ -10,11 +10,13 @@ struct tt_model tt_model_default(void)
     return (struct tt_model){
         .links[TT_TRANSPORT_SHM] = {0.15 * MICROSECONDS, 0.1 * MICROSECONDS, PER_BYTE(8),
                                     32 * TT_KIB},
-        /* 100 Gb/s InfiniBand or RoCE. */
+        /* 100 Gb/s InfiniBand or RoCE. Many fabrics have one uplink for two nodes, and routes that
+         * collide lose a third of what is left. */
         .links[TT_TRANSPORT_VERBS] = {1 * MICROSECONDS, 0.15 * MICROSECONDS, PER_BYTE(12),
-                                      16 * TT_KIB},
+                                      16 * TT_KIB, 0.6 * MICROSECONDS, 3},
         /* 25 Gb/s Ethernet, through the kernel. */
-        .links[TT_TRANSPORT_TCP] = {10 * MICROSECONDS, 4 * MICROSECONDS, PER_BYTE(3), 64 * TT_KIB},
+        .links[TT_TRANSPORT_TCP] = {10 * MICROSECONDS, 4 * MICROSECONDS, PER_BYTE(3), 64 * TT_KIB,
+                                    2 * MICROSECONDS, 4},
         .node_step = 0.2 * MICROSECONDS,
         .copy_per_byte = PER_BYTE(16),
         .reduce_per_byte = PER_BYTE(20),

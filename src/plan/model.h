@@ -10,7 +10,9 @@ enum {
      */
     TT_MODEL_FAN_IN = 8,
     TT_MULTICAST_MAX = 896, /* bytes; with its headers, that is one packet on any fabric */
-    TT_MODEL_SHORT = 4096,  /* up to so many bytes go through a node's tree whole */
+    /* If Tutti is not told, so many neighbouring nodes are taken to share a leaf switch. */
+    TT_MODEL_SWITCH_NODES = 24,
+    TT_MODEL_SHORT = 4096, /* up to so many bytes go through a node's tree whole */
 };
 
 /* All times are in seconds. */
@@ -20,6 +22,10 @@ struct tt_link_model {
     /* On a network this counts all that a node sends. On shm it covers both ends' copies. */
     double per_byte;
     double eager_limit; /* a larger message takes a rendezvous */
+    /* These two are for messages that leave their leaf switch. They take so much longer, and all of
+     * a switch's nodes together get only one in `taper` of their links' bandwidth. */
+    double uplink_latency;
+    double taper;
 };
 
 struct tt_model {

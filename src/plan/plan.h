@@ -28,13 +28,16 @@ struct tt_problem {
 
 struct tt_plan {
     enum tt_algorithm_id algorithm;
-    int radix;        /* 0 if the algorithm has none */
-    int rail_leaders; /* ranks of each node that work across nodes; 0 if there is no node level */
-    bool by_node;     /* the algorithm takes the ranks node by node, which is not their own order */
-    bool packs;       /* blocks that lie apart in the user's buffer go by way of TT_WORK */
-    bool pads;        /* private counts travel as even ones, each block behind a header */
-    size_t chunk;     /* the most bytes of the vector, or of each block, that travel together */
-    int fragments;    /* chunks under way at once */
+    int radix;         /* 0 if the algorithm has none */
+    int rail_leaders;  /* ranks of each node that work across nodes; 0 if there is no node level */
+    bool is_in_halves; /* an allreduce has its node level only after it has reduced in rank order */
+    bool has_switch_level;
+    bool by_switch; /* it runs on the layout of that name */
+    bool by_node;   /* the algorithm takes the ranks node by node, which is not their own order */
+    bool packs;     /* blocks that lie apart in the user's buffer go by way of TT_WORK */
+    bool pads;      /* private counts travel as even ones, each block behind a header */
+    size_t chunk;   /* the most bytes of the vector, or of each block, that travel together */
+    int fragments;  /* chunks under way at once */
     double seconds;
     double scratch; /* bytes, roughly */
 };

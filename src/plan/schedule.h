@@ -41,6 +41,9 @@ enum tt_step_kind {
      * at most two such steps. */
     TT_STEP_NODE_REDUCE,    /* all ranks' `from` is reduced into the owners' `to` */
     TT_STEP_NODE_ALLGATHER, /* all ranks get the owners' `from` in their `to` */
+    /* This is the call's scan or exscan among the node's ranks, from their `from` into their `to`.
+     */
+    TT_STEP_NODE_SCAN,
     /* In these two, each of the node's `width` ranks has one block, and `peer` has them all in a
      * row. They count among the two node steps. */
     TT_STEP_NODE_GATHER,

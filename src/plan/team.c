@@ -15,7 +15,7 @@ static void make_room(struct tt_schedule *schedule, const struct tt_step *step)
     if (step->kind == TT_STEP_COPY)
         end += tt_max_int((step->width - 1) * to.stride, 0);
     if (step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_ALLGATHER)
-        end = step->width * step->count;
+        end = to.index + step->width * step->count;
     if (step->kind == TT_STEP_NODE_GATHER)
         end = to.index + step->width;
     if (to.buffer == TT_TEMP)
@@ -50,7 +50,7 @@ struct tt_span tt_blocks_of(const struct tt_team *team, enum tt_buffer buffer, i
         block = team->starts[first];
         count = team->starts[first + count] - block;
     }
-    return (struct tt_span){{buffer, block, 0}, block, count};
+    return (struct tt_span){{buffer, buffer == TT_TEMP ? team->slot : block, 0}, block, count};
 }
 
 struct tt_span tt_temp(int slot, struct tt_span like)

@@ -5,6 +5,7 @@
 #ifndef TT_PLAN_TEAM_H
 #define TT_PLAN_TEAM_H
 
+#include "plan/levels.h"
 #include "plan/plan.h"
 
 enum tt_team_kind {
@@ -19,6 +20,8 @@ struct tt_team {
     int me;
     int root; /* 0 if the collective has none */
     int radix;
+    struct tt_levels levels;
+    bool has_switch_level; /* its members are the layout's nodes */
     int strand;
     bool in_place;
     enum tt_buffer in;
@@ -36,6 +39,7 @@ struct tt_team {
     bool has_domain_leaders;
     int stand_in; /* a rank that stands for its node whatever its place, or -1 */
     int first_block;
+    int slot;          /* where the vector is, if `in` or `out` is TT_TEMP */
     const int *starts; /* if set, block i stands for the schedule's [starts[i], starts[i + 1]) */
     int started;       /* transfers since the last wait */
 };
@@ -78,6 +82,25 @@ static inline struct tt_span tt_in(const struct tt_team *team, int first, int co
 static inline struct tt_span tt_out(const struct tt_team *team, int first, int count)
 {
     return tt_blocks_of(team, team->out, first, count);
+}
+
+/* A team without a switch level is taken to lie under one switch. */
+static inline int tt_switch_count(const struct tt_team *team)
+{
+    return team->has_switch_level ? team->layout->switches : 1;
+}
+
+static inline int tt_switch_of(const struct tt_team *team, int member)
+{
+    return team->has_switch_level ? team->layout->switch_of[member] : 0;
+}
+
+/* Returns a switch's first member, or past the last switch the team's size. */
+static inline int tt_switch_start(const struct tt_team *team, int index)
+{
+    if (index >= tt_switch_count(team))
+        return team->size;
+    return team->has_switch_level ? team->layout->switch_start[index] : 0;
 }
 
 /* Returns `value` modulo the team's size. It may be as low as minus that size. */

@@ -97,6 +97,9 @@ static void show_step(const struct tt_step *step)
         printf("%s multicast if that works, and then skip %d steps",
                step->peer < 0 ? "send by" : "receive by", step->width);
         break;
+    case TT_STEP_NODE_SCAN:
+        printf("in the node, scan");
+        break;
     case TT_STEP_NODE_GATHER:
     case TT_STEP_NODE_SCATTER:
         printf("in the node, %s its leader",

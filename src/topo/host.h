@@ -10,14 +10,15 @@ enum {
 };
 
 struct tt_host {
-    uint64_t kernel;    /* equal for processes that compete for one machine's cores */
-    uint64_t cgroup;    /* equal for those that share `quota` */
-    uint64_t loopback;  /* equal for those that share a kernel and a network namespace */
-    uint64_t node;      /* equal for those that also share a host name: they may share memory */
-    uint64_t affinity;  /* equal for those that may run on the same set of cores */
-    int32_t cores;      /* in that set */
-    int32_t quota;      /* whole cores' worth of time that the cgroup allows */
-    uint16_t first_cpu; /* of that set */
+    uint64_t kernel;      /* equal for processes that compete for one machine's cores */
+    uint64_t cgroup;      /* equal for those that share `quota` */
+    uint64_t loopback;    /* equal for those that share a kernel and a network namespace */
+    uint64_t node;        /* equal for those that also share a host name: they may share memory */
+    uint64_t leaf_switch; /* equal for those that hang on one; 0 if it is not known */
+    uint64_t affinity;    /* equal for those that may run on the same set of cores */
+    int32_t cores;        /* in that set */
+    int32_t quota;        /* whole cores' worth of time that the cgroup allows */
+    uint16_t first_cpu;   /* of that set */
     uint16_t last_cpu;
     char name[TT_HOST_NAME_MAX];
 };

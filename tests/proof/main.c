@@ -136,8 +136,9 @@ TEST(thousands_of_ranks)
             const struct tt_algorithm *algorithm = tt_algorithm_find(collective, id);
             /* Each of their ranks has steps for each other rank: gigabytes in all. */
             bool is_quadratic =
-                algorithm && (id == TT_PAIRWISE || (id == TT_RING && (tt_has_blocks(collective) ||
-                                                                      collective == TT_ALLREDUCE)));
+                algorithm &&
+                (id == TT_PAIRWISE || id == TT_RELAY || id == TT_AGGREGATED ||
+                 (id == TT_RING && (tt_has_blocks(collective) || collective == TT_ALLREDUCE)));
             if (algorithm && tt_shapes[collective].pattern == collective &&
                 (!is_quadratic || sizes[i] < 1000))
                 prove_at_random(collective, id, 2 + random_below(&random, 7), sizes[i], &random);

@@ -275,6 +275,23 @@ static bool serve_halo(struct machine *machine, int node)
     return true;
 }
 
+/* In place, a rank's result replaces its input, so the last rank is served first. */
+static bool serve_scan(struct machine *machine, int node)
+{
+    int size = tt_layout_node_size(machine->layout, node);
+    struct run *inputs = allocate((size_t)size * sizeof *inputs);
+    bool is_sound = true;
+    for (int local = 0; local < size; local++)
+        inputs[local] = owned_run(machine, node, local, 0, READ);
+    for (int local = size - 1; local >= 0 && is_sound; local--) {
+        int operands = local + (machine->collective == TT_SCAN);
+        is_sound = operands == 0 ||
+                   reduce(owned_run(machine, node, local, 0, WRITE), inputs, operands, false);
+    }
+    free(inputs);
+    return is_sound;
+}
+
 bool memory_node_step(struct machine *machine, int node)
 {
     int size = tt_layout_node_size(machine->layout, node);
@@ -294,6 +311,8 @@ bool memory_node_step(struct machine *machine, int node)
             other->count != step->count)
             return machine_fail(machine, first, "the node's ranks take different steps");
     }
+    if (step->kind == TT_STEP_NODE_SCAN)
+        return serve_scan(machine, node);
     for (int owner = 0; owner < step->width; owner++)
         if (!(is_for_each ? serve_member(machine, node, step->peer, owner)
                           : serve_owner(machine, node, step, owner)))

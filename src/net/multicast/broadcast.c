@@ -89,6 +89,9 @@ static void send_data(const struct tt_group *group, const struct tt_broadcast *b
 {
     uint64_t sequence = group->finished + 1;
     struct tt_datagram *datagram = place_of(group, sequence);
+    /* Members have asked for this one if the root is late. Read now, their requests find nothing to
+     * repair, and the datagram answers them all. */
+    tt_net_progress(group->net);
     datagram->header = (struct tt_datagram_header){group->context, sequence, *broadcast->signature,
                                                    group->net->rank, (uint32_t)broadcast->bytes};
     if (broadcast->bytes > 0)

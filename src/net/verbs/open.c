@@ -116,15 +116,17 @@ static tutti_status open_rails(struct opener *opener)
     return verbs->cm_events ? watch(verbs, verbs->cm_events->fd) : TUTTI_OK;
 }
 
-static bool has_answered(const struct tt_remote *remote)
+/* A rank that has been heard may itself have heard nothing, while ARP holds this one's hellos up.
+ */
+static bool can_be_answered(const struct tt_remote *remote)
 {
-    bool has = false;
+    bool can = false;
     for (int i = 0; i < remote->path_count; i++)
-        has |= remote->paths[i].has_answered;
-    return has;
+        can |= remote->paths[i].has_answered && remote->paths[i].ah;
+    return can;
 }
 
-/* Probes a rank's paths if that is due, and returns whether the rank has answered on any. */
+/* Probes a rank's paths if that is due, and returns whether hellos can go both ways on any. */
 static bool greet(struct tt_remote *remote)
 {
     if (tt_timer_is_due(&remote->next_try) && !remote->has_echoed) {
@@ -132,7 +134,7 @@ static bool greet(struct tt_remote *remote)
         for (int i = 0; i < remote->paths_tried; i++)
             tt_hello_send(&remote->paths[i], TT_HELLO_PROBE);
     }
-    return has_answered(remote);
+    return can_be_answered(remote);
 }
 
 static tutti_status blame_silence(const struct tt_remote *remote, double seconds)
@@ -161,7 +163,7 @@ static tutti_status await_greetings(struct tt_verbs *verbs, struct tt_remote *co
         for (int i = 0; i < count; i++) {
             if (!greet(remotes[i]))
                 last_silence = tt_now();
-            if (!has_answered(remotes[i]) && last_silence > deadline)
+            if (!can_be_answered(remotes[i]) && last_silence > deadline)
                 return blame_silence(remotes[i], seconds);
             if (remotes[i]->has_failed)
                 return TUTTI_ERR_TRANSPORT;

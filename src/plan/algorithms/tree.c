@@ -1,6 +1,6 @@
 /* Vectors on k-nomial trees: the fewest messages, and ceil(log_k n) rounds for any n. */
 #include "plan/algorithm.h"
-#include "plan/knomial.h"
+#include "plan/algorithms/knomial.h"
 
 static void bcast(struct tt_team *team)
 {
@@ -9,9 +9,9 @@ static void bcast(struct tt_team *team)
         tt_receive(team, tt_knomial_parent(team), data);
     tt_wait(team);
     /* The largest subtrees come first, since their data has the longest way to go. */
-    for (int span = tt_knomial_reach(team) / team->radix; span > 0; span /= team->radix) {
-        for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
-            int child = tt_knomial_sibling(team, span, i).leader;
+    for (int level = tt_knomial_reach(team) - 1; level >= 0; level--) {
+        for (int i = 0; i < tt_knomial_siblings(team, level); i++) {
+            int child = tt_knomial_sibling(team, level, i).leader;
             if (child != team->me)
                 tt_send(team, child, data);
         }
@@ -22,14 +22,14 @@ static void reduce(struct tt_team *team)
 {
     struct tt_span partial = tt_in(team, 0, 1);
     int reach = tt_knomial_reach(team);
-    for (int span = 1; span < reach; span *= team->radix) {
-        int operands = tt_knomial_siblings(team, span);
-        int own = team->me / span % team->radix;
+    for (int level = 0; level < reach; level++) {
+        int operands = tt_knomial_siblings(team, level);
+        int own = tt_knomial_own(team, level);
         if (operands == 1)
             continue;
         for (int i = 0; i < operands; i++)
             if (i != own)
-                tt_receive(team, tt_knomial_sibling(team, span, i).leader,
+                tt_receive(team, tt_knomial_sibling(team, level, i).leader,
                            tt_temp(i - (i > own), partial));
         tt_wait(team);
         tt_combine(team, tt_out(team, 0, 1), partial, own, tt_temp(0, partial), operands);
@@ -52,11 +52,11 @@ static void allreduce(struct tt_team *team)
 
 static void estimate_sweep(struct tt_estimate *cost, bool reduces)
 {
-    for (int span = 1; span < cost->size; span *= cost->radix) {
-        int group = tt_knomial_widest(cost->size, cost->radix, span);
-        (reduces ? tt_cost_fan_in : tt_cost_fan_out)(cost, tt_route_tree(cost, span, group),
-                                                     group - 1, cost->bytes);
-        tt_cost_reduce(cost, reduces ? group : 1, cost->bytes);
+    for (int level = 0; level < cost->team->levels.count; level++) {
+        struct tt_merge merge = tt_merge_at(cost->team, level);
+        (reduces ? tt_cost_fan_in : tt_cost_fan_out)(cost, merge.of_leaders, merge.groups - 1,
+                                                     cost->bytes);
+        tt_cost_reduce(cost, reduces ? merge.groups : 1, cost->bytes);
     }
 }
 
@@ -80,9 +80,9 @@ static void estimate_allreduce(struct tt_estimate *cost)
 }
 
 enum {
-    REDUCING = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP
+    REDUCING = TT_HAS_RADIX | TT_HAS_LEVELS | TT_KEEPS_ORDER | TT_PAIRS_UP
 };
 
-const struct tt_algorithm tt_tree_bcast = {bcast, estimate_bcast, TT_HAS_RADIX};
+const struct tt_algorithm tt_tree_bcast = {bcast, estimate_bcast, TT_HAS_RADIX | TT_HAS_LEVELS};
 const struct tt_algorithm tt_tree_reduce = {reduce, estimate_reduce, REDUCING};
 const struct tt_algorithm tt_tree_allreduce = {allreduce, estimate_allreduce, REDUCING};

@@ -4,13 +4,12 @@
  * the earlier ones in front of its prefix, and works out the merged total if anyone will need it.
  */
 #include "plan/algorithm.h"
-#include "plan/knomial.h"
 
 /* A group passes its total on only if another group comes after it. */
 static bool needs_total(const struct tt_team *team, int span)
 {
-    struct tt_group merged = tt_group_of(team, team->me, span * team->radix);
-    return merged.first + merged.count < team->size;
+    int merged = span * team->radix;
+    return team->me - team->me % merged + merged < team->size;
 }
 
 static void exchange_totals(struct tt_team *team, struct tt_span total, int span)
@@ -69,18 +68,18 @@ static void exscan(struct tt_team *team)
 
 static void estimate(struct tt_estimate *cost)
 {
-    for (int span = 1; span < cost->size; span *= cost->radix) {
-        int groups = tt_knomial_widest(cost->size, cost->radix, span);
-        struct tt_route route = tt_route_group(cost, span, groups);
-        bool is_last = span * cost->radix >= cost->size;
-        (is_last ? tt_cost_fan_out : tt_cost_exchange)(cost, route, groups - 1, cost->bytes);
-        tt_cost_reduce(cost, is_last ? groups : 2 * groups - 1, cost->bytes);
+    for (int level = 0; level < cost->team->levels.count; level++) {
+        struct tt_merge merge = tt_merge_at(cost->team, level);
+        bool is_last = merge.whole == cost->size;
+        (is_last ? tt_cost_fan_out : tt_cost_exchange)(cost, merge.of_all, merge.groups - 1,
+                                                       cost->bytes);
+        tt_cost_reduce(cost, is_last ? merge.groups : 2 * merge.groups - 1, cost->bytes);
     }
     cost->scratch += cost->radix * cost->bytes;
 }
 
 enum {
-    TRAITS = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP | TT_IS_FLAT
+    TRAITS = TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP
 };
 
 const struct tt_algorithm tt_recursive_scan = {scan, estimate, TRAITS};

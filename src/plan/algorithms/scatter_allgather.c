@@ -1,5 +1,5 @@
 /* Van de Geijn's broadcast: scatter the blocks down a k-nomial tree, then allgather them. */
-#include "plan/circulant.h"
+#include "plan/algorithms/circulant.h"
 
 static void bcast(struct tt_team *team)
 {

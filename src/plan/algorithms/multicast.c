@@ -1,7 +1,7 @@
 /* A small broadcast as one datagram, which the switches copy. A k-nomial tree repairs its losses,
  * and takes its place where the fabric has no multicast. */
 #include "plan/algorithm.h"
-#include "plan/knomial.h"
+#include "plan/algorithms/knomial.h"
 
 /* The share of a tree's time that votes, repairs and the first calls are taken to cost. It also
  * makes the planner choose the best radix for the tree. */
@@ -24,8 +24,9 @@ static void estimate(struct tt_estimate *cost)
 {
     struct tt_estimate tree = tt_cost_fresh(cost);
     tt_tree_bcast.estimate(&tree);
-    tt_cost_fan_out(cost, tt_route_tree(cost, 1, cost->size), 1, cost->bytes);
+    tt_cost_fan_out(cost, tt_route_tree(cost->team, 1, cost->size), 1, cost->bytes);
     tt_cost_repeat(cost, &tree, OVERHEAD, OVERHEAD);
 }
 
-const struct tt_algorithm tt_multicast_bcast = {bcast, estimate, TT_HAS_RADIX | TT_MULTICASTS};
+const struct tt_algorithm tt_multicast_bcast = {bcast, estimate,
+                                                TT_HAS_RADIX | TT_HAS_LEVELS | TT_MULTICASTS};

@@ -1,4 +1,4 @@
-#include "plan/circulant.h"
+#include "plan/algorithms/circulant.h"
 
 #include <math.h>
 
@@ -89,7 +89,7 @@ void tt_cost_circulant_allgather(struct tt_estimate *cost, int radix)
         double bytes = (window - held) * cost->bytes / cost->size / messages;
         /* uneven blocks average out in long runs */
         bytes *= 1 + (cost->imbalance - 1) / sqrt(held);
-        struct tt_route route = tt_route_shift(cost, held * (messages + 1) / 2);
+        struct tt_route route = tt_route_shift(cost->team, held * (messages + 1) / 2);
         struct tt_estimate splits = tt_cost_fresh(cost);
         double before = cost->path;
         tt_cost_exchange(cost, route, messages, bytes);

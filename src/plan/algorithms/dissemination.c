@@ -22,7 +22,7 @@ static void build(struct tt_team *team)
 static void estimate(struct tt_estimate *cost)
 {
     for (int distance = 1; distance < cost->size; distance *= cost->radix)
-        tt_cost_exchange(cost, tt_route_shift(cost, distance),
+        tt_cost_exchange(cost, tt_route_shift(cost->team, distance),
                          partners(cost->size, cost->radix, distance), 0);
 }
 

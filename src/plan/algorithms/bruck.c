@@ -85,7 +85,7 @@ static void estimate(struct tt_estimate *cost)
         int messages = tt_min_int(cost->radix - 1, (cost->size - 1) / unit);
         int staying = slot_count(select_slots(cost->size, cost->radix, unit, 0));
         double moved = cost->bytes * (cost->size - staying) / cost->size;
-        tt_cost_exchange(cost, tt_route_shift(cost, unit * (messages + 1) / 2), messages,
+        tt_cost_exchange(cost, tt_route_shift(cost->team, unit * (messages + 1) / 2), messages,
                          moved / messages);
         /* Packing overlaps the sending, and unpacking does not. */
         tt_cost_copy(cost, moved);

@@ -1,6 +1,6 @@
 /* Rabenseifner's allreduce: reduce-scatter, then allgather. Each block is reduced by
  * one member alone, so all get the same bits. */
-#include "plan/circulant.h"
+#include "plan/algorithms/circulant.h"
 
 static void allreduce(struct tt_team *team)
 {

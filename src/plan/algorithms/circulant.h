@@ -3,8 +3,8 @@
  *
  * A member holds a window of the blocks that starts at its own. Reduce-scatter halves the window
  * each round, rounding up. Allgather retraces those steps, or larger ones at a larger radix. */
-#ifndef TT_PLAN_CIRCULANT_H
-#define TT_PLAN_CIRCULANT_H
+#ifndef TT_PLAN_ALGORITHMS_CIRCULANT_H
+#define TT_PLAN_ALGORITHMS_CIRCULANT_H
 
 #include "plan/algorithm.h"
 

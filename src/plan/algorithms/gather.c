@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "plan/algorithm.h"
-#include "plan/knomial.h"
+#include "plan/algorithms/knomial.h"
 
 static struct tt_span blocks_of(const struct tt_team *team, enum tt_buffer buffer,
                                 struct tt_group group)
@@ -15,9 +15,9 @@ static struct tt_span blocks_of(const struct tt_team *team, enum tt_buffer buffe
 static void with_children(struct tt_team *team, enum tt_buffer buffer,
                           void (*transfer)(struct tt_team *, int, struct tt_span))
 {
-    for (int span = tt_knomial_reach(team) / team->radix; span > 0; span /= team->radix) {
-        for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
-            struct tt_group child = tt_knomial_sibling(team, span, i);
+    for (int level = tt_knomial_reach(team) - 1; level >= 0; level--) {
+        for (int i = 0; i < tt_knomial_siblings(team, level); i++) {
+            struct tt_group child = tt_knomial_sibling(team, level, i);
             if (child.leader != team->me)
                 transfer(team, child.leader, blocks_of(team, buffer, child));
         }
@@ -74,10 +74,10 @@ static void linear_scatter(struct tt_team *team)
 static void estimate_tree(struct tt_estimate *cost, tt_cost_fan_fn *fan)
 {
     double block = cost->bytes / cost->size;
-    for (int span = 1; span < cost->size; span *= cost->radix) {
-        int group = tt_knomial_widest(cost->size, cost->radix, span);
-        int others = tt_min_int(span * group, cost->size) - span;
-        fan(cost, tt_route_tree(cost, span, group), group - 1, block * others / (group - 1));
+    for (int level = 0; level < cost->team->levels.count; level++) {
+        struct tt_merge merge = tt_merge_at(cost->team, level);
+        int others = merge.groups - 1;
+        fan(cost, merge.of_leaders, others, block * (merge.whole - merge.part) / others);
     }
     cost->scratch += cost->bytes / cost->radix;
 }
@@ -85,11 +85,11 @@ static void estimate_tree(struct tt_estimate *cost, tt_cost_fan_fn *fan)
 static void estimate_linear(struct tt_estimate *cost, tt_cost_fan_fn *fan)
 {
     double block = cost->bytes / cost->size;
-    int neighbours = tt_min_int(cost->sharers, cost->size) - 1;
+    int neighbours = tt_min_int(cost->team->sharers, cost->size) - 1;
     struct tt_estimate local = tt_cost_fresh(cost);
     struct tt_estimate remote = tt_cost_fresh(cost);
-    fan(&local, (struct tt_route){true, 0}, neighbours, block);
-    fan(&remote, (struct tt_route){false, 1}, cost->size - 1 - neighbours, block);
+    fan(&local, TT_WITHIN_NODE, neighbours, block);
+    fan(&remote, (struct tt_route){.sharers = 1}, cost->size - 1 - neighbours, block);
     cost->cpu += local.cpu + remote.cpu;
     cost->wire += remote.wire;
     cost->path += fmax(fmax(local.path, remote.path), local.cpu + remote.cpu);
@@ -116,10 +116,10 @@ static void estimate_linear_scatter(struct tt_estimate *cost)
 }
 
 enum {
-    TREE = TT_HAS_RADIX | TT_MOVES_RUNS | TT_IS_FLAT
+    TREE = TT_HAS_RADIX | TT_HAS_LEVELS | TT_MOVES_RUNS
 };
 
 const struct tt_algorithm tt_tree_gather = {tree_gather, estimate_tree_gather, TREE};
 const struct tt_algorithm tt_tree_scatter = {tree_scatter, estimate_tree_scatter, TREE};
-const struct tt_algorithm tt_linear_gather = {linear_gather, estimate_linear_gather, TT_IS_FLAT};
-const struct tt_algorithm tt_linear_scatter = {linear_scatter, estimate_linear_scatter, TT_IS_FLAT};
+const struct tt_algorithm tt_linear_gather = {linear_gather, estimate_linear_gather, 0};
+const struct tt_algorithm tt_linear_scatter = {linear_scatter, estimate_linear_scatter, 0};

@@ -61,7 +61,8 @@ static void build(struct tt_team *team)
 /* There is nothing to choose, so this only gives an idea: it is the cost on a ring. */
 static void estimate(struct tt_estimate *cost)
 {
-    tt_cost_exchange(cost, (struct tt_route){false, cost->sharers}, 2, cost->bytes / cost->size);
+    tt_cost_exchange(cost, (struct tt_route){.sharers = cost->team->sharers}, 2,
+                     cost->bytes / cost->size);
 }
 
 const struct tt_algorithm tt_linear_halo = {build, estimate, 0};

@@ -6,38 +6,38 @@
 #include <math.h>
 
 #include "plan/algorithm.h"
-#include "plan/knomial.h"
+#include "plan/algorithms/knomial.h"
 
-static void exchange(struct tt_team *team, struct tt_span partial, int span)
+static void exchange(struct tt_team *team, struct tt_span partial, int level)
 {
-    struct tt_group part = tt_group_of(team, team->me, span);
-    struct tt_group whole = tt_group_of(team, team->me, span * team->radix);
+    struct tt_group part = tt_group_of(team, team->me, level);
+    struct tt_group whole = tt_group_of(team, team->me, level + 1);
     int offset = team->me - part.first;
     int served = (whole.count - offset + part.count - 1) / part.count;
-    int own = team->me / span % team->radix;
+    int own = tt_knomial_own(team, level);
     for (int i = 1; i <= served; i++) {
         int member = whole.first + offset + (own + i) % served * part.count;
         if (member < part.first || member >= part.first + part.count)
             tt_send(team, member, partial);
     }
-    for (int i = 0; i < tt_knomial_siblings(team, span); i++) {
-        struct tt_group other = tt_knomial_sibling(team, span, i);
+    for (int i = 0; i < tt_knomial_siblings(team, level); i++) {
+        struct tt_group other = tt_knomial_sibling(team, level, i);
         if (i != own)
             tt_receive(team, other.first + (team->me - whole.first) % other.count,
                        tt_temp(i - (i > own), partial));
     }
     tt_wait(team);
     tt_combine(team, tt_out(team, 0, 1), partial, own, tt_temp(0, partial),
-               tt_knomial_siblings(team, span));
+               tt_knomial_siblings(team, level));
 }
 
 static void build(struct tt_team *team)
 {
     struct tt_span partial = tt_in(team, 0, 1);
-    for (int span = 1; span < team->size; span *= team->radix) {
-        if (tt_knomial_siblings(team, span) == 1)
+    for (int level = 0; level < team->levels.count; level++) {
+        if (tt_knomial_siblings(team, level) == 1)
             continue;
-        exchange(team, partial, span);
+        exchange(team, partial, level);
         partial = tt_out(team, 0, 1);
     }
     tt_complete(team);
@@ -47,19 +47,20 @@ static void build(struct tt_team *team)
 static void estimate(struct tt_estimate *cost)
 {
     double last_path = 0; /* of the last member, which may be ahead of the others or behind */
-    for (int span = 1; span < cost->size; span *= cost->radix) {
-        int groups = tt_knomial_widest(cost->size, cost->radix, span);
-        struct tt_route route = tt_route_group(cost, span, groups);
+    for (int level = 0; level < cost->team->levels.count; level++) {
+        struct tt_merge merge = tt_merge_at(cost->team, level);
+        int groups = merge.groups;
+        struct tt_route route = merge.of_all;
         struct tt_estimate usual = tt_cost_fresh(cost);
         tt_cost_exchange(&usual, route, groups - 1, cost->bytes);
         tt_cost_reduce(&usual, groups, cost->bytes);
 
-        int part = (cost->size - 1) % span + 1;
-        int whole = (cost->size - 1) % (span * cost->radix) + 1;
+        int part = merge.short_part;
+        int whole = merge.short_whole;
         struct tt_estimate last = tt_cost_fresh(cost);
-        route.sharers = cost->run > 1 ? fmin(route.sharers, part) : route.sharers;
+        route.sharers = cost->team->run > 1 ? fmin(route.sharers, part) : route.sharers;
         tt_cost_fan_out(&last, route, (whole - 1) / part, cost->bytes);
-        tt_cost_reduce(&last, (whole - 1) / span + 1, cost->bytes);
+        tt_cost_reduce(&last, (whole - 1) / merge.part + 1, cost->bytes);
         last_path += last.path;
 
         if (whole > part)
@@ -74,5 +75,5 @@ static void estimate(struct tt_estimate *cost)
     cost->scratch += (cost->radix - 1) * cost->bytes;
 }
 
-const struct tt_algorithm tt_recursive_allreduce = {build, estimate,
-                                                    TT_HAS_RADIX | TT_KEEPS_ORDER | TT_PAIRS_UP};
+const struct tt_algorithm tt_recursive_allreduce = {
+    build, estimate, TT_HAS_RADIX | TT_HAS_LEVELS | TT_KEEPS_ORDER | TT_PAIRS_UP};

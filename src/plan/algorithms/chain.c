@@ -75,6 +75,5 @@ static void estimate_reducing(struct tt_estimate *cost)
 
 const struct tt_algorithm tt_chain_bcast = {bcast, estimate_bcast, 0};
 const struct tt_algorithm tt_chain_reduce = {reduce, estimate_reducing, 0};
-const struct tt_algorithm tt_chain_scan = {scan, estimate_reducing, TT_KEEPS_ORDER | TT_IS_FLAT};
-const struct tt_algorithm tt_chain_exscan = {exscan, estimate_reducing,
-                                             TT_KEEPS_ORDER | TT_IS_FLAT};
+const struct tt_algorithm tt_chain_scan = {scan, estimate_reducing, TT_KEEPS_ORDER};
+const struct tt_algorithm tt_chain_exscan = {exscan, estimate_reducing, TT_KEEPS_ORDER};
