@@ -32,7 +32,8 @@ libparts_la_SOURCES = \
 	src/net/shm/shm.c src/net/shm/shm.h \
 	src/net/tcp/address.c src/net/tcp/address.h src/net/tcp/connect.c src/net/tcp/listener.c \
 	src/net/tcp/listener.h src/net/tcp/liveness.c src/net/tcp/liveness.h src/net/tcp/reach.c \
-	src/net/tcp/routes.c src/net/tcp/socket.h src/net/tcp/tcp.c src/net/tcp/tcp.h \
+	src/net/tcp/routes.c src/net/tcp/socket.h src/net/tcp/stripes.c src/net/tcp/stripes.h \
+	src/net/tcp/tcp.c src/net/tcp/tcp.h \
 	src/net/nic/dc.c src/net/nic/gid.c src/net/nic/gid.h src/net/nic/gpu_direct.c \
 	src/net/nic/library.c src/net/nic/library.h src/net/nic/loopback.c \
 	src/net/nic/memory_window.c src/net/nic/pool.c src/net/nic/pool.h src/net/nic/port.c \

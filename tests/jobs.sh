@@ -30,6 +30,8 @@ done
 check "nodes a a b b b, own_cores" placed "a a b b b" OWN_CORES=1 job every_collective random_program datatypes neighbors
 check "12 ranks in a tree that follows the machine, own_cores" own_cores 12 HWLOC_SYNTHETIC="pack:2 l3:2 core:3 pu:1" \
     job cores_are_as_meant same_bits every_collective datatypes neighbors short_count
+check "large messages in stripes over 3 sockets" launch 3 TUTTI_TRANSPORTS=tcp TUTTI_TCP_SOCKETS=3 \
+    job every_size long_blocks datatypes short_count
 for transport in shm tcp; do
     only=TUTTI_TRANSPORTS=$transport
     for ranks in $(amount "2 5" "1 2 3 5 8"); do

@@ -143,6 +143,22 @@ done
 check "by addresses on lo" carries routed TUTTI_TCP_INTERFACES=lo
 MTU=9000 add_network jumbo 10.7.0.N/24
 check "of several networks, the fastest" carries jumbo
+MTU=9000 add_network twin 10.8.0.N/24
+
+# shares LEAST MOST [NAME=VALUE...]: the percentage of a job's data that the second network carries.
+shares() {
+    local counters=(/sys/class/net/{jumbo,twin}/statistics/tx_bytes) before after
+    mapfile -t before < <(ip netns exec host1 cat "${counters[@]}")
+    lines 0 '^tutti:' across 3 TUTTI_TRANSPORTS=tcp "${@:3}" tutti-bench allreduce -m 16M:16M -n 10 -w 0 || return
+    mapfile -t after < <(ip netns exec host1 cat "${counters[@]}")
+    local first=$((after[0] - before[0])) second=$((after[1] - before[1]))
+    local share=$((100 * (first < second ? first : second) / (first + second)))
+    echo "the lesser of two networks carried $share%"
+    ((share >= $1 && share <= $2))
+}
+check "two equal networks share large messages" noted shares 40 50
+check "unless one socket is asked for" shares 0 0 TUTTI_TCP_SOCKETS=1
+check "a random program on both" across 6 STEPS=60 LARGEST=2000000 job random_program
 check "no interface of that name" says 1 'no interface that TUTTI_TCP_INTERFACES allows' \
     across 3 TUTTI_TRANSPORTS=tcp TUTTI_TCP_INTERFACES=absent0 job same_bits
 finish

@@ -131,6 +131,12 @@ static bool parse_switch(char *value, struct tt_settings *settings)
     return true;
 }
 
+static bool parse_tcp_sockets(char *value, struct tt_settings *settings)
+{
+    return tt_same_name(value, "auto") ||
+           tt_parse_int(value, 1, TT_MOST_TCP_SOCKETS, &settings->tcp.sockets);
+}
+
 static bool parse_required(char *value, struct tt_settings *settings)
 {
     return tt_parse_flag(value, &settings->is_required);
@@ -260,6 +266,9 @@ const struct tt_setting tt_setting_table[] = {
      "the interfaces for TCP to use or to avoid", parse_tcp_interfaces},
     {"TUTTI_TCP_PORTS", "", "a range of ports, such as 10000-10999",
      "where TCP listens, on two ports a rank; unset, the kernel chooses", parse_tcp_ports},
+    {"TUTTI_TCP_SOCKETS", "auto", "auto, or 1 to 4",
+     "connections that carry large messages to a peer; auto, one for each equally fast network",
+     parse_tcp_sockets},
     {"TUTTI_TIMEOUT", "", "a number of seconds",
      "fail a call that makes no progress for this long; unset or 0, only report it", parse_timeout},
     {"TUTTI_LATE_AFTER", "60", "a number of seconds",

@@ -8,6 +8,7 @@ enum {
     TT_SETTING_MAX = 4096,
     TT_MAX_RADIX = 64,
     TT_MAX_RAILS = 4,
+    TT_MOST_TCP_SOCKETS = 4,
     TT_MAX_NIC_FILTERS = 16,
     TT_NIC_NAME_MAX = 64,
 };
@@ -53,6 +54,7 @@ struct tt_tcp_settings {
     char patterns[TT_MAX_NIC_FILTERS][TT_NIC_NAME_MAX];
     int first_port; /* 0: any */
     int last_port;
+    int sockets; /* for large messages to a peer; 0: one for each network */
 };
 
 struct tt_gpu_settings {

@@ -7,7 +7,7 @@
 static bool is_just_ahead(const char *to, const char *from)
 {
     size_t ahead = ((uintptr_t)to - (uintptr_t)from) % (4 * TT_KIB);
-    return ahead > 0 && ahead <= TT_CACHE_LINE;
+    return ahead > 0 && ahead < TT_CACHE_LINE;
 }
 
 static void copy_by_library(char *to, const char *from, size_t bytes)

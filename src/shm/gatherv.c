@@ -33,10 +33,15 @@ static size_t own_bytes(const struct tt_node_op *op)
     return tt_block_bytes(&op->blocks, op->channel->rank, 1);
 }
 
+static size_t start_of(size_t bytes)
+{
+    return tt_place_block(sizeof(struct tt_sized_block), bytes);
+}
+
 static size_t payload_bytes(const struct tt_node_op *op)
 {
     return is_long(own_bytes(op)) ? sizeof(struct long_block)
-                                  : sizeof(struct tt_sized_block) + own_bytes(op);
+                                  : start_of(own_bytes(op)) + own_bytes(op);
 }
 
 static void write_step(const struct tt_node_op *op)
@@ -47,7 +52,7 @@ static void write_step(const struct tt_node_op *op)
     struct tt_sized_block *block = payload;
     block->bytes = own_bytes(op);
     if (!is_long(block->bytes)) {
-        tt_copy_small(block->data, op->in, block->bytes);
+        tt_copy_small((char *)payload + start_of(block->bytes), op->in, block->bytes);
         return;
     }
     struct long_block *ring = payload;
@@ -108,7 +113,7 @@ static enum tt_node_state move_blocks(struct tt_node_op *op)
             return tt_node_mismatch_of_size(op, writer, block->bytes, bytes);
         char *to = bytes > 0 ? op->out + tt_block_offset(&op->blocks, writer) : NULL;
         if (!is_long(bytes))
-            tt_copy_small(to, block->data, bytes);
+            tt_copy_small(to, (const char *)block + start_of(bytes), bytes);
         else if (!take_parts(op, writer, to, bytes))
             return TT_NODE_WAITING;
     }

@@ -8,6 +8,7 @@
  * Mostly two neighbours send each other equal blocks. Each then writes its next part where it has
  * just read the other's, which saves what layout.h says of swap buffers. */
 #include "shm/pattern.h"
+#include "shm/uneven.h"
 
 enum {
     PARTS = 4,
@@ -72,7 +73,8 @@ TT_FOLDED size_t lay_out(const struct tt_node_op *op, struct table *table)
     size_t end = table_bytes(edges);
     for (int edge = 0; edge < edges->count; edge++) {
         size_t bytes = op->in_blocks->counts[edges->blocks[edge]];
-        size_t offset = bytes > part_bytes ? tt_round_up(end, TT_CACHE_LINE) : end;
+        size_t offset =
+            bytes > part_bytes ? tt_round_up(end, TT_CACHE_LINE) : tt_place_block(end, bytes);
         end = offset + (bytes > part_bytes ? sizeof(struct ring) + PARTS * part_bytes : bytes);
         if (!table)
             continue;

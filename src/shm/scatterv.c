@@ -1,6 +1,6 @@
 /* Scatterv and alltoallv, in which only a block's sender and receiver know its size.
  *
- * So each payload begins with a table of its blocks, and the pieces follow without gaps. The first
+ * So each payload begins with a table of its blocks, and the pieces follow closely. The first
  * step has a short piece of every block, which for most calls is all. It also tells every rank how
  * long the longest block is, and how many are unfinished. From that all work out the same number of
  * further steps, whose pieces are the longer the fewer blocks are left.
@@ -25,7 +25,7 @@ static bool is_swapped(const struct tt_node_op *op, size_t block_bytes)
 static size_t piece_for(const struct tt_node_op *op, size_t blocks)
 {
     const struct tt_channel *channel = op->channel;
-    size_t room = channel->widest - tt_table_bytes(op->channel->size);
+    size_t room = channel->widest - tt_round_up(tt_table_bytes(channel->size), TT_CACHE_LINE);
     size_t most = op->root < 0 ? TT_BULK_PAYLOAD : ONE_WAY_PIECE;
     if (may_swap(op))
         return channel->swap_buffer_bytes;
@@ -66,9 +66,11 @@ static struct tt_ranks readers_of(const struct tt_node_op *op)
 static size_t payload_bytes(const struct tt_node_op *op)
 {
     size_t bytes = tt_table_bytes(op->channel->size);
-    for (int reader = 0; reader < op->channel->size; reader++)
+    for (int reader = 0; reader < op->channel->size; reader++) {
+        size_t piece = piece_of(op, bytes_for(op, reader)).bytes;
         if (!is_swapped(op, bytes_for(op, reader)))
-            bytes += piece_of(op, bytes_for(op, reader)).bytes;
+            bytes = tt_place_block(bytes, piece) + piece;
+    }
     return bytes;
 }
 
@@ -95,6 +97,7 @@ static void write_step(const struct tt_node_op *op)
         struct tt_piece piece = piece_of(op, bytes);
         longest = tt_max(longest, bytes);
         unfinished += bytes > piece.bytes;
+        offset = is_swapped(op, bytes) ? offset : tt_place_block(offset, piece.bytes);
         if (reader != op->channel->rank)
             table->blocks[tt_table_index(op->channel->rank, reader)] = tt_table_word(bytes, offset);
         if (piece.bytes == 0)

@@ -4,7 +4,14 @@
 #ifndef TT_SHM_UNEVEN_H
 #define TT_SHM_UNEVEN_H
 
-#include "base/util.h"
+#include "shm/slot.h"
+
+/* Returns where a block goes that cannot start before `offset` in its payload. One that outgrows a
+ * slot starts on a line, as the program's buffers mostly do, since that copies much faster. */
+static inline size_t tt_place_block(size_t offset, size_t bytes)
+{
+    return bytes > TT_SLOT_PAYLOAD ? tt_round_up(offset, TT_CACHE_LINE) : offset;
+}
 
 /* A gatherv's payload. */
 struct tt_sized_block {

@@ -29,9 +29,10 @@ struct tt_own_address {
 /* A route is one way to connect to a peer. Its speed and MTU are those of the weaker end. */
 struct tt_route {
     struct tt_address to;
-    unsigned scope;  /* the interface that a link-local address is called through; else 0 */
-    int likeness;    /* how like the proven route it is */
-    int common_bits; /* with the nearest of this host's addresses */
+    unsigned scope;     /* the interface that a link-local address is called through; else 0 */
+    int likeness;       /* how like the proven route it is */
+    int common_bits;    /* with the nearest of this host's addresses */
+    unsigned interface; /* that it leaves by, or 0 if that is not known */
 };
 
 struct tt_routes {

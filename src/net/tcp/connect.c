@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "net/tcp/socket.h"
+#include "net/tcp/stripes.h"
 
 /* In the first round, all routes but the best get little time, in case they swallow packets. The
  * best always gets long enough that one lost packet does not move the job to a slower network. */
@@ -51,6 +51,7 @@ void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *sock)
     if (sock->peer >= 0 && tcp->links[sock->peer] == sock)
         tcp->links[sock->peer] = NULL;
     sock->state = TT_SOCKET_CLOSED;
+    tt_stripes_forget(tcp, sock);
     tt_list_remove(&sock->link);
     tt_list_append(&tcp->unsettled, &sock->link);
 }
@@ -58,10 +59,11 @@ void tt_tcp_close_socket(struct tt_tcp *tcp, struct tt_socket *sock)
 void tt_tcp_free_socket(struct tt_socket *sock)
 {
     free(sock->routes.list);
+    free(sock->striping);
     free(sock);
 }
 
-static bool watch(struct tt_tcp *tcp, struct tt_socket *sock, int change, uint32_t events)
+bool tt_tcp_watch(struct tt_tcp *tcp, struct tt_socket *sock, int change, uint32_t events)
 {
     struct epoll_event event = {.events = events, .data.ptr = sock};
     return epoll_ctl(tcp->epoll, change, sock->fd, &event) == 0;
@@ -69,7 +71,8 @@ static bool watch(struct tt_tcp *tcp, struct tt_socket *sock, int change, uint32
 
 static bool send_hello(struct tt_tcp *tcp, struct tt_socket *sock)
 {
-    struct tt_tcp_hello hello = {tcp->context.secret, tcp->context.boot->rank, sock->peer};
+    struct tt_tcp_hello hello = {tcp->context.secret, tcp->context.boot->rank, sock->peer,
+                                 sock->lane, 0};
     return send(sock->fd, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
 }
 
@@ -111,7 +114,11 @@ static void establish(struct tt_tcp *tcp, struct tt_socket *sock)
 {
     set_options(sock->fd);
     sock->state = TT_SOCKET_OPEN;
-    tcp->links[sock->peer] = sock;
+    if (!sock->first)
+        tcp->links[sock->peer] = sock;
+    /* Nothing that comes back on this rank's own lane is worth waking for. */
+    if (sock->lane > 0)
+        epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, sock->fd, NULL);
     tt_list_remove(&sock->link);
     tt_list_append(&tcp->open, &sock->link);
 }
@@ -120,7 +127,7 @@ static bool start_connecting(struct tt_tcp *tcp, struct tt_socket *sock)
 {
     sock->deadline = tt_now() + (sock->route == 0 || sock->round > 0 ? PATIENCE : FIRST_PATIENCE);
     sock->fd = tt_route_call(&sock->routes.list[sock->route], sock->port);
-    return sock->fd >= 0 && watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT);
+    return sock->fd >= 0 && tt_tcp_watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT);
 }
 
 static bool has_parked_caller(struct tt_tcp *tcp, int peer)
@@ -155,6 +162,10 @@ static bool may_pass(int cause)
 /* Tries the next route. The rounds go on for as long as the best route is merely silent. */
 static void dial_next_address(struct tt_tcp *tcp, struct tt_socket *sock, int cause)
 {
+    if (sock->first) {
+        tt_tcp_close_socket(tcp, sock);
+        return;
+    }
     sock->state = TT_SOCKET_CONNECTING;
     sock->hello_bytes = 0;
     for (;; cause = errno) {
@@ -196,6 +207,22 @@ void tt_tcp_dial(struct tt_tcp *tcp, int peer)
     dial_next_address(tcp, sock, 0);
 }
 
+struct tt_socket *tt_tcp_dial_lane(struct tt_tcp *tcp, struct tt_socket *link, int lane,
+                                   const struct tt_route *route, uint16_t port)
+{
+    struct tt_socket *sock = new_socket(tcp, TT_SOCKET_CONNECTING, link->peer);
+    if (!sock)
+        return NULL;
+    sock->first = link;
+    sock->lane = lane;
+    sock->deadline = tt_now() + PATIENCE;
+    sock->fd = tt_route_call(route, port);
+    if (sock->fd >= 0 && tt_tcp_watch(tcp, sock, EPOLL_CTL_ADD, EPOLLOUT))
+        return sock;
+    tt_tcp_close_socket(tcp, sock);
+    return NULL;
+}
+
 static void turn_away_oldest(struct tt_tcp *tcp)
 {
     struct tt_socket *oldest = NULL;
@@ -224,7 +251,7 @@ void tt_tcp_accept(struct tt_tcp *tcp)
         }
         sock->fd = fd;
         sock->deadline = tt_now() + PATIENCE_WITH_STRANGERS;
-        if (!watch(tcp, sock, EPOLL_CTL_ADD, EPOLLIN))
+        if (!tt_tcp_watch(tcp, sock, EPOLL_CTL_ADD, EPOLLIN))
             tt_tcp_close_socket(tcp, sock);
         turn_away_oldest(tcp);
     }
@@ -245,11 +272,19 @@ static void answer_caller(struct tt_tcp *tcp, struct tt_socket *caller)
     }
 }
 
+static void answer_lane(struct tt_tcp *tcp, struct tt_socket *caller)
+{
+    if (tt_stripes_adopt(tcp, caller) && send_hello(tcp, caller))
+        establish(tcp, caller);
+    else
+        tt_tcp_close_socket(tcp, caller);
+}
+
 static void greet_once_connected(struct tt_tcp *tcp, struct tt_socket *sock)
 {
     int cause = 0;
     getsockopt(sock->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
-    if (cause == 0 && send_hello(tcp, sock) && watch(tcp, sock, EPOLL_CTL_MOD, EPOLLIN))
+    if (cause == 0 && send_hello(tcp, sock) && tt_tcp_watch(tcp, sock, EPOLL_CTL_MOD, EPOLLIN))
         sock->state = TT_SOCKET_GREETING;
     else
         dial_next_address(tcp, sock, cause ? cause : errno);
@@ -269,7 +304,7 @@ void tt_tcp_handshake(struct tt_tcp *tcp, struct tt_socket *sock)
         enum hello_state hello = read_hello(tcp, sock);
         if (hello == HELLO_GOOD) {
             sock->peer = sock->hello.from;
-            answer_caller(tcp, sock);
+            (sock->hello.lane == 0 ? answer_caller : answer_lane)(tcp, sock);
         } else if (hello == HELLO_BAD) {
             tt_tcp_close_socket(tcp, sock);
         }

@@ -78,6 +78,7 @@ static struct tt_route weigh(const struct tt_address_book *book, struct tt_route
 {
     route.to.megabits = from ? (uint32_t)tt_min(route.to.megabits, from->address.megabits) : 0;
     route.to.mtu = from ? (uint16_t)tt_min(route.to.mtu, from->address.mtu) : 0;
+    route.interface = from ? from->interface : 0;
     route.likeness = book->has_proven ? likeness(&book->proven, &route) : 0;
     for (int i = 0; i < book->own_count && route.scope == 0; i++)
         route.common_bits = tt_max_int(route.common_bits,

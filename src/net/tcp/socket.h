@@ -11,6 +11,8 @@ struct tt_tcp_hello {
     uint64_t secret;
     int32_t from;
     int32_t to;
+    int32_t lane; /* 0 on the first connection; see stripes.h */
+    int32_t unused;
 };
 
 enum tt_socket_state {
@@ -31,6 +33,17 @@ struct tt_socket {
     size_t hello_bytes;
     bool is_full; /* it did not take all of the latest piece of a view */
 
+    /* These are for a link, which is the first connection to a peer. */
+    uint64_t sent;
+    uint64_t received;
+    bool has_dialled_lanes;
+    struct tt_striping *striping; /* NULL unless it has lanes */
+
+    /* These are for a lane. */
+    struct tt_socket *first; /* its link */
+    int lane;                /* its number, if this end has dialled */
+    bool awaits_terms;
+
     /* The rest is used only while this end is dialling. */
     struct tt_routes routes;
     uint16_t port;
@@ -49,12 +62,17 @@ struct tt_tcp {
     struct tt_link open;
     struct tt_link unsettled; /* all others */
     unsigned polls;
+    int striped_peers;
     char buffer[64 * 1024];
     char packed[128 * 1024]; /* a piece of a view, on its way out */
 };
 
 /* connect.c */
 void tt_tcp_dial(struct tt_tcp *tcp, int peer);
+/* Returns NULL if it fails at once. A lane that fails is closed, and not tried again. */
+struct tt_socket *tt_tcp_dial_lane(struct tt_tcp *tcp, struct tt_socket *link, int lane,
+                                   const struct tt_route *route, uint16_t port);
+bool tt_tcp_watch(struct tt_tcp *tcp, struct tt_socket *socket, int change, uint32_t events);
 void tt_tcp_accept(struct tt_tcp *tcp);
 /* Handles an event on a socket that is not open. */
 void tt_tcp_handshake(struct tt_tcp *tcp, struct tt_socket *socket);

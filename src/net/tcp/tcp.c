@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "net/tcp/socket.h"
+#include "net/tcp/stripes.h"
 
 /* At the start, a rank that TCP does not reach within so many seconds counts as unreachable. */
 #define LONGEST_FIRST_CALL 10.0
@@ -35,7 +35,7 @@ static size_t bytes_moved(struct tt_tcp *tcp, struct tt_socket *sock, ssize_t re
     if (result < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     tt_set_error("tcp: %s", result == 0 ? "it closed the connection" : tt_errno_text(errno));
-    tt_tcp_close_socket(tcp, sock);
+    tt_tcp_close_socket(tcp, sock->first ? sock->first : sock);
     tt_stream_lost(tcp->base.net, sock->peer);
     return 0;
 }
@@ -52,33 +52,54 @@ static size_t send_packed(struct tt_tcp *tcp, struct tt_socket *sock, const stru
     return bytes_moved(tcp, sock, sent);
 }
 
+static size_t send_stripe(struct tt_tcp *tcp, struct tt_stripe stripe, const struct iovec parts[2])
+{
+    struct iovec taken[2] = {{parts[0].iov_base, tt_min(parts[0].iov_len, stripe.bytes)}, parts[1]};
+    taken[1].iov_len = tt_min(parts[1].iov_len, stripe.bytes - taken[0].iov_len);
+    if (tt_is_view(parts[1].iov_base))
+        return send_packed(tcp, stripe.socket, taken);
+    struct msghdr message = {.msg_iov = taken, .msg_iovlen = 2};
+    return bytes_moved(tcp, stripe.socket, sendmsg(stripe.socket->fd, &message, MSG_NOSIGNAL));
+}
+
 static size_t send_bytes(struct tt_transport *self, int peer, const struct iovec parts[2])
 {
     struct tt_tcp *tcp = from_base(self);
-    struct tt_socket *sock = tcp->links[peer];
-    if (!sock)
+    struct tt_socket *link = tcp->links[peer];
+    if (!link)
         tt_tcp_dial(tcp, peer);
-    if (!sock || sock->state != TT_SOCKET_OPEN)
+    if (!link || link->state != TT_SOCKET_OPEN)
         return 0;
-    if (tt_is_view(parts[1].iov_base))
-        return send_packed(tcp, sock, parts);
-    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = 2};
-    return bytes_moved(tcp, sock, sendmsg(sock->fd, &message, MSG_NOSIGNAL));
+    struct tt_stripe stripe = tt_stripe_to_send(tcp, link, parts[1].iov_len);
+    size_t bytes = stripe.socket ? send_stripe(tcp, stripe, parts) : 0;
+    link->sent += bytes;
+    return bytes;
 }
 
-static bool receive_bytes(struct tt_tcp *tcp, struct tt_socket *sock)
+static bool receive_bytes(struct tt_tcp *tcp, struct tt_socket *link)
 {
     struct tt_net *net = tcp->base.net;
-    struct iovec window = tt_stream_window(net, sock->peer);
+    /* A peer that has left closes its link, and its last bytes may yet wait in a new lane. */
+    if (link->striping)
+        tt_stripes_hear(tcp, link);
+    struct tt_stripe stripe = tt_stripe_to_receive(link);
+    if (!stripe.socket)
+        return false;
+    struct iovec window = tt_stream_window(net, link->peer);
     bool direct = window.iov_len >= DIRECT_READ_FROM;
     if (!direct)
         window = (struct iovec){tcp->buffer, sizeof tcp->buffer};
-    size_t bytes = bytes_moved(tcp, sock, recv(sock->fd, window.iov_base, window.iov_len, 0));
-    if (bytes > 0 && direct)
-        tt_stream_filled(net, sock->peer, bytes);
-    else if (bytes > 0)
-        tt_stream_deliver(net, sock->peer, tcp->buffer, bytes);
-    return bytes > 0;
+    size_t room = tt_min(window.iov_len, stripe.bytes);
+    size_t bytes =
+        bytes_moved(tcp, stripe.socket, recv(stripe.socket->fd, window.iov_base, room, 0));
+    if (bytes == 0)
+        return false;
+    tt_stripes_advance(tcp, link, bytes);
+    if (direct)
+        tt_stream_filled(net, link->peer, bytes);
+    else
+        tt_stream_deliver(net, link->peer, tcp->buffer, bytes);
+    return true;
 }
 
 static bool poll_sockets(struct tt_transport *self)
@@ -98,7 +119,7 @@ static bool poll_sockets(struct tt_transport *self)
         if (!sock)
             tt_tcp_accept(tcp);
         else if (sock->state == TT_SOCKET_OPEN)
-            receive_bytes(tcp, sock);
+            receive_bytes(tcp, sock->first ? sock->first : sock);
         else
             tt_tcp_handshake(tcp, sock);
     }

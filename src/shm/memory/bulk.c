@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+enum {
+    FIRST_LAP = 16, /* payloads */
+    TRAFFIC_PER_GROWTH = 32,
+};
+
 /* The channel may have been closed since. Its memory stays mapped, and a later channel in the same
  * room has only higher steps. If the writer's note of the lease has gone, the room has lost its
  * pages, which it does only once all have left it. */
@@ -51,6 +56,14 @@ static bool fit(struct tt_bulk *bulk, struct tt_lease *lease, size_t bytes, size
     return true;
 }
 
+/* A page's first use costs both ends a fault, which takes longer than copying it. So the lap starts
+ * short, and grows by so small a share of the traffic that those faults do not show. */
+static size_t lap_for(struct tt_bulk *bulk, size_t bytes)
+{
+    bulk->leased += bytes;
+    return tt_min(bulk->lap, FIRST_LAP * bytes + bulk->leased / TRAFFIC_PER_GROWTH);
+}
+
 bool tt_bulk_lease(struct tt_bulk *bulk, struct tt_lease *lease, size_t bytes, uint64_t read_before)
 {
     bytes = tt_round_up(bytes, TT_PREFETCH_SPAN);
@@ -58,8 +71,8 @@ bool tt_bulk_lease(struct tt_bulk *bulk, struct tt_lease *lease, size_t bytes, u
                           memory_order_relaxed);
     pthread_mutex_lock(&bulk->lock);
     take_back(bulk, lease, read_before, false);
-    bool has_room =
-        fit(bulk, lease, bytes, bulk->cursor, bulk->lap) || fit(bulk, lease, bytes, 0, bulk->lap);
+    size_t lap = lap_for(bulk, bytes);
+    bool has_room = fit(bulk, lease, bytes, bulk->cursor, lap) || fit(bulk, lease, bytes, 0, lap);
     if (!has_room) {
         take_back(bulk, lease, read_before, true);
         has_room = fit(bulk, lease, bytes, 0, bulk->bytes);

@@ -35,6 +35,7 @@ struct tt_bulk {
 
     pthread_mutex_t lock;
     size_t cursor;
+    size_t leased; /* in all */
     int count;
     struct tt_lease leases[TT_MOST_LEASES]; /* by start */
 };
