@@ -16,10 +16,11 @@ enum {
     BURST = 16,
     LARGE = 1 << 20,
     FILE_TEXT = 2048,
+    FEWEST_NODES_FOR_UPLINKS = 4,
 };
 #define SECONDS_PER_FIGURE 0.5
 
-/* Rank 0 and one other, with the first failure of their calls. */
+/* Two ranks that talk, with the first failure of their calls. */
 struct pair {
     tutti_comm *comm;
     int peer;
@@ -69,14 +70,19 @@ static double one_of_a_burst(struct pair *pair)
     return sending / BURST;
 }
 
-static double large_exchange(struct pair *pair)
+static void exchange(struct pair *pair, size_t bytes)
 {
     tutti_request *requests[2] = {NULL, NULL};
-    int64_t start = tt_now();
     keep(pair,
-         tutti_irecv(pair->out, LARGE, TUTTI_U8, pair->peer, 0, pair->comm, NULL, &requests[0]));
-    keep(pair, tutti_isend(pair->in, LARGE, TUTTI_U8, pair->peer, 0, pair->comm, &requests[1]));
+         tutti_irecv(pair->out, bytes, TUTTI_U8, pair->peer, 0, pair->comm, NULL, &requests[0]));
+    keep(pair, tutti_isend(pair->in, bytes, TUTTI_U8, pair->peer, 0, pair->comm, &requests[1]));
     keep(pair, tutti_waitall(2, requests));
+}
+
+static double large_exchange(struct pair *pair)
+{
+    int64_t start = tt_now();
+    exchange(pair, LARGE);
     return seconds_since(start);
 }
 
@@ -165,6 +171,79 @@ static tutti_status measure_link(tutti_comm *world, bool is_local, struct pair p
     return pair.status;
 }
 
+/* ---- Uplinks ---- */
+
+/* All ranks work at once, and the slowest counts. One with no peer only waits. */
+static double slowest(struct pair *pair, size_t bytes, int times)
+{
+    keep(pair, tutti_barrier(pair->comm));
+    int64_t start = tt_now();
+    for (int i = 0; i < times && pair->peer >= 0; i++)
+        exchange(pair, bytes);
+    double seconds = seconds_since(start) / times;
+    keep(pair, tutti_allreduce(&seconds, &seconds, 1, TUTTI_F64, TUTTI_MAX, pair->comm));
+    return seconds;
+}
+
+static double slowest_large(struct pair *pair)
+{
+    return slowest(pair, LARGE, 2);
+}
+
+static double slowest_small(struct pair *pair)
+{
+    return slowest(pair, 8, BURST);
+}
+
+/* Returns the partner of `rank`, if the first `size` pair up at that distance, or -1. */
+static int partner_at(int distance, int rank, int size)
+{
+    int partner = rank / distance % 2 ? rank - distance : rank + distance;
+    return rank < size && partner < size ? partner : -1;
+}
+
+/* Nothing is assumed about where the nodes lie. They pair up at several distances, and the best
+ * that one pair does alone is set against the worst that all do together. */
+static void measure_uplinks(struct pair *pair, char *text)
+{
+    int rank = tutti_rank(pair->comm);
+    int size = tutti_size(pair->comm);
+    double alone = INFINITY;
+    double together = 0;
+    double nearest = INFINITY;
+    double farthest = 0;
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+        pair->peer = rank == 0 ? distance : rank == distance ? 0 : -1;
+        alone = fmin(alone, median_of(pair, slowest_large));
+        double flight = median_of(pair, slowest_small);
+        nearest = fmin(nearest, flight);
+        farthest = fmax(farthest, flight);
+        pair->peer = partner_at(distance, rank, size);
+        together = fmax(together, median_of(pair, slowest_large));
+    }
+    const char *transport = tutti_transport_to(pair->comm, rank == 0);
+    tt_append(text, FILE_TEXT, "\n# Between the switches of these %d nodes\n", size);
+    add_figure(text, transport, "_uplink_latency_us", (farthest - nearest) * 1e6,
+               "more than within one");
+    add_figure(text, transport, "_taper", fmax(together / alone, 1),
+               "times as slow, if all nodes send");
+}
+
+/* With the first rank of each node. */
+static tutti_status measure_fabric(tutti_comm *world, struct pair pair, char *text)
+{
+    bool is_first = true;
+    for (int rank = 0; rank < tutti_rank(world); rank++)
+        is_first &= strcmp(tutti_transport_to(world, rank), "shm") != 0;
+    keep(&pair, tutti_comm_split(world, is_first ? 0 : TUTTI_NOBODY, 0, &pair.comm));
+    if (!pair.comm)
+        return pair.status;
+    if (tutti_size(pair.comm) >= FEWEST_NODES_FOR_UPLINKS)
+        measure_uplinks(&pair, text);
+    tutti_comm_free(pair.comm);
+    return pair.status;
+}
+
 /* By way of another name, so that a job that starts meanwhile never reads half a file. */
 static bool save(const char *path, const char *text)
 {
@@ -197,7 +276,8 @@ bool tune(const char *path, tutti_comm *world)
     static char buffers[2][LARGE];
     struct pair pair = {.in = memset(buffers[0], 0, LARGE), .out = buffers[1]};
     bool is_measured = measure_link(world, true, pair, text) == TUTTI_OK &&
-                       measure_link(world, false, pair, text) == TUTTI_OK;
+                       measure_link(world, false, pair, text) == TUTTI_OK &&
+                       measure_fabric(world, pair, text) == TUTTI_OK;
     if (!is_measured)
         fprintf(stderr, "tutti-bench: %s\n", tutti_last_error());
     return all_ranks_agree(is_measured, world) && (tutti_rank(world) > 0 || save(path, text));

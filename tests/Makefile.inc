@@ -12,7 +12,7 @@ SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
 SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
 	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
-	tests/lines.sh tests/scale.sh tests/nics.sh tests/panic.sh
+	tests/lines.sh tests/scale.sh tests/nics.sh tests/panic.sh tests/switches.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
 
 check-all:
@@ -74,7 +74,7 @@ EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/lines/* \
 	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
 	tests/exported-symbols tests/lab tests/outside tests/stored/first-release/tutti.h tests/stored/format-1.tune \
-	tests/support/mpis.sh \
+	tests/support/mpis.sh tests/support/switches.sh tests/support/pmix_switch.c \
 	tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
 CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)

@@ -13,6 +13,17 @@ for algorithm in $(tutti-info --algorithms | cut -d : -f 2 | tr ' ' '\n' | sort 
     check "$algorithm, in chunks, with a node level, round-robin" placed "a b c a b c a" \
         "${forced[@]}" TUTTI_HIERARCHY=1 TUTTI_CHUNK=5k job every_collective repeated_calls pitfalls random_program datatypes
 done
+# The switches are uneven, and their nodes lie scattered among the ranks.
+switches='TUTTI_SWITCH=[adf]=left,[be]=right,far'
+for algorithm in recursive tree splitting double-tree relay $(amount "" "ring linear aggregated"); do
+    check "$algorithm, with a switch level" placed "a b c d e f a b" "$switches" TUTTI_ALGORITHM="$algorithm" TUTTI_RADIX=2 \
+        TUTTI_HIERARCHY=1 SEED=$((++seed)) STEPS=80 job every_collective random_program
+done
+for algorithm in tree linear aggregated recursive ring; do
+    check "$algorithm, on uneven nodes in a row" placed "a a a b c c d d" TUTTI_ALGORITHM="$algorithm" TUTTI_HIERARCHY=1 \
+        SEED=$((++seed)) STEPS=80 job every_collective random_program
+done
+long check "a scan's node level on a node of 11" placed "a a b b b b b b b b b b b c" TUTTI_HIERARCHY=1 STEPS=300 job random_program
 for radix in $(amount 4 "2 4 7"); do
     check "15 ranks at radix $radix" launch 15 TUTTI_HIERARCHY=0 TUTTI_RADIX="$radix" job pitfalls
 done

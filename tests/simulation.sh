@@ -1,88 +1,56 @@
 #!/bin/bash
-# The cost model and the algorithms, in simulation. doc/algorithms.md explains the figures.
+# The schedules on congested fabrics, in SimGrid. doc/fabrics.md explains the figures.
 # shellcheck source=tests/support/tap.sh
 . "$(dirname "$0")/support/tap.sh"
 
-# Reads "COLLECTIVE NODES RANKS-PER-NODE BYTES WORD" lines, and adds the fields of `simulate`:
-# 6 choice, 7 predicted us, 8 simulated us, 9 network rounds, 10 best plan, 11 its us.
-simulate_each() {
-    # shellcheck disable=SC2016
-    xargs -P "$(nproc)" -L 1 sh -c 'result=$(simulate "$@") && echo "$* $result"' sh
-}
-
-grid() {
-    local nodes ranks word
-    for cluster in "4 2 -" "9 1 -" "13 8 -" "32 4 -" "50 1 -" "200 1 -" "300 2 -" "10 12 round-robin" \
-        "24 6 uneven" "6 3 tcp" "30 1 tcp"; do
-        read -r nodes ranks word <<<"$cluster"
-        echo "barrier $nodes $ranks 0 $word"
-        for collective in allreduce bcast reduce scan; do
-            printf "$collective $nodes $ranks %s $word\n" 8 2048 32768 524288 8388608
-        done
-        for collective in allgather gather scatter alltoall reduce_scatter_block; do
-            printf "$collective $nodes $ranks %s $word\n" 8 512 8192 131072
-        done
-    done
-}
-
-# Where an algorithm wins that loses everywhere in the grid.
-niches() {
-    echo "allreduce 65 1 8 -" | TUTTI_REPRODUCIBLE=1 simulate_each
-}
-
-large_jobs() {
-    printf 'allreduce 512 8 %s -\n' 8 4096 65536 1048576 67108864
-    printf 'allreduce %s 8 -\n' "8192 8" "4097 1" "1025 4"
-    printf 'allreduce %s alone\n' "65536 1 8" "1000 1 67108864" "8192 8 1048576"
-}
-
-choices_are_good() {
-    awk '{ ratio = $8 / $11; close_ones += ratio <= 1.1; sum += log(ratio); if (ratio > worst) worst = ratio }
-        END { printf "%d of %d choices within 10%% of the best; mean %.3f, worst %.2f times\n",
-                  close_ones, NR, exp(sum / NR), worst
-              exit !(NR > 400 && close_ones >= 0.95 * NR && worst < 1.4) }' "$scratch/grid"
-}
-
-large_choices_are_good() {
-    awk '$5 != "alone" { count++; if ($8 > 1.1 * $11) bad = bad $0 "\n" }
-        END { printf "%s", bad; exit !(count >= 8 && !bad) }' "$scratch/large"
-}
-
-# The default model has links of 12 GB/s.
-large_allreduce_nears_bound() {
-    awk '$4 >= 2^26 { ratio = $8 / (2 * ($2 - 1) / $2 * $4 / 12e3); count++; bad += ratio > 1.15
-                      printf "%d nodes of %d: %.3f times the bound\n", $2, $3, ratio }
-        END { exit !(count >= 2 && !bad) }' "$scratch/large"
-}
-
-small_allreduce_takes_few_rounds() {
-    awk '$1 == "allreduce" && $4 == 8 { count++; if ($9 > log($2) / log(2) + 2) bad = bad $0 "\n" }
-        END { printf "%s", bad; exit !(count >= 16 && !bad) }' "$scratch/grid" "$scratch/large"
-}
-
-# Each, of the collectives that the grid covers, is the fastest somewhere.
-every_algorithm_wins() {
-    diff <(awk '{ sub(/^shm[0-9]*\+/, "", $10); sub(/(-[0-9]+)?\/.*/, "", $10); print $1, $10 }' \
-        "$scratch/grid" "$scratch/large" <(niches) | sort -u) \
-        <(tutti-info --algorithms | grep -vE '^(exscan|reduce_scatter|[a-z]+v):' |
-            awk -F ':? ' '{ for (i = 2; i <= NF; i++) print $1, $i }' | sort)
-}
-
-if ! is_long; then
-    # The other claims are about the grid as a whole.
-    grid | awk '$1 == "allreduce" && $4 == 8' | simulate_each >"$scratch/grid"
-    printf 'allreduce %s 1 8 -\n' 2 3 17 64 100 | simulate_each >"$scratch/large"
-    check "simulated: small allreduce takes few rounds" small_allreduce_takes_few_rounds
-    printf 'allreduce %s 67108864 alone\n' "16 1" "24 2" | simulate_each >"$scratch/large"
-    check "simulated: large allreduce nears bound" noted large_allreduce_nears_bound
+if ! command -v smpicc >/dev/null; then
+    skip "simulation" "SimGrid is not installed"
     finish
     exit
 fi
 
-grid | simulate_each >"$scratch/grid"
-large_jobs | simulate_each >"$scratch/large"
-for claim in choices_are_good large_choices_are_good large_allreduce_nears_bound \
-    small_allreduce_takes_few_rounds every_algorithm_wins; do
-    check "simulated: ${claim//_/ }" noted "$claim"
+export FABRICS_PLAYER=$scratch/player
+fabrics() {
+    "$tests/../bench/fabrics" "$@"
+}
+
+# beats MEAN WORST [ARGUMENT...]
+beats() {
+    fabrics "${@:3}" | awk -v mean="$1" -v worst="$2" '{ print } END { exit !($1 == "geomean" && $2 >= mean && $4 >= worst) }'
+}
+
+nears_bounds() {
+    fabrics --alone "$@" allreduce:16M bcast:16M allgather:64K |
+        awk 'NR > 2 { print; good += $5 <= 1.25 * $7 } END { exit good != 3 || NR != 5 }'
+}
+
+# reproducible_costs_little CELL [OPTION...]
+reproducible_costs_little() {
+    { fabrics --alone "$@" && TUTTI_REPRODUCIBLE=1 fabrics --alone "$@"; } |
+        awk '$1 == "allreduce" { print; time[n++] = $5 } END { exit !(n == 2 && time[1] < 2 * time[0]) }'
+}
+
+# The first line of each cell is the model's choice.
+choices_are_good() {
+    fabrics --plans "$@" | awk 'NR > 1 { cell = $1 " " $2
+            if (!(cell in chosen)) chosen[cell] = best[cell] = $4
+            if ($4 < best[cell]) best[cell] = $4 }
+        END { for (cell in chosen) { ratio = chosen[cell] / best[cell]; sum += log(ratio); count++; if (ratio > worst) worst = ratio }
+              printf "%d choices take %.2f times the best plan, and at worst %.2f\n", count, exp(sum / count), worst
+              exit !(count >= 30 && exp(sum / count) < 1.1 && worst < 1.4) }'
+}
+
+check "simulated: small and middle calls beat the best selector" noted beats 1.5 0.95 allreduce:{8,64K} bcast:{8,64K} allgather:8
+check "simulated: large calls near the bandwidth bound" noted nears_bounds
+check "bad options are refused" says 2 'the fabric must be' fabrics --fabric torus
+long check "simulated: all cells on the tapered tree" noted beats 1.5 0.95
+for options in "--fabric full" "--fabric dragonfly" --scattered --unaware; do
+    # shellcheck disable=SC2086
+    long check "simulated: $options" noted beats 1 0.9 $options
+done
+long check "simulated: the model chooses well" noted choices_are_good --nodes 48 barrier:0 \
+    {allreduce,bcast,reduce,scan}:{8,2K,32K,512K} {allgather,gather,scatter,alltoall,reduce_scatter_block}:{8,512,8K}
+for bytes in 8 64K 1M; do
+    long check "simulated: the same bits on nodes of 24, for $bytes" noted reproducible_costs_little allreduce:$bytes --nodes 6 --ranks-per-node 24
 done
 finish

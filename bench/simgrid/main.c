@@ -4,6 +4,7 @@
  *
  *   host    SimGrid's own collective        tutti   the plan that Tutti chooses
  *   plans   that, and then each plan that the model expects to come close
+ *   model   the same choice, which is not played and so takes no time
  *
  * Hosts are named n0, n1 and so on. With 0 nodes a switch, Tutti is not told of the switches.
  * TUTTI_* variables work as in a job. All ranks run in one process, and share its globals. */
@@ -107,10 +108,9 @@ static void time_host(const struct score *score, int rank, size_t bytes)
 {
     void *out = SMPI_SHARED_MALLOC(bytes);
     /* Some selectors build their communicators for nodes in the first call that needs them. */
-    for (enum tt_collective first = TT_BCAST; first < TT_BASIC_COLLECTIVES; first++)
-        if (first == TT_BCAST || first == TT_ALLREDUCE)
-            call_host(&(struct score){.problem = {first, sizeof(double)}, .buffer = score->buffer},
-                      out);
+    call_host(&(struct score){.problem = {TT_BCAST, sizeof(double)}, .buffer = out}, out);
+    call_host(&(struct score){.problem = {TT_ALLREDUCE, sizeof(double)}, .buffer = score->buffer},
+              out);
     if (score->problem.collective != TT_ALLTOALL && score->problem.bytes <= TT_KIB)
         call_host(score, out);
     double start = start_together();
@@ -119,7 +119,7 @@ static void time_host(const struct score *score, int rank, size_t bytes)
     SMPI_SHARED_FREE(out);
 }
 
-static void time_plans(struct score score, int rank)
+static void time_plans(struct score score, int rank, bool plays)
 {
     for (int i = 0; i < plan_count; i++) {
         char name[2 * TT_PLAN_TEXT];
@@ -128,7 +128,8 @@ static void time_plans(struct score score, int rank)
         if (score.plan.chunk < score.problem.bytes)
             tt_append(name, sizeof name, "/%zu", score.plan.chunk);
         double start = start_together();
-        play(&score, rank);
+        if (plays)
+            play(&score, rank);
         report(rank, name, start, score.plan.seconds);
     }
 }
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "host") == 0)
         time_host(&score, rank, bytes);
     else
-        time_plans(score, rank);
+        time_plans(score, rank, strcmp(argv[1], "model") != 0);
     SMPI_SHARED_FREE(score.buffer);
     return MPI_Finalize();
 }

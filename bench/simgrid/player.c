@@ -3,13 +3,18 @@
  * there.
  *
  * SimGrid shares a link among all messages that are under way, while a connection sends one after
- * the other. So at most two chunks make the same send at once: one that is on the wire, and one
- * that is in SimGrid's latency, which on a real link would overlap it. */
+ * the other. It also leaves the link idle during a message's latency, which a connection does not.
+ * So only a few chunks make the same send at once. With fewer the link would idle more, and with
+ * more each chunk would be later. Any number makes Tutti look slower than a connection would. */
 #include "player.h"
 
 #include <mpi.h>
 #include <stdlib.h>
 #include <xbt/asserts.h>
+
+enum {
+    UNDER_WAY = 3
+};
 
 /* A send, a receive or a wait. */
 struct action {
@@ -58,22 +63,48 @@ static void add(struct strand *strand, enum tt_step_kind kind, int peer, int blo
     strand->actions[strand->length++] = (struct action){kind, peer, blocks, 0};
 }
 
-static bool owns(const struct tt_layout *layout, const struct tt_step *step, int rank)
+/* A node's ranks, counted from one of them. */
+struct circle {
+    const struct tt_layout *layout;
+    int node;
+    int size;
+    int origin;
+    int me;
+};
+
+static void add_within(struct strand *strand, enum tt_step_kind kind, const struct circle *circle,
+                       int distance, int blocks)
 {
-    int local = layout->local_of[rank];
-    if (step->kind == TT_STEP_NODE_GATHER || step->kind == TT_STEP_NODE_SCATTER)
-        return local == step->peer;
-    if (step->peer == TT_DOMAIN_LEADERS)
-        return tt_layout_domain_led_by(layout, rank) >= 0;
-    return local >= step->peer && local < step->peer + step->width;
+    int local = (circle->origin + circle->me + distance + circle->size) % circle->size;
+    add(strand, kind, tt_layout_rank(circle->layout, circle->node, local), blocks);
 }
 
-static bool flows(const struct tt_layout *layout, const struct tt_step *step, int from, int to)
+/* One owner is served by a binomial tree, and all of them by Bruck's rounds. */
+static void add_node_round(struct strand *strand, const struct tt_step *step,
+                           const struct circle *circle, int distance, bool goes_up)
 {
-    if (step->kind == TT_STEP_NODE_SCAN)
-        return from < to;
-    bool goes_up = step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_GATHER;
-    return from != to && owns(layout, step, goes_up ? to : from);
+    enum tt_step_kind inward = goes_up ? TT_STEP_SEND : TT_STEP_RECEIVE;
+    enum tt_step_kind outward = goes_up ? TT_STEP_RECEIVE : TT_STEP_SEND;
+    bool has_block_each = step->kind >= TT_STEP_NODE_GATHER;
+    int me = circle->me;
+    int left = circle->size - me;
+    if (step->kind == TT_STEP_NODE_SCAN) {
+        if (me >= distance)
+            add_within(strand, TT_STEP_RECEIVE, circle, -distance, step->count);
+        if (left > distance)
+            add_within(strand, TT_STEP_SEND, circle, distance, step->count);
+    } else if (step->width > 1 && !has_block_each) {
+        int blocks = step->count * tt_min_int(distance, circle->size - distance);
+        add_within(strand, inward, circle, distance, blocks);
+        add_within(strand, outward, circle, -distance, blocks);
+    } else if (me % (2 * distance) == distance) {
+        add_within(strand, inward, circle, -distance,
+                   has_block_each ? tt_min_int(distance, left) : step->count);
+    } else if (me % (2 * distance) == 0 && left > distance) {
+        add_within(strand, outward, circle, distance,
+                   has_block_each ? tt_min_int(distance, left - distance) : step->count);
+    }
+    add(strand, TT_STEP_WAIT, 0, 0);
 }
 
 static void add_node_step(const struct player *player, struct strand *strand,
@@ -81,14 +112,18 @@ static void add_node_step(const struct player *player, struct strand *strand,
 {
     const struct tt_layout *layout = player->score->layout;
     int node = layout->node_of[player->rank];
-    for (int local = 0; local < tt_layout_node_size(layout, node); local++) {
-        int other = tt_layout_rank(layout, node, local);
-        if (flows(layout, step, other, player->rank))
-            add(strand, TT_STEP_RECEIVE, other, step->count);
-        if (flows(layout, step, player->rank, other))
-            add(strand, TT_STEP_SEND, other, step->count);
-    }
-    add(strand, TT_STEP_WAIT, 0, 0);
+    int size = tt_layout_node_size(layout, node);
+    struct circle circle = {layout, node, size, step->peer,
+                            (layout->local_of[player->rank] - step->peer + size) % size};
+    bool goes_up = step->kind == TT_STEP_NODE_REDUCE || step->kind == TT_STEP_NODE_GATHER;
+    bool has_one_owner = step->width == 1 || step->kind >= TT_STEP_NODE_GATHER;
+    bool starts_near = step->kind == TT_STEP_NODE_SCAN || goes_up == has_one_owner;
+    int farthest = 1;
+    while (2 * farthest < size)
+        farthest *= 2;
+    for (int distance = 1; distance <= farthest; distance *= 2)
+        add_node_round(strand, step, &circle, starts_near ? distance : farthest / distance,
+                       goes_up);
 }
 
 /* The simulated fabrics have no multicast, so its tree runs. */
@@ -104,7 +139,7 @@ static void transcribe(struct player *player, int index)
             add_node_step(player, strand, step);
     }
     for (int at = 0; at < strand->length; at++)
-        strand->actions[at].last_chunk = (size_t)(index + schedule->strands);
+        strand->actions[at].last_chunk = (size_t)(index + (UNDER_WAY - 1) * schedule->strands);
 }
 
 static int bytes_of(const struct player *player, const struct action *action)
@@ -198,8 +233,7 @@ void play(const struct score *score, int rank)
         transcribe(&player, strand);
     player.chunks = tt_max(tt_divide_up(score->problem.bytes, score->plan.chunk), 1);
     player.fragment_count = tt_min((size_t)score->plan.fragments, player.chunks);
-    size_t most =
-        player.fragment_count * (size_t)(player.schedule.transfers + 2 * score->layout->most);
+    size_t most = player.fragment_count * (size_t)(player.schedule.transfers + 2);
     player.fragments = calloc(player.fragment_count, sizeof *player.fragments);
     player.requests = calloc(most, sizeof(MPI_Request));
     player.transfers = calloc(2 * most, sizeof *player.transfers);

@@ -40,6 +40,9 @@ static int owner_of(const struct tt_chunk *chunk, int block)
 static size_t bytes_in(const struct tt_chunk *chunk, enum tt_buffer buffer, int first, int count)
 {
     const struct tt_blocks *blocks = layout_of(chunk->call, buffer);
+    /* An alltoall's scratch may hold more blocks in a row than the call has. */
+    if (!blocks->counts && has_blocks(chunk->call))
+        return (size_t)count * chunk->blocks.each * chunk->blocks.unit;
     if (!blocks->counts)
         return tt_block_bytes(&chunk->blocks, first, count);
     size_t elements = 0;

@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+/* A few flows spread less evenly over the uplinks than many, so the busiest has more than its
+ * share. */
+#define UNEVENNESS 1.5
+
 static bool has_uplinks(const struct tt_spread *team)
 {
     return team->switch_run < team->size;
@@ -17,7 +21,7 @@ struct tt_route tt_route_shift(const struct tt_spread *team, int distance)
     /* The load is a share of what leaves the nodes, so any hop to the next node counts in full. */
     int way = tt_min_int(distance, team->size - distance);
     if (has_uplinks(team))
-        route.uplink_load = fmin(tt_max_int(way, team->run) / team->switch_run, 1);
+        route.uplink_load = fmin(UNEVENNESS * tt_max_int(way, team->run) / team->switch_run, 1);
     return route;
 }
 
@@ -47,7 +51,7 @@ struct tt_route tt_route_group(const struct tt_spread *team, int distance, int g
         return route;
     /* At worst, each of a switch's two borders cuts a group in half. */
     double leaving = span <= run ? span / (2 * run) : 1 - run / (2 * span);
-    route.uplink_load = distance >= run ? 1 : fmax(leaving, distance / run);
+    route.uplink_load = fmin(UNEVENNESS * fmax(leaving, distance / run), 1);
     return route;
 }
 

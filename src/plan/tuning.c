@@ -15,24 +15,37 @@ enum {
 #define LOWEST_FIGURE 1e-6
 #define HIGHEST_FIGURE 1e6
 
-#define LINK(name, id)                                                                             \
-    {name "_latency_us", offsetof(struct tt_model, links[id].latency), false},                     \
-        {name "_overhead_us", offsetof(struct tt_model, links[id].overhead), false},               \
+enum unit {
+    MICROSECONDS,
+    GB_A_SECOND,
+    RATIO,
+};
+
+#define OF_LINK(name, id, field, unit)                                                             \
     {                                                                                              \
-        name "_gb_s", offsetof(struct tt_model, links[id].per_byte), true                          \
+        name, offsetof(struct tt_model, links[id].field), unit                                     \
     }
+#define LINK(name, id)                                                                             \
+    OF_LINK(name "_latency_us", id, latency, MICROSECONDS),                                        \
+        OF_LINK(name "_overhead_us", id, overhead, MICROSECONDS),                                  \
+        OF_LINK(name "_gb_s", id, per_byte, GB_A_SECOND)
+#define UPLINKS(name, id)                                                                          \
+    OF_LINK(name "_uplink_latency_us", id, uplink_latency, MICROSECONDS),                          \
+        OF_LINK(name "_taper", id, taper, RATIO)
 
 static const struct figure {
     const char *name;
     size_t offset;
-    bool is_rate;
+    enum unit unit;
 } figures[] = {
     LINK("shm", TT_TRANSPORT_SHM),
     LINK("verbs", TT_TRANSPORT_VERBS),
     LINK("tcp", TT_TRANSPORT_TCP),
-    {"node_step_us", offsetof(struct tt_model, node_step), false},
-    {"copy_gb_s", offsetof(struct tt_model, copy_per_byte), true},
-    {"reduce_gb_s", offsetof(struct tt_model, reduce_per_byte), true},
+    UPLINKS("verbs", TT_TRANSPORT_VERBS),
+    UPLINKS("tcp", TT_TRANSPORT_TCP),
+    {"node_step_us", offsetof(struct tt_model, node_step), MICROSECONDS},
+    {"copy_gb_s", offsetof(struct tt_model, copy_per_byte), GB_A_SECOND},
+    {"reduce_gb_s", offsetof(struct tt_model, reduce_per_byte), GB_A_SECOND},
 };
 
 struct reader {
@@ -77,8 +90,9 @@ static tutti_status read_figure(struct reader *reader, const char *name, const c
         return REFUSE("%s is \"%.40s\", but must be a number such as 2.5, from 0.000001 to 1000000",
                       figure->name, value);
     reader->set_on_line[index] = reader->line;
-    double seconds = figure->is_rate ? 1e-9 / number : number * 1e-6;
-    memcpy((char *)&reader->model + figure->offset, &seconds, sizeof seconds);
+    double kept[] = {
+        [MICROSECONDS] = number * 1e-6, [GB_A_SECOND] = 1e-9 / number, [RATIO] = number};
+    memcpy((char *)&reader->model + figure->offset, &kept[figure->unit], sizeof *kept);
     return TUTTI_OK;
 }
 

@@ -160,6 +160,13 @@ static tutti_status answer(const struct tt_question *question, const struct tt_p
     return show_steps(question, planner->layout, &choice);
 }
 
+static uint64_t switch_of(const void *argument, int rank)
+{
+    const struct tt_question *question = argument;
+    int node = question->is_round_robin ? rank % question->nodes : rank / question->ranks_per_node;
+    return question->nodes_per_switch > 0 ? 1 + (uint64_t)(node / question->nodes_per_switch) : 0;
+}
+
 static tutti_status imagine_cluster(const struct tt_question *question, struct tt_layout *layout)
 {
     if ((int64_t)question->nodes * question->ranks_per_node > MOST_RANKS)
@@ -189,8 +196,10 @@ tutti_status tt_explain(const struct tt_question *question, const struct tt_sett
                           (settings->verbs.features >> TT_FEATURE_MULTICAST & 1);
     struct tt_layout layout;
     TT_TRY(imagine_cluster(question, &layout));
-    tutti_status status = answer(question, &(struct tt_planner){&layout, &model, &settings->forced},
-                                 settings->reproducible);
+    tutti_status status = tt_layout_find_switches(&layout, switch_of, question);
+    if (status == TUTTI_OK)
+        status = answer(question, &(struct tt_planner){&layout, &model, &settings->forced},
+                        settings->reproducible);
     tt_layout_destroy(&layout);
     return status;
 }

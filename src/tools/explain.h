@@ -11,6 +11,7 @@ struct tt_question {
     int ranks_per_node;
     int rank; /* whose steps to show */
     bool is_round_robin;
+    int nodes_per_switch; /* 0 if that is not known */
     enum tt_transport_id network;
 };
 

@@ -21,7 +21,7 @@ static const char usage[] =
     "  --explain COLLECTIVE\n"
     "                the algorithm that Tutti would choose, its steps, and the alternatives, for:\n"
     "      --bytes SIZE [1M]  --nodes N [2]  --ranks-per-node N [1]  --round-robin\n"
-    "      --transport verbs|tcp [verbs]  --rank N [0]\n"
+    "      --nodes-per-switch N [unknown]  --transport verbs|tcp [verbs]  --rank N [0]\n"
     "  --topology FILE.xml\n"
     "                each rank's choice of ports on a node that lstopo has saved, for:\n"
     "      --ranks N [1]  --json\n"
@@ -65,6 +65,7 @@ static const struct option options[] = {
     {"bytes", required_argument, NULL, 'b'},
     {"nodes", required_argument, NULL, 'N'},
     {"ranks-per-node", required_argument, NULL, 'p'},
+    {"nodes-per-switch", required_argument, NULL, 's'},
     {"round-robin", no_argument, NULL, 'o'},
     {"transport", required_argument, NULL, 't'},
     {"rank", required_argument, NULL, 'r'},
@@ -110,6 +111,10 @@ static const char *apply(struct command *command, int option, const char *value)
         return tt_parse_int(value, 1, TT_MAX_SAVED_RANKS, &command->node.ranks)
                    ? NULL
                    : "a number from 1 to 4096";
+    case 's':
+        return tt_parse_int(value, 1, INT32_MAX, &question->nodes_per_switch)
+                   ? NULL
+                   : "a number from 1 on";
     case 'd':
         command->is_deep = true;
         return NULL;

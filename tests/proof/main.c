@@ -198,6 +198,35 @@ TEST(a_halo_exchange_within_a_node_of_128_is_one_step)
     tt_layout_destroy(&layout);
 }
 
+/* On verbs and a few nodes, the model expects Bruck's to be quicker than a leader's copying. */
+TEST(a_small_alltoall_among_nodes_of_128_sends_one_message_for_each_pair)
+{
+    static const int node_counts[] = {2, 4, 16, 50};
+    struct tt_model model = tt_model_default();
+    for (size_t i = 0; i < 4 * LENGTH(node_counts); i++) {
+        int nodes = node_counts[i / 4];
+        enum tt_collective collective = i % 2 ? TT_ALLTOALLV : TT_ALLTOALL;
+        model.network = i / 2 % 2 || nodes < 16 ? TT_TRANSPORT_TCP : TT_TRANSPORT_VERBS;
+        struct tt_layout layout = place_ranks(128 * nodes, 128, IN_BLOCKS);
+        struct tt_planner planner = {&layout, &model, &(struct tt_forced){.radix = 0}};
+        struct tt_plan plan =
+            tt_plan_choose(&planner, &(struct tt_problem){collective, .bytes = 8});
+        struct tt_schedule schedule = {0};
+        int messages = 0;
+        for (int rank = 0; rank < 128; rank++) {
+            assert_ok(tt_plan_build(&plan, collective, &layout, (struct tt_role){rank, .root = -1},
+                                    &schedule));
+            for (const struct tt_step *step = schedule.steps;
+                 step < schedule.steps + schedule.length; step++)
+                messages += step->kind == TT_STEP_SEND && layout.node_of[step->peer] != 0;
+        }
+        assert_true(collective == TT_ALLTOALL || tt_plan_needs_survey(&planner, collective));
+        assert_int_equal(messages * (int)tt_divide_up(8, plan.chunk), nodes - 1);
+        tt_schedule_destroy(&schedule);
+        tt_layout_destroy(&layout);
+    }
+}
+
 /* ---- Planted faults ---- */
 
 static struct tt_layout six_ranks;
@@ -321,6 +350,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_halo_block_in_the_wrong_place_is_caught),
         cmocka_unit_test(halo_exchanges_on_grids_and_graphs),
         cmocka_unit_test(a_halo_exchange_within_a_node_of_128_is_one_step),
+        cmocka_unit_test(a_small_alltoall_among_nodes_of_128_sends_one_message_for_each_pair),
         cmocka_unit_test(a_barrier_that_leaves_early_is_caught),
         cmocka_unit_test(dropping_any_step_but_a_wait_is_caught),
         cmocka_unit_test(few_ranks_with_every_root_order_and_placement),

@@ -9,8 +9,7 @@
 
 #include "plan/algorithm.h"
 
-/* A switch that the trees ignore is about as loaded as if so many of its nodes sent over its
- * uplinks. That allows for routes which collide. */
+/* A switch that the trees ignore is as loaded as if so many of its nodes sent over its uplinks. */
 #define CROSSING_EDGES 8.0
 
 struct tree_node {
@@ -100,16 +99,17 @@ static int top_in(struct row row, int strand)
 }
 
 /* Returns who feeds the switch's first or second child. In an even row, each of the last two has
- * one child only. In an odd row, the last has none. */
-static int feeder_in(struct row row, int child)
+ * one child only, and the one that lies higher takes the first. In an odd row, the last has none.
+ */
+static int feeder_in(struct row row, int child, int strand)
 {
-    return member_in(row, row.count - 1 - (row.count % 2 == 0 ? child : 0));
+    return member_in(row, row.count - 1 - (row.count % 2 == 0 ? child ^ strand : 0));
 }
 
 static int feeder_of_root(const struct forest *forest)
 {
     struct row row = row_of(forest, forest->root_switch);
-    return row.count > 0 ? feeder_in(row, forest->team->strand) : forest->root;
+    return row.count > 0 ? feeder_in(row, 0, forest->team->strand) : forest->root;
 }
 
 /* Returns this member's children on other switches, and the parent of its own switch's top. */
@@ -129,12 +129,12 @@ static struct tree_node place_among_switches(const struct forest *forest)
     struct tree_node outer = place_in_tree(own, forest->others, team->strand);
     if (outer.parent >= 0) {
         int first = place_in_tree(outer.parent, forest->others, team->strand).children[0];
-        node.parent = feeder_in(other_row(forest, outer.parent), first != own);
+        node.parent = feeder_in(other_row(forest, outer.parent), first != own, team->strand);
     } else if (forest->root >= 0) {
         node.parent = feeder_of_root(forest);
     }
     for (int i = 0; i < outer.child_count; i++)
-        if (feeder_in(other_row(forest, own), i) == team->me)
+        if (feeder_in(other_row(forest, own), i, team->strand) == team->me)
             node.children[node.child_count++] =
                 top_in(other_row(forest, outer.children[i]), team->strand);
     return node;

@@ -73,7 +73,9 @@ static void estimate(struct tt_estimate *cost)
     struct tt_estimate round = tt_cost_fresh(cost);
     tt_cost_exchange(&round, (struct tt_route){false, team->sharers, 1.0 / most},
                      tt_max_int(most, spread + 1), block);
-    tt_cost_repeat(cost, &round, layout->switches, layout->switches);
+    tt_cost_repeat(cost, &round, layout->switches - 1, layout->switches - 1);
+    tt_cost_exchange(cost, (struct tt_route){.sharers = team->sharers},
+                     tt_max_int(most - 1, spread), block);
 }
 
 const struct tt_algorithm tt_relay_allgather = {build, estimate, TT_HAS_LEVELS};
