@@ -41,5 +41,6 @@ int main(int argc, char **argv)
     }
     if (rank == 0)
         printf("%.3f\n", seconds);
+    fflush(stdout);
     return MPI_Finalize();
 }
