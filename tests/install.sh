@@ -94,7 +94,7 @@ check "libtutti.a links, and offers only tutti_ names" links_statically "$scratc
 check "the installed benchmark runs" launch 2 "$scratch/from-tarball/bin/tutti-bench" -e 64
 check "bench/compare" lines 7 '^\| [a-z_]+ \| (4 KiB|0 B) \| .* \| Open MPI \|' env XDG_CACHE_HOME="$scratch" \
     "$tests/../bench/compare" --tutti-run "$scratch/from-tarball/bin/tutti-run" --bytes 4096 --ranks 3 --rounds 1
-check "the same for the calls as applications make them" lines 13 '^\| [a-z_0]+ \| 4 KiB \| .* \| Open MPI \|' \
+long check "the same for the calls as applications make them" lines 13 '^\| [a-z_0]+ \| 4 KiB \| .* \| Open MPI \|' \
     env XDG_CACHE_HOME="$scratch" "$tests/../bench/compare" --tutti-run "$scratch/from-tarball/bin/tutti-run" \
     --calls habits --bytes 4096 --ranks 3 --rounds 1
 long check "it adds rounds for a cell that lacks samples, and names one that gets none" \

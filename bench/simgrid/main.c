@@ -9,8 +9,8 @@
  * Hosts are named n0, n1 and so on. With 0 nodes a switch, Tutti is not told of the switches.
  * TUTTI_* variables work as in a job. All ranks run in one process, and share its globals. */
 #include <math.h>
-#include <mpi.h>
 #include <simgrid/actor.h>
+#include <smpi/smpi.h>
 #include <stdio.h>
 #include <string.h>
 #include <xbt/asserts.h>

@@ -8,7 +8,7 @@
  * more each chunk would be later. Any number makes Tutti look slower than a connection would. */
 #include "player.h"
 
-#include <mpi.h>
+#include <smpi/smpi.h>
 #include <stdlib.h>
 #include <xbt/asserts.h>
 
@@ -139,7 +139,8 @@ static void transcribe(struct player *player, int index)
             add_node_step(player, strand, step);
     }
     for (int at = 0; at < strand->length; at++)
-        strand->actions[at].last_chunk = (size_t)(index + (UNDER_WAY - 1) * schedule->strands);
+        strand->actions[at].last_chunk =
+            (size_t)index + (UNDER_WAY - 1) * (size_t)schedule->strands;
 }
 
 static int bytes_of(const struct player *player, const struct action *action)

@@ -60,6 +60,7 @@ static tutti_status survey(struct side *side, bool *is_plain)
         lowest = bytes > 0 && address < lowest ? address : lowest;
         *is_plain &= tt_run_is_contiguous(&at.run);
         if (side->is_uneven) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an uneven side has its tables
             side->counts[block] = bytes;
             side->offsets[block] = address;
         } else if (block > 0 && bytes != side->bytes) {
@@ -185,6 +186,7 @@ static tutti_status shape_sides(struct side *in, struct side *out, const tutti_c
 
 static size_t own_bytes(const struct side *side, int rank)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an uneven side has its tables
     return side->is_uneven ? side->counts[rank] : side->bytes;
 }
 

@@ -5,6 +5,10 @@
 #include "api/small.h"
 #include "shm/small_uneven.h"
 
+/* The tables of blocks are left unset but for the ranks that a collective reads, since clearing
+ * them would show in the time of a call. The analyzer cannot tell which those are. */
+// NOLINTBEGIN(clang-analyzer-core.*)
+
 /* A buffer's blocks as the program has given them. Offsets count in elements without `types`, and
  * in bytes with them. */
 struct tt_small_given {
@@ -159,5 +163,7 @@ TT_FOLDED bool tt_try_small_uneven(const struct tt_arguments *arguments, tutti_c
     tt_small_end(comm, &signature, tt_max(in.longest, out.longest));
     return true;
 }
+
+// NOLINTEND(clang-analyzer-core.*)
 
 #endif

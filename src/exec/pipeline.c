@@ -83,6 +83,7 @@ static tutti_status make_fragments(struct tt_execution *execution, size_t count)
     pipeline->fragments = (void *)(transfers + count * transfer_bytes);
     for (size_t i = 0; i < count; i++) {
         struct tt_fragment *fragment = &pipeline->fragments[pipeline->fragment_count++];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the tables have room for `count`
         fragment->bases[TT_TEMP] = (uintptr_t)scratch + i * scratch_bytes;
         fragment->bases[TT_WORK] = fragment->bases[TT_TEMP] + temp_bytes;
         fragment->transfers = (void *)(transfers + i * transfer_bytes);

@@ -4,14 +4,15 @@
 
 #include "plan/algorithm.h"
 
-/* Fewer fragments leave the link idle while the core works; more gain nothing in simulation. */
+/* Fewer fragments leave the link idle while the core works; more gain nothing in simulation without
+ * congestion. */
 enum {
     FRAGMENTS_PER_STRAND = 48
 };
 
 /* Fragments tend to move in step, so two resources never overlap fully. These constants say how
- * much of the lesser one's time is lost. They and the halves below were fitted to the
- * simulation. */
+ * much of the lesser one's time is lost. They and the halves below were fitted to a
+ * simulation without congestion. */
 #define LOST_OF_LINK_AND_CORE 0.1
 #define LOST_OF_TEAM_AND_NODE 0.25
 

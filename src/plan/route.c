@@ -101,7 +101,7 @@ struct tt_merge tt_merge_at(const struct tt_spread *team, int level)
     int span = team->levels.span[level];
     int radix = team->levels.radix[level];
     const struct tt_layout *layout = team->has_switch_level ? team->layout : NULL;
-    bool is_outer = level >= team->levels.inner;
+    bool is_outer = layout && level >= team->levels.inner;
     struct tt_merge merge =
         is_outer ? merge_of_switches(layout, span, radix)
                  : merge_in_row(layout ? layout->largest_switch : team->size, span, radix);

@@ -164,6 +164,7 @@ TT_FOLDED void tt_small_reduce(enum tt_collective collective, const struct tt_sm
         return;
     if (count == 2 && channel->size == 2 && (!call->is_users_op || call->out != own)) {
         const char *other = tt_small_data_from(collective, channel, payloads, !channel->rank);
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): every reduction has one
         call->combine(call->out, channel->rank == 0 ? own : other, channel->rank == 0 ? other : own,
                       call->elements, call->context);
         return;

@@ -8,6 +8,9 @@
 #include "shm/small.h"
 #include "shm/uneven.h"
 
+/* The caller sets only the blocks that a collective reads, which the analyzer cannot follow. */
+// NOLINTBEGIN(clang-analyzer-core.*)
+
 /* A buffer's blocks, by rank. If it has only one, that is at this rank's index. */
 struct tt_small_blocks {
     size_t bytes[TT_NODE_FAN_IN];
@@ -121,5 +124,7 @@ TT_FOLDED bool tt_small_uneven_finish(enum tt_collective collective, struct tt_c
     tt_small_end_step(channel, sources, (struct tt_payloads){TT_PLACED, .in_slot = used});
     return true;
 }
+
+// NOLINTEND(clang-analyzer-core.*)
 
 #endif

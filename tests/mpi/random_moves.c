@@ -56,6 +56,16 @@ static int call(const struct step *step, enum kind kind, struct buffer *own, str
     }
 }
 
+/* `even` is -1 for counts that differ. */
+static void draw_records(int records[][MOST_RANKS], int size, int even, bool is_symmetric)
+{
+    for (int from = 0; from < size; from++)
+        for (int to = 0; to < size; to++)
+            records[from][to] = even >= 0                   ? even
+                                : is_symmetric && to < from ? records[to][from]
+                                                            : shared_count();
+}
+
 const char *move_something(struct step *step)
 {
     static const char *const names[KINDS] = {"bcast",     "allgather",  "gather",  "scatter",
@@ -68,11 +78,7 @@ const char *move_something(struct step *step)
     int even = shared_count();
     int records[MOST_RANKS][MOST_RANKS] = {0}; /* by sender and receiver */
     int incoming[MOST_RANKS] = {0};
-    for (int from = 0; from < step->size; from++)
-        for (int to = 0; to < step->size; to++)
-            records[from][to] = !is_uneven                                  ? even
-                                : transposes && step->in_place && to < from ? records[to][from]
-                                                                            : shared_count();
+    draw_records(records, step->size, is_uneven ? -1 : even, transposes && step->in_place);
     for (int from = 0; from < step->size; from++)
         incoming[from] = records[from][transposes ? step->rank : 0];
     /* Hosts take MPI_BOTTOM for both buffers as a sign that they overlap. */

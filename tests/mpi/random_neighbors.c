@@ -40,17 +40,22 @@ static void make_grid(const struct step *step, struct topology *topology)
     }
 }
 
+static void draw_edges(int edges[][MOST_RANKS], int size, bool is_symmetric)
+{
+    for (int from = 0; from < size; from++)
+        for (int to = 0; to < size; to++)
+            edges[from][to] = is_symmetric && to < from
+                                  ? edges[to][from]
+                                  : shared_choice(2) * (1 + shared_choice(MOST_EDGES));
+}
+
 static void make_graph(const struct step *step, struct topology *topology, bool is_distributed)
 {
     int edges[MOST_RANKS][MOST_RANKS];
     int ends[MOST_RANKS];
     int all[MOST_RANKS * MOST_BLOCKS];
     int total = 0;
-    for (int from = 0; from < step->size; from++)
-        for (int to = 0; to < step->size; to++)
-            edges[from][to] = !is_distributed && to < from
-                                  ? edges[to][from]
-                                  : shared_choice(2) * (1 + shared_choice(MOST_EDGES));
+    draw_edges(edges, step->size, !is_distributed);
     for (int from = 0; from < step->size; from++) {
         /* Each rank lists its neighbours backwards, and the edges to one of them apart. */
         for (int edge = 0; edge < MOST_EDGES; edge++) {

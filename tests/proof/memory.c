@@ -62,6 +62,7 @@ static bool is_as_named(struct run run, int i, const struct cell *cell)
 
 static bool may(enum access access, struct run run)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every run has its machine
     bool is_barrier = run.machine->collective == TT_BARRIER;
     for (int i = 0; i < run.count && !is_barrier; i++) {
         const struct cell *cell = cell_of(run, i);

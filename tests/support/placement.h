@@ -37,7 +37,7 @@ static inline uint64_t switch_of(const void *layout, int rank)
     case 1:
         return 1 + node / per_switch;
     case 2:
-        return 1 + (uint64_t)sqrt((double)(node * per_switch / 2));
+        return 1 + (uint64_t)sqrt((double)(node * per_switch) / 2);
     default:
         return 1 + node * node / 3 % per_switch;
     }

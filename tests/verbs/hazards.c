@@ -19,6 +19,7 @@ static int number;
 static int rebindings;
 
 /* hwloc calls this one instead of libc's. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved
 __attribute__((visibility("default"))) int sched_setaffinity(pid_t thread, size_t bytes,
                                                              const cpu_set_t *cpus)
 {

@@ -128,15 +128,16 @@ static tutti_status read_clocks(struct tt_job *job, int64_t *reading)
     if (job->directory.neighbours == boot->size)
         return TUTTI_OK;
     int64_t *readings = calloc((size_t)boot->size, sizeof *readings);
-    TT_TRY(
-        tt_comm_agree(job->last_meeting, readings ? TUTTI_OK : TT_NO_MEMORY("the report"), NULL));
-    tutti_status status = allreduce(job, &(int32_t){0}, 1, TUTTI_I32, TUTTI_MIN);
+    tutti_status status =
+        tt_comm_agree(job->last_meeting, readings ? TUTTI_OK : TT_NO_MEMORY("the report"), NULL);
+    if (status == TUTTI_OK)
+        status = allreduce(job, &(int32_t){0}, 1, TUTTI_I32, TUTTI_MIN);
     *reading = tt_now();
     if (status == TUTTI_OK)
         status = tt_collective_run_uncounted(
             &(struct tt_arguments){TT_ALLGATHER, reading, readings, 1, .type = TUTTI_I64},
             job->last_meeting);
-    for (int rank = 0; status == TUTTI_OK && rank < boot->size; rank++)
+    for (int rank = 0; readings && status == TUTTI_OK && rank < boot->size; rank++)
         if (tt_is_neighbour(&job->directory, rank) && readings[rank] < *reading)
             *reading = readings[rank];
     free(readings);

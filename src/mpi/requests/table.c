@@ -34,7 +34,7 @@ static int make_token(MPI_Comm self, bool is_persistent, MPI_Request *token)
     static char bytes[2];
     int (*allgather_init)(const void *, int, MPI_Datatype, void *, int, MPI_Datatype, MPI_Comm,
                           MPI_Info, MPI_Request *) = tt_hosts_function[TT_MPI_Allgather_init];
-    if (TT_OWN_ABI == TT_ABI_OPENMPI && is_persistent && allgather_init)
+    if (tt_host_abi() == TT_ABI_OPENMPI && is_persistent && allgather_init)
         return allgather_init(bytes, 1, tt_host.packed, bytes + 1, 1, tt_host.packed, self,
                               tt_host.null_info, token);
     return tt_host.Recv_init(bytes, 0, tt_host.packed, 0, 0, self, token);

@@ -128,6 +128,7 @@ int tt_buffer_describe(struct tt_mpi_buffer *buffer, const struct tt_mpi_data *g
                                         &buffer->original.count);
     if (result != MPI_SUCCESS)
         return result;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): both ways set the type
     buffer->original.type = buffer->type->layout;
     if (!is_listed)
         note_block(buffer, buffer->type, (uintptr_t)given->base,

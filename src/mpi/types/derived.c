@@ -42,7 +42,7 @@ static int forget(MPI_Datatype handle, int keyval, void *value, void *extra)
     (void)keyval;
     (void)extra;
     struct record *record = value;
-    record->handle = 0;
+    record->handle = (MPI_Datatype){0};
     if (record->owns_layout)
         tt_tutti.type_free(record->type.layout);
     pthread_mutex_lock(&spare_lock);

@@ -208,6 +208,7 @@ TT_FOLDED void take_arrival(struct tt_rail *rail, const struct ibv_wc *completio
     struct tt_path *path = queue ? queue->path : NULL;
     if (TT_UNLIKELY(path && path->remote->has_failed))
         return;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): set for any receive
     if (completion->opcode != IBV_WC_RECV_RDMA_WITH_IMM) {
         take_send(rail, path, tt_pointer(completion->wr_id - TT_WORK_SEGMENT),
                   completion->byte_len);
@@ -248,6 +249,7 @@ static void take_datagram(struct tt_rail *rail, const struct ibv_wc *completion,
     memcpy(&hello, buffer + sizeof(struct ibv_grh), sizeof hello);
     if (tt_rail_post_receive(rail, rail->hello.qp, &rail->datagrams, buffer) != TUTTI_OK)
         fail_all(rail->verbs, TUTTI_ERR_TRANSPORT);
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): set for any receive
     if (completion->byte_len == sizeof(struct ibv_grh) + sizeof hello)
         tt_hello_hear(rail, &hello);
 }

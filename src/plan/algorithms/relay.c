@@ -20,6 +20,7 @@ static struct members switch_at(const struct tt_team *team, int distance)
 /* Returns the one of `takers` that takes in the block of a switch's `index`th member. */
 static int taker_of(struct members takers, int index)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no switch is empty
     return takers.first + index % takers.count;
 }
 

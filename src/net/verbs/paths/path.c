@@ -43,6 +43,7 @@ static void choose_initiator(struct tt_path *path)
             break;
         }
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a rail with DC has initiators
     rail->next_initiator = (chosen + 1) % count;
     path->initiator = &rail->initiators[chosen % count];
     path->stream = (uint16_t)(path->initiator->next_stream++ % rail->streams);
