@@ -97,9 +97,11 @@ libparts_la_SOURCES = \
 	src/api/memory.c src/api/messages.c src/api/neighbors.c src/api/ops.c src/api/request.c \
 	src/api/request.h src/api/shrink.c src/api/small.h src/api/small_uneven.h src/api/split.c \
 	src/api/streams.c src/api/table.h src/api/transports.c src/api/transports.h \
-	src/api/types.c src/api/types.h src/api/warm.c src/api/warm.h src/api/windows.c \
+	src/api/types.c src/api/types.h src/api/warm.c src/api/warm.h src/api/warm_table.c \
+	src/api/warm_table.h src/api/windows.c \
 	src/api/report/profile.c src/api/report/report.c src/api/report/report.h \
-	src/api/report/trace.c src/api/report/trace.h src/api/report/trace_file.c
+	src/api/report/samples.c src/api/report/samples.h src/api/report/trace.c \
+	src/api/report/trace.h src/api/report/trace_file.c
 libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.

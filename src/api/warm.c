@@ -2,45 +2,16 @@
 
 #include <stdlib.h>
 
-#include "exec/warm.h"
+#include "api/warm_table.h"
 
-enum {
-    TABLE_BITS = 4,
-    /* A short-lived communicator is spared the table. */
-    FIRST_CALLS = 8,
-};
-
-struct warm_call {
-    struct tt_request request;
-    struct tt_warm_schedule schedule;
-    size_t bytes; /* for the report */
-    struct tt_tally *tally;
-    struct tt_signature_words words; /* without what changes from call to call */
-    bool is_trusted; /* its buffers are on the host, for as long as there is no GPU driver */
-};
-
-/* A call gets warm when it finds its own arguments here, so one that never repeats costs no memory.
- */
-struct entry {
-    const void *in;
-    const void *out;
-    uint64_t count_and_root;
-    uint64_t kind;
-    struct warm_call *call;
-    bool is_unfit;
-};
-
-struct tt_warm_table {
-    struct entry entries[1 << TABLE_BITS];
-};
-
-TT_FOLDED struct entry *place_of(struct tt_warm_table *table, const struct entry *key)
+TT_FOLDED struct tt_warm_entry *place_of(struct tt_warm_table *table,
+                                         const struct tt_warm_entry *key)
 {
     uint64_t mixed = (uintptr_t)key->out + key->count_and_root + key->kind;
-    return &table->entries[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_BITS)];
+    return &table->entries[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TT_WARM_TABLE_BITS)];
 }
 
-TT_FOLDED bool is_same(const struct entry *a, const struct entry *b)
+TT_FOLDED bool is_same(const struct tt_warm_entry *a, const struct tt_warm_entry *b)
 {
     return a->in == b->in && a->out == b->out && a->count_and_root == b->count_and_root &&
            a->kind == b->kind;
@@ -48,16 +19,9 @@ TT_FOLDED bool is_same(const struct entry *a, const struct entry *b)
 
 /* ---- Making warm calls ---- */
 
-static void free_call(struct warm_call *call)
+static struct tt_warm_call *make_call(tutti_comm *comm, const struct tt_call *model)
 {
-    if (call)
-        tt_warm_close(&call->schedule);
-    free(call);
-}
-
-static struct warm_call *make_call(tutti_comm *comm, const struct tt_call *model)
-{
-    struct warm_call *call = calloc(1, sizeof *call);
+    struct tt_warm_call *call = calloc(1, sizeof *call);
     if (!call)
         return NULL;
     struct tt_execution *execution = &call->request.collective.execution;
@@ -75,7 +39,7 @@ static struct warm_call *make_call(tutti_comm *comm, const struct tt_call *model
     tt_engine_unlock(comm->context.engine);
     if (is_open)
         return call;
-    free_call(call);
+    tt_warm_call_free(call);
     return NULL;
 }
 
@@ -97,27 +61,20 @@ void tt_note_for_warmth(const struct tt_arguments *arguments, tutti_comm *comm,
 {
     if (!may_get_warm(arguments, comm, request))
         return;
-    if (!comm->warm && tt_history_calls(&comm->context.history) > FIRST_CALLS)
+    if (!comm->warm && tt_history_calls(&comm->context.history) > TT_CALLS_BEFORE_WARMTH)
         comm->warm = calloc(1, sizeof *comm->warm);
     if (!comm->warm)
         return;
-    struct entry key = {arguments->in, arguments->out, tt_count_and_root(arguments),
-                        .kind = tt_kind_of_call(arguments)};
-    struct entry *entry = place_of(comm->warm, &key);
+    struct tt_warm_entry key = {arguments->in, arguments->out, tt_count_and_root(arguments),
+                                .kind = tt_kind_of_call(arguments)};
+    struct tt_warm_entry *entry = place_of(comm->warm, &key);
     if (!is_same(entry, &key)) {
-        free_call(entry->call);
+        tt_warm_call_free(entry->call);
         *entry = key;
     } else if (!entry->call && !entry->is_unfit) {
         entry->call = make_call(comm, &request->collective.execution.call);
         entry->is_unfit = !entry->call;
     }
-}
-
-void tt_warm_table_free(struct tt_warm_table *table)
-{
-    for (size_t i = 0; table && i < TT_LENGTH(table->entries); i++)
-        free_call(table->entries[i].call);
-    free(table);
 }
 
 /* ---- Running them ---- */
@@ -135,7 +92,7 @@ run_cold(const void *in, void *out, uint64_t count_and_root, uint64_t kind, tutt
     return tt_collective_run(&arguments, comm);
 }
 
-static __attribute__((noinline)) tutti_status run_entry_cold(const struct entry *entry,
+static __attribute__((noinline)) tutti_status run_entry_cold(const struct tt_warm_entry *entry,
                                                              tutti_comm *comm)
 {
     return run_cold(entry->in, tt_pointer((uintptr_t)entry->out), entry->count_and_root,
@@ -143,14 +100,15 @@ static __attribute__((noinline)) tutti_status run_entry_cold(const struct entry 
 }
 
 /* Its addresses may have been freed, and given to a GPU. */
-static __attribute__((noinline)) bool needs_gpu(const struct entry *entry, const tutti_comm *comm)
+static __attribute__((noinline)) bool needs_gpu(const struct tt_warm_entry *entry,
+                                                const tutti_comm *comm)
 {
     return comm->gpu.has_events || tt_is_on_gpu(entry->in) || tt_is_on_gpu(entry->out);
 }
 
-TT_FOLDED tutti_status run_warm(const struct entry *entry, tutti_comm *comm)
+TT_FOLDED tutti_status run_warm(const struct tt_warm_entry *entry, tutti_comm *comm)
 {
-    struct warm_call *call = entry->call;
+    struct tt_warm_call *call = entry->call;
     struct tt_context *context = &comm->context;
     struct tt_execution *execution = &call->request.collective.execution;
     if (TT_UNLIKELY(!call->is_trusted || tt_has_seen_gpu_driver()) && needs_gpu(entry, comm))
@@ -178,8 +136,8 @@ TT_FOLDED tutti_status run_warm(const struct entry *entry, tutti_comm *comm)
 tutti_status tt_run_maybe_warm(const void *in, void *out, uint64_t count_and_root, uint64_t kind,
                                tutti_comm *comm)
 {
-    struct entry key = {in, out, count_and_root, .kind = kind};
-    const struct entry *entry = place_of(comm->warm, &key);
+    struct tt_warm_entry key = {in, out, count_and_root, .kind = kind};
+    const struct tt_warm_entry *entry = place_of(comm->warm, &key);
     if (!entry->call || !is_same(entry, &key) || tt_is_inherited(comm))
         return run_cold(in, out, count_and_root, kind, comm);
     return run_warm(entry, comm);

@@ -6,6 +6,7 @@ bool tt_bounce_open(struct tt_net *net, struct tt_transfer *transfer)
 {
     transfer->on_gpu = transfer->data;
     transfer->was_written = false;
+    transfer->was_exposed = false;
     if (tt_scratch_take(transfer->gpu, TT_PINNED_MEMORY, transfer->bytes, &transfer->bounce) ==
         TUTTI_OK)
         transfer->data = transfer->bounce->data;
@@ -24,14 +25,16 @@ bool tt_bounce_fill(struct tt_net *net, struct tt_transfer *transfer)
     return false;
 }
 
+/* What the NIC wrote before its rail failed must be flushed too, or it could land on later data. */
 void tt_bounce_close(struct tt_transfer *transfer)
 {
+    tutti_status status = transfer->was_exposed ? tt_gpu_flush_nic_writes(transfer->gpu) : TUTTI_OK;
     if (transfer->status == TUTTI_OK && transfer->sent_bytes > 0) {
-        transfer->status = transfer->was_written
-                               ? tt_gpu_flush_nic_writes(transfer->gpu)
-                               : tt_gpu_copy_now(transfer->gpu, transfer->on_gpu, transfer->data,
-                                                 transfer->sent_bytes);
-        transfer->has_gpu_failed = transfer->status != TUTTI_OK;
+        if (status == TUTTI_OK && !transfer->was_written)
+            status = tt_gpu_copy_now(transfer->gpu, transfer->on_gpu, transfer->data,
+                                     transfer->sent_bytes);
+        transfer->status = status;
+        transfer->has_gpu_failed = status != TUTTI_OK;
     }
     transfer->data = transfer->on_gpu;
     tt_scratch_give_back(&transfer->bounce);

@@ -86,6 +86,7 @@ struct tt_transfer {
     struct tt_scratch *bounce;
     char *on_gpu;
     bool was_written; /* a receive, straight into its buffer */
+    bool was_exposed; /* a receive, some of which the NIC may have written */
     struct tt_rendezvous_state {
         struct tt_target target;
         struct tt_region own;     /* for want of a shared one */

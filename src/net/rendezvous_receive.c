@@ -36,6 +36,7 @@ static void open_target(struct tt_peer *peer, struct tt_transfer *transfer, size
     do
         transport->ops->open_target(transport, peer->rank, rendezvous->region, target);
     while (!target->rails && tt_rendezvous_falls_back(rendezvous));
+    transfer->was_exposed = target->rails && transfer->is_for_nic;
 }
 
 /* The receive stays posted, so that a message of another size finds it, and is a mismatch. */

@@ -155,9 +155,9 @@ TEST(a_subarray_has_one_run_for_each_dimension_with_gaps)
     tutti_type whole = create((tutti_part){0, 1000, 8000000, plane}, 0);
     struct tt_element element;
     assert_int_equal(tt_find_element(whole, &element), TUTTI_OK);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failed assertion does not return
     const struct tt_run *run = element.derived->runs.list;
     assert_int_equal(element.derived->runs.length, 1);
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failed assertion does not return
     assert_true(!run->inner && run->bytes == 4000 && run->count == 1000000);
     assert_true(!tutti_type_free(row) && !tutti_type_free(plane) && !tutti_type_free(whole));
 }

@@ -1,117 +1,11 @@
-/* Finds out where a job's time went, without a message until the job ends.
- *
- * Each rank adds up its own time in each collective and size class. To tell waiting from work, it
- * must know when the other ranks entered a call, and that is kept for a sample of the calls. A
- * call's hash picks its place in a table, and each place keeps the call with the lowest hash. So a
- * call that wins its place in the whole job has won it on each of its ranks, and one allreduce of
- * the tables finds out who entered it last.
- *
- * The sample gives the mean work of a call, and all the rest of the time is waiting. That way
- * round, one long wait counts in full even if its call is not in the sample. */
+/* Merges the ranks' samples at the end of the job, and prints what they show. */
 #include <stdlib.h>
 
-#include "api/collectives.h"
+#include "api/report/samples.h"
 #include "base/clock.h"
-
-enum {
-    CLASSES = 6,
-    PLACES = 1024,
-};
-
-#define NO_CALL UINT64_MAX
 
 static const char *const class_names[CLASSES] = {"0-64",     "65-1K",   "1K-16K",
                                                  "16K-256K", "256K-4M", "4M-"};
-
-struct sample {
-    uint64_t hash;
-    struct tt_timing timing;
-    int size_class;
-    bool is_source; /* it is the root of a call in which data only leaves the root */
-};
-
-/* What the ranks find out about a place together. Its times are on a common clock. */
-struct entry {
-    uint64_t hash;
-    int64_t latest;
-    int64_t source; /* INT64_MIN if the call has none */
-    int64_t rank;   /* that came latest */
-};
-
-/* These are added up over the ranks. */
-struct sums {
-    double ranks;
-    double calls;
-    double nanoseconds;
-    double samples;
-    double work;  /* in the samples */
-    double lasts; /* samples in which the rank came latest */
-};
-
-struct vote {
-    double lasts;
-    int rank;
-    int padding;
-};
-
-struct tt_profile {
-    struct sums sums[TT_COLLECTIVES][CLASSES];
-    struct vote votes[TT_COLLECTIVES][CLASSES];
-    struct sample *tables[TT_COLLECTIVES][CLASSES]; /* each is made on first use */
-    struct entry entries[PLACES];
-    /* All nodes' clocks showed these at the same two moments. They are 0 in a job of one node. */
-    int64_t opened;
-    int64_t closed;
-    double span; /* between those moments, on the common clock */
-    bool is_merged;
-};
-
-static int class_of(size_t bytes)
-{
-    int size_class = 0;
-    for (size_t most = 64; bytes > most && size_class + 1 < CLASSES; most *= 16)
-        size_class++;
-    return size_class;
-}
-
-static uint64_t hash_of(uint64_t context, uint32_t call)
-{
-    uint64_t hash = (context * UINT64_C(0x9e3779b97f4a7c15) + call) * UINT64_C(0xc2b2ae3d27d4eb4f);
-    hash = (hash ^ hash >> 31) * UINT64_C(0xd6e8feb86659fd93);
-    return (hash ^ hash >> 32) >> 1;
-}
-
-static struct sample *new_table(void)
-{
-    struct sample *table = malloc(PLACES * sizeof *table);
-    for (int place = 0; table && place < PLACES; place++)
-        table[place] = (struct sample){.hash = NO_CALL};
-    return table;
-}
-
-void tt_profile_add(const tutti_comm *comm, const struct tt_signature *signature, size_t bytes,
-                    const struct tt_timing *timing)
-{
-    struct tt_statistics *statistics = &comm->job->statistics;
-    const struct tt_shape *shape = &tt_shapes[signature->collective];
-    bool has_source = shape->pattern == TT_BCAST || shape->pattern == TT_SCATTER;
-    struct sample sample = {hash_of(comm->context.id, signature->call), *timing, class_of(bytes),
-                            has_source && signature->root == comm->context.rank};
-    /* With private counts, the ranks of a call differ in its class, so all classes share a table.
-     */
-    struct sample **table = statistics->profile->tables[signature->collective] +
-                            (shape->counts == TT_PRIVATE_COUNTS ? 0 : sample.size_class);
-    pthread_mutex_lock(&statistics->lock);
-    struct sums *sums = &statistics->profile->sums[signature->collective][sample.size_class];
-    sums->ranks = 1;
-    sums->calls++;
-    sums->nanoseconds += (double)timing->inside;
-    if (!*table)
-        *table = new_table();
-    if (*table && sample.hash < (*table)[sample.hash % PLACES].hash)
-        (*table)[sample.hash % PLACES] = sample;
-    pthread_mutex_unlock(&statistics->lock);
-}
 
 static tutti_status allreduce(struct tt_job *job, void *data, size_t count, tutti_type type,
                               tutti_op op)

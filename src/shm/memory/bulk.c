@@ -71,8 +71,8 @@ bool tt_bulk_lease(struct tt_bulk *bulk, struct tt_lease *lease, size_t bytes, u
                           memory_order_relaxed);
     pthread_mutex_lock(&bulk->lock);
     take_back(bulk, lease, read_before, false);
-    size_t lap = lap_for(bulk, bytes);
-    bool has_room = fit(bulk, lease, bytes, bulk->cursor, lap) || fit(bulk, lease, bytes, 0, lap);
+    bool has_room = fit(bulk, lease, bytes, bulk->cursor, lap_for(bulk, bytes)) ||
+                    fit(bulk, lease, bytes, 0, bulk->lap);
     if (!has_room) {
         take_back(bulk, lease, read_before, true);
         has_room = fit(bulk, lease, bytes, 0, bulk->bytes);
