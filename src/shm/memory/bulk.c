@@ -5,6 +5,7 @@
 enum {
     FIRST_LAP = 16, /* payloads */
     TRAFFIC_PER_GROWTH = 32,
+    LONG_PAYLOAD = 16 * 1024, /* with these, few calls pass before the whole lap has been touched */
 };
 
 /* The channel may have been closed since. Its memory stays mapped, and a later channel in the same
@@ -60,6 +61,8 @@ static bool fit(struct tt_bulk *bulk, struct tt_lease *lease, size_t bytes, size
  * short, and grows by so small a share of the traffic that those faults do not show. */
 static size_t lap_for(struct tt_bulk *bulk, size_t bytes)
 {
+    if (bytes >= LONG_PAYLOAD)
+        return bulk->lap;
     bulk->leased += bytes;
     return tt_min(bulk->lap, FIRST_LAP * bytes + bulk->leased / TRAFFIC_PER_GROWTH);
 }
