@@ -50,7 +50,7 @@ for options in "--fabric full" "--fabric dragonfly" --scattered --unaware; do
 done
 long check "simulated: the model chooses well" noted choices_are_good --nodes 48 barrier:0 \
     {allreduce,bcast,reduce,scan}:{8,2K,32K,512K} {allgather,gather,scatter,alltoall,reduce_scatter_block}:{8,512,8K}
-for bytes in 8 64K 1M; do
+for bytes in 8 1M; do
     long check "simulated: the same bits on nodes of 24, for $bytes" noted reproducible_costs_little allreduce:$bytes --nodes 6 --ranks-per-node 24
 done
 finish

@@ -30,6 +30,7 @@ static uint64_t hosts[MOST_RANKS];
 static struct tt_layout layout;
 static struct tt_plan plans[MOST_PLANS];
 static int plan_count;
+static void *buffers[2];
 static double latest_end;
 
 static uint64_t switch_of(const void *nodes_per_switch, int rank)
@@ -104,9 +105,20 @@ static void report(int rank, const char *name, double start, double predicted)
     fflush(stdout);
 }
 
-static void time_host(const struct score *score, int rank, size_t bytes)
+/* SimGrid folds these onto a few pages, and copies nothing into them. */
+static void make_buffers(const struct tt_problem *problem)
 {
-    void *out = SMPI_SHARED_MALLOC(bytes);
+    size_t bytes = problem->bytes + TT_PADDING_HEADER;
+    /* A message between two nodes may hold a block for each pair of their ranks. */
+    if (tt_has_blocks(problem->collective))
+        bytes *= tt_max((size_t)layout.size, (size_t)layout.most * (size_t)layout.most);
+    for (size_t i = 0; i < TT_LENGTH(buffers); i++)
+        buffers[i] = smpi_shared_malloc(bytes, __FILE__, (int)i);
+}
+
+static void time_host(const struct score *score, int rank)
+{
+    void *out = buffers[1];
     /* Some selectors build their communicators for nodes in the first call that needs them. */
     call_host(&(struct score){.problem = {TT_BCAST, sizeof(double)}, .buffer = out}, out);
     call_host(&(struct score){.problem = {TT_ALLREDUCE, sizeof(double)}, .buffer = score->buffer},
@@ -116,7 +128,6 @@ static void time_host(const struct score *score, int rank, size_t bytes)
     double start = start_together();
     call_host(score, out);
     report(rank, "host", start, 0);
-    SMPI_SHARED_FREE(out);
 }
 
 static void time_plans(struct score score, int rank, bool plays)
@@ -156,18 +167,16 @@ int main(int argc, char **argv)
     MPI_Get_processor_name(host, &length);
     hosts[rank] = strtoull(host + 1, NULL, 10);
     start_together();
-    if (rank == 0)
+    if (rank == 0) {
         make_plans(argv[1], size, nodes_per_switch, &score.problem);
+        make_buffers(&score.problem);
+    }
     start_together();
 
-    size_t block = score.problem.bytes + TT_PADDING_HEADER;
-    size_t bytes = block * (tt_has_blocks(score.problem.collective) ? (size_t)size : 1);
-    /* A message between two nodes may hold a block for each pair of their ranks. */
-    score.buffer = SMPI_SHARED_MALLOC(bytes * (size_t)layout.most);
+    score.buffer = buffers[0];
     if (strcmp(argv[1], "host") == 0)
-        time_host(&score, rank, bytes);
+        time_host(&score, rank);
     else
         time_plans(score, rank, strcmp(argv[1], "model") != 0);
-    SMPI_SHARED_FREE(score.buffer);
     return MPI_Finalize();
 }

@@ -238,6 +238,12 @@ static void try_algorithms(struct search search)
     search.is_by_switch = planner.layout->by_switch && may_renumber(search.problem);
     if (search.is_by_switch)
         planner.layout = planner.layout->by_switch;
+    /* A switch has at least one uplink, so a few of its nodes cannot crowd them much. */
+    struct tt_model model = *planner.model;
+    double *taper = &model.links[model.network].taper;
+    if (planner.layout->switches > 0)
+        *taper = fmin(*taper, (double)planner.layout->nodes / planner.layout->switches);
+    planner.model = &model;
     search.planner = &planner;
     try_algorithm(&search, forced_algorithm(planner.forced, search.problem->collective));
     /* The order that a reduction needs comes before the algorithm that the user would like. */

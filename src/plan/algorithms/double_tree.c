@@ -211,8 +211,8 @@ static void estimate_sweep(struct tt_estimate *cost, int size, int operands)
 {
     const struct tt_spread *team = cost->team;
     struct tt_estimate busiest = tt_cost_fresh(cost);
-    /* The way to another switch leads through much of a switch's own tree. */
-    double depths = team->has_switch_level ? 1 + log2(team->layout->switches) * 0.75 : 1;
+    /* The way to another switch leads through about half of a switch's own tree. */
+    double depths = team->has_switch_level ? 1 + log2(team->layout->switches) / 2 : 1;
     if (team->has_switch_level)
         size = tt_max_int(team->layout->largest_switch, 2);
     for (int distance = top_of(tt_max_int(size, 1)) / 2; distance > 0; distance /= 2) {
@@ -230,6 +230,12 @@ static void estimate_sweep(struct tt_estimate *cost, int size, int operands)
         busiest.cpu = fmax(busiest.cpu, level.cpu - (operands - 1) * cost->bytes *
                                                         cost->model->reduce_per_byte / 2);
         busiest.wire = fmax(busiest.wire, level.wire / 2);
+    }
+    if (team->has_switch_level) {
+        struct tt_estimate hop = tt_cost_fresh(cost);
+        struct tt_route route = {false, team->sharers, 1.0 / team->size};
+        (operands > 1 ? tt_cost_fan_in : tt_cost_fan_out)(&hop, route, 2, cost->bytes);
+        cost->path += floor(log2(team->layout->switches)) * hop.path;
     }
     /* A node of several members has an edge that leaves it at each level that it spans. */
     cost->wire += busiest.wire * (cost->team->run > 1 ? 1 + log2(cost->team->run) : 1);
