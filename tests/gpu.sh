@@ -113,8 +113,11 @@ check "neither: one line of advice" lines 1 "nvidia-peermem|$registered" \
 check "a GPU without RDMA" lines 0 "nvidia-peermem|$registered" \
     modelled 2 "${everywhere[@]}" "${rdma[@]}" CUDA_STAND_IN=rdma job every_size
 check "no GPUDirect unless asked for" lines 0 "$registered" modelled 2 "${everywhere[@]}" TUTTI_REPORT=1 job every_size
-check "a rail that fails under GPUDirect" says 0 "$registered" modelled 2 "${everywhere[@]}" "${rdma[@]}" \
-    VERBS_MODEL_DEVICES=mlx5_0,down-after=60+mlx5_1 job every_size gpu_memory_anew
+# One of these moments falls within a striped message, whose other stripe lands.
+for requests in 58 59 60 61 62; do
+    check "a rail that fails under GPUDirect, after $requests requests" says 0 "$registered" modelled 2 "${everywhere[@]}" "${rdma[@]}" \
+        VERBS_MODEL_DEVICES=mlx5_0,down-after=$requests+mlx5_1 job every_size gpu_memory_anew
+done
 for pair in 0A/mlx5_0 1B/mlx5_1; do
     check "the GPU on bus ${pair%/*} gets ${pair#*/}" nearest_is "${pair#*/}" \
         modelled 2 ON_GPU=100 "${rdma[@]}" VERBS_MODEL_DEVICES=mlx5_0+mlx5_1 "CUDA_STAND_IN_BUS=0000:${pair%/*}:00.0" \

@@ -118,9 +118,10 @@ void tt_stream_landed(struct tt_net *net, uint32_t ticket, size_t bytes)
     peer->bytes_moved += bytes;
     transfer->rendezvous.written += bytes;
     await_data(peer, transfer);
+    /* The size is known from here on, even if the rest is lost and all comes down the stream. */
+    transfer->sent_bytes = transfer->frame.bytes;
     if (transfer->rendezvous.written < transfer->frame.bytes)
         return;
-    transfer->sent_bytes = transfer->frame.bytes;
     transfer->was_written = transfer->is_for_nic;
     tt_transfer_finish(peer, transfer, TUTTI_OK);
 }
