@@ -95,22 +95,24 @@ packets_sent() {
     rdma statistic show link rxe0/1 | grep -oP 'sent_pkts \K\d+'
 }
 
-# root_packets ALGORITHM: for each of 1,000 broadcasts, in hundredths. The shorter job has all the
-# start-up, and the broadcasts that go by the tree at first.
-root_packets() {
-    local counts=()
-    for calls in 500 1500; do
-        counts+=("$(packets_sent)")
-        across 3 1 TUTTI_ALGORITHM="bcast:$1" TUTTI_RADIX=3 STEPS=$calls job broadcasts_alone || return
+# root_sends ALGORITHM: the root's packets, and its bytes in payloads of 896, for 100 broadcasts. The
+# shorter job has all the start-up, and the broadcasts that go by the tree at first.
+root_sends() {
+    local packets=() bytes=()
+    for calls in 500 1500 ""; do
+        packets+=("$(packets_sent)")
+        bytes+=("$(</sys/class/net/eth1/statistics/tx_bytes)")
+        [ -z "$calls" ] || across 3 1 TUTTI_ALGORITHM="bcast:$1" TUTTI_RADIX=3 STEPS="$calls" job broadcasts_alone || return
     done
-    echo $((($(packets_sent) - 2 * counts[1] + counts[0]) / 10))
+    echo $(((packets[2] - 2 * packets[1] + packets[0]) / 10)) $(((bytes[2] - 2 * bytes[1] + bytes[0]) / 8960))
 }
 
+# Votes, requests and their acknowledgements are packets too, so it is the bytes that count the copies.
 sends_one_copy() {
-    local by_multicast by_tree
-    by_multicast=$(root_packets multicast) && by_tree=$(root_packets tree) || return
-    echo "the root sent $by_multicast packets for 100 broadcasts by multicast, and $by_tree by the tree"
-    ((by_multicast < 150 && by_tree >= 200))
+    local multicast tree
+    read -ra multicast < <(root_sends multicast) && read -ra tree < <(root_sends tree) || return
+    echo "for 100 broadcasts the root sent ${multicast[0]} packets and ${multicast[1]} payloads' worth by multicast, and ${tree[0]} and ${tree[1]} by the tree"
+    ((multicast[0] < tree[0] && multicast[1] < 150 && tree[1] >= 200))
 }
 
 multicasts_with_loss() {
