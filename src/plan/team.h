@@ -74,6 +74,12 @@ void tt_complete(struct tt_team *team);
 
 void tt_add_step(struct tt_team *team, struct tt_step step);
 
+/* Returns slots of scratch for an alltoall, whose blocks are all of one size. */
+static inline struct tt_span tt_slots(int first, int count)
+{
+    return (struct tt_span){{TT_TEMP, first, 0}, 0, count};
+}
+
 static inline struct tt_span tt_in(const struct tt_team *team, int first, int count)
 {
     return tt_blocks_of(team, team->in, first, count);

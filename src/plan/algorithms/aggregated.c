@@ -26,11 +26,6 @@ struct exchange {
     int tables[2];
 };
 
-static struct tt_span slots(int first, int count)
-{
-    return (struct tt_span){{TT_TEMP, first, 0}, 0, count};
-}
-
 static int rails_for(const struct tt_layout *layout, int radix)
 {
     return tt_min_int(radix, tt_min_int(layout->fewest, layout->nodes));
@@ -61,9 +56,9 @@ static void sort_by_rail(const struct exchange *exchange, bool is_back)
              node += exchange->rails) {
             int count = tt_layout_node_size(layout, node);
             if (is_back)
-                tt_copy(team, tt_out(team, layout->node_start[node], count), slots(slot, count));
+                tt_copy(team, tt_out(team, layout->node_start[node], count), tt_slots(slot, count));
             else
-                tt_copy(team, slots(slot, count), tt_in(team, layout->node_start[node], count));
+                tt_copy(team, tt_slots(slot, count), tt_in(team, layout->node_start[node], count));
             slot += count;
         }
     }
@@ -77,10 +72,10 @@ static void pass_within_node(const struct exchange *exchange, int table, bool is
     for (int local = 0; local < exchange->ranks && row > 0; local++)
         if (local != exchange->local)
             (is_back ? tt_send : tt_receive)(team, exchange->first + local,
-                                             slots(table + local * row, row));
+                                             tt_slots(table + local * row, row));
     for (int rail = 0, slot = 0; rail < exchange->rails; rail++) {
-        struct tt_span own = slots(slot, count_partner_ranks(exchange, rail));
-        struct tt_span in_table = slots(table + rail * row, row);
+        struct tt_span own = tt_slots(slot, count_partner_ranks(exchange, rail));
+        struct tt_span in_table = tt_slots(table + rail * row, row);
         if (rail == exchange->local)
             tt_copy(team, is_back ? own : in_table, is_back ? in_table : own);
         else
@@ -103,7 +98,7 @@ static void each_partner(const struct exchange *exchange,
 }
 
 /* The one block that a lone rank has for itself is already where a received one would be. */
-static bool is_in_place(const struct exchange *exchange, int node)
+static bool needs_no_move(const struct exchange *exchange, int node)
 {
     return node == exchange->team->node && exchange->ranks == 1;
 }
@@ -112,10 +107,11 @@ static bool is_in_place(const struct exchange *exchange, int node)
 static void compose(const struct exchange *exchange, int node, int before)
 {
     int message = exchange->tables[1] + before * exchange->ranks;
-    for (int sender = 0; sender < exchange->ranks && !is_in_place(exchange, node); sender++)
-        tt_copy_strided(exchange->team, slots(message + sender, 1), exchange->ranks,
-                        slots(exchange->tables[0] + sender * exchange->partner_ranks + before, 1),
-                        1, tt_layout_node_size(exchange->layout, node));
+    for (int sender = 0; sender < exchange->ranks && !needs_no_move(exchange, node); sender++)
+        tt_copy_strided(
+            exchange->team, tt_slots(message + sender, 1), exchange->ranks,
+            tt_slots(exchange->tables[0] + sender * exchange->partner_ranks + before, 1), 1,
+            tt_layout_node_size(exchange->layout, node));
 }
 
 /* A window holds the pairs of nodes whose numbers have some consecutive sums, so both ends agree.
@@ -128,12 +124,12 @@ static void swap_with_partners(const struct exchange *exchange)
     for (int node = first_partner(exchange, exchange->local); node < layout->nodes;
          node += exchange->rails) {
         int count = exchange->ranks * tt_layout_node_size(layout, node);
-        struct tt_span got = slots(exchange->tables[0] + before, count);
-        struct tt_span sent = slots(exchange->tables[1] + before, count);
+        struct tt_span got = tt_slots(exchange->tables[0] + before, count);
+        struct tt_span sent = tt_slots(exchange->tables[1] + before, count);
         if (node != team->node) {
             tt_receive(team, layout->node_start[node] + exchange->local, got);
             tt_send(team, layout->node_start[node] + exchange->local, sent);
-        } else if (!is_in_place(exchange, node)) {
+        } else if (!needs_no_move(exchange, node)) {
             tt_copy(team, got, sent);
         }
         if ((node + team->node) / exchange->rails % WINDOW == WINDOW - 1)
@@ -146,9 +142,10 @@ static void swap_with_partners(const struct exchange *exchange)
 static void deal_out(const struct exchange *exchange, int node, int before)
 {
     int senders = tt_layout_node_size(exchange->layout, node);
-    tt_copy_strided(
-        exchange->team, slots(exchange->tables[1] + before, senders), exchange->partner_ranks,
-        slots(exchange->tables[0] + before * exchange->ranks, senders), senders, exchange->ranks);
+    tt_copy_strided(exchange->team, tt_slots(exchange->tables[1] + before, senders),
+                    exchange->partner_ranks,
+                    tt_slots(exchange->tables[0] + before * exchange->ranks, senders), senders,
+                    exchange->ranks);
 }
 
 static void build(struct tt_team *team)

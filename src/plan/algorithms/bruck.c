@@ -5,11 +5,6 @@
  */
 #include "plan/algorithm.h"
 
-static struct tt_span slots(int first, int count)
-{
-    return (struct tt_span){{TT_TEMP, first, 0}, 0, count};
-}
-
 /* The slots whose number has a certain digit form some whole runs, and maybe a short one. */
 struct selection {
     int first;
@@ -33,18 +28,18 @@ static int slot_count(struct selection selection)
 
 static void pack(struct tt_team *team, struct selection from, int to)
 {
-    tt_copy_strided(team, slots(to, from.unit), from.unit, slots(from.first, from.unit),
+    tt_copy_strided(team, tt_slots(to, from.unit), from.unit, tt_slots(from.first, from.unit),
                     from.stride, from.runs);
-    tt_copy(team, slots(to + from.runs * from.unit, from.rest),
-            slots(from.first + from.runs * from.stride, from.rest));
+    tt_copy(team, tt_slots(to + from.runs * from.unit, from.rest),
+            tt_slots(from.first + from.runs * from.stride, from.rest));
 }
 
 static void unpack(struct tt_team *team, struct selection to, int from)
 {
-    tt_copy_strided(team, slots(to.first, to.unit), to.stride, slots(from, to.unit), to.unit,
+    tt_copy_strided(team, tt_slots(to.first, to.unit), to.stride, tt_slots(from, to.unit), to.unit,
                     to.runs);
-    tt_copy(team, slots(to.first + to.runs * to.stride, to.rest),
-            slots(from + to.runs * to.unit, to.rest));
+    tt_copy(team, tt_slots(to.first + to.runs * to.stride, to.rest),
+            tt_slots(from + to.runs * to.unit, to.rest));
 }
 
 /* Runs one round. Behind the n slots lie n more for what is sent, and n for what is received. */
@@ -54,8 +49,9 @@ static void travel(struct tt_team *team, int unit)
     for (int digit = 1, used = 0; digit < digits; digit++) {
         struct selection moved = select_slots(team->size, team->radix, unit, digit);
         pack(team, moved, team->size + used);
-        tt_send(team, team->me + digit * unit, slots(team->size + used, slot_count(moved)));
-        tt_receive(team, team->me - digit * unit, slots(2 * team->size + used, slot_count(moved)));
+        tt_send(team, team->me + digit * unit, tt_slots(team->size + used, slot_count(moved)));
+        tt_receive(team, team->me - digit * unit,
+                   tt_slots(2 * team->size + used, slot_count(moved)));
         used += slot_count(moved);
     }
     tt_wait(team);
@@ -70,12 +66,12 @@ static void build(struct tt_team *team)
 {
     int me = team->me;
     int after = team->size - me;
-    tt_copy(team, slots(0, after), tt_in(team, me, after));
-    tt_copy(team, slots(after, me), tt_in(team, 0, me));
+    tt_copy(team, tt_slots(0, after), tt_in(team, me, after));
+    tt_copy(team, tt_slots(after, me), tt_in(team, 0, me));
     for (int unit = 1; unit < team->size; unit *= team->radix)
         travel(team, unit);
-    tt_copy_strided(team, tt_out(team, me, 1), -1, slots(0, 1), 1, me + 1);
-    tt_copy_strided(team, tt_out(team, team->size - 1, 1), -1, slots(me + 1, 1), 1, after - 1);
+    tt_copy_strided(team, tt_out(team, me, 1), -1, tt_slots(0, 1), 1, me + 1);
+    tt_copy_strided(team, tt_out(team, team->size - 1, 1), -1, tt_slots(me + 1, 1), 1, after - 1);
 }
 
 static void estimate(struct tt_estimate *cost)

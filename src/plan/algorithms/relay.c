@@ -65,8 +65,8 @@ static void estimate(struct tt_estimate *cost)
         tt_cost_exchange(cost, tt_route_group(team, 1, cost->size), cost->size - 1, block);
         return;
     }
-    /* A switch takes in a block for each of the other's members, and its own links carry that many
-     * each. A member of a small switch may have to pass on twice its share. */
+    /* In a round, every member receives all the blocks of one other switch. A member of a small
+     * switch takes in several of those, and must send each to all its neighbours. */
     const struct tt_layout *layout = team->layout;
     int most = layout->largest_switch;
     int spread = (most + layout->smallest_switch - 1) / layout->smallest_switch *
