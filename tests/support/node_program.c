@@ -2,6 +2,7 @@
 
 #include "base/place.h"
 #include "expect.h"
+#include "shm/pattern.h"
 
 enum {
     OWNER_LISTS = TT_SLOTS + 1
@@ -127,6 +128,8 @@ static size_t uneven_count(const struct node_rank *rank, size_t most, int from, 
 {
     uint64_t random = rank->inputs.seed + (uint64_t)from * 1009 + (uint64_t)to;
     next_random(&random);
+    if (random_below(&random, 4) == 0)
+        return 0;
     return (size_t)random_below(&random, (int)most + 1) >> random_below(&random, 8);
 }
 
@@ -248,6 +251,31 @@ static void start_exscan(struct tt_node_op *op)
     tt_node_start_scan(op, false);
 }
 
+static bool lists(struct tt_ranks ranks, int rank)
+{
+    for (int i = ranks.first; i < ranks.end; i++)
+        if (tt_rank_at(ranks, i) == rank)
+            return true;
+    return false;
+}
+
+/* A writer waits only for the readers that it lists. Any other may find the slot overwritten, but
+ * only in rare orders of the ranks, so this checks the lists themselves. */
+static enum tt_node_state check_readers_and_settle(struct tt_node_op *op)
+{
+    const struct node_rank *rank = TT_CONTAINER(op, struct node_rank, op);
+    int me = rank->channel.rank;
+    struct tt_ranks sources = rank->pattern->sources(op);
+    for (int i = sources.first; i < sources.end; i++) {
+        const struct tt_channel *writer = &(rank - me)[tt_rank_at(sources, i)].channel;
+        EXPECT(writer->rank == me ||
+                   lists(writer->large->readers[rank->channel.step % TT_SLOTS], me),
+               "%s, phase %d: rank %d does not know that rank %d reads it", op->pattern->name,
+               op->at.phase, writer->rank, me);
+    }
+    return rank->pattern->settle ? rank->pattern->settle(op) : TT_NODE_DONE;
+}
+
 static void start_call(struct node_rank *rank)
 {
     static void (*const starts[KINDS])(struct tt_node_op *) = {tt_node_start_allreduce,
@@ -284,6 +312,12 @@ static void start_call(struct node_rank *rank)
         expect_block(rank, kind, block);
     starts[kind](op);
     op->outgrows_cache = random_below(&rank->random, 2);
+    if (!rank->channel.large)
+        return;
+    rank->pattern = op->pattern;
+    rank->checked = *op->pattern;
+    rank->checked.settle = check_readers_and_settle;
+    op->pattern = &rank->checked;
 }
 
 void node_rank_advance(struct node_rank *rank)

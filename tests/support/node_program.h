@@ -33,6 +33,8 @@ struct node_rank {
     struct tt_signature signature;
     struct tt_reduction reduction;
     struct tt_node_op op;
+    const struct tt_node_pattern *pattern; /* the op's own, for which `checked` stands in */
+    struct tt_node_pattern checked;
     struct tt_blocks in_blocks;
     size_t count;   /* of the vector, or the most of an uneven block */
     size_t *tables; /* the counts and offsets of both buffers */

@@ -263,7 +263,12 @@ static struct tt_ranks readers_of(const struct tt_node_op *op)
 {
     const struct tt_tree *tree = tt_tree_of(op);
     int phase = op->at.phase;
-    struct slices slices = slices_in(op, published(op));
+    struct span span = published(op);
+    /* A holder waits for a whole run of owners, and so also reads the slot of one with no data. */
+    bool is_owner = phase == 0 && is_allgather(op) && tt_node_own_block(op) >= 0;
+    if (is_owner && span.start == span.end)
+        span = (struct span){given(op).start, given(op).start + 1};
+    struct slices slices = slices_in(op, span);
     if (slices.first == slices.end)
         return TT_NOBODY;
     if (phase + 1 == op->phases && op->is_for_all)
