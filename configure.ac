@@ -24,14 +24,39 @@ AC_DEFUN([TUTTI_MISSING], [missing="$missing
 
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install pkg-config])])
-PKG_CHECK_MODULES([PMIX], [pmix >= 4], [], [TUTTI_MISSING([PMIx], [libpmix-dev], [pmix-devel])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [], [TUTTI_MISSING([hwloc], [libhwloc-dev], [hwloc-devel])])
-# Only their headers: the libraries are loaded at run time.
-AC_CHECK_DECL([mlx5dv_wr_set_dc_addr_stream], [],
-  [TUTTI_MISSING([rdma-core 37 or later], [libibverbs-dev], [rdma-core-devel])],
-  [#include <infiniband/mlx5dv.h>])
-AC_CHECK_DECL([rdma_set_local_ece], [],
-  [TUTTI_MISSING([librdmacm], [librdmacm-dev], [rdma-core-devel])], [#include <rdma/rdma_cma.h>])
+
+# TUTTI_OPTIONAL(NAME, WHAT-IS-LOST, DEBIAN-PACKAGES, FEDORA-PACKAGE)
+# For a part whose headers have not been found. It is left out, unless --with-NAME asks for it.
+left_out=
+AC_DEFUN([TUTTI_OPTIONAL], [AS_IF([test "$with_$1" = yes], [TUTTI_MISSING([$1], [$3], [$4])])
+left_out="$left_out
+  $1, so $2: install $3 (Debian, Ubuntu) or $4 (Fedora, RHEL)"])
+
+# These two need only headers, since their libraries are loaded at run time.
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--with-pmix], [insist on PMIx @<:@used if it is found@:>@])])
+have_pmix=no
+AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 4], [have_pmix=yes], [:])])
+AS_IF([test "$have_pmix" = no], [TUTTI_OPTIONAL([pmix],
+  [Open MPI's mpirun and srun --mpi=pmix cannot start a program that links Tutti], [libpmix-dev], [pmix-devel])])
+AM_CONDITIONAL([WITH_PMIX], [test "$have_pmix" = yes])
+# The loader then looks for libpmix where the linker would have found it.
+for word in $PMIX_LIBS; do
+  AS_CASE([$word],
+    [-L*], [PMIX_RUNPATH="$PMIX_RUNPATH -Wl,--enable-new-dtags -Wl,-rpath -Wl,$(echo "$word" | cut -c 3-)"])
+done
+AC_SUBST([PMIX_RUNPATH])
+
+AC_ARG_WITH([verbs], [AS_HELP_STRING([--with-verbs], [insist on RDMA @<:@used if it is found@:>@])])
+have_verbs=no
+AS_IF([test "$with_verbs" != no],
+  [AC_CHECK_DECL([mlx5dv_wr_set_dc_addr_stream],
+    [AC_CHECK_DECL([rdma_set_local_ece], [have_verbs=yes], [], [#include <rdma/rdma_cma.h>])], [],
+    [#include <infiniband/mlx5dv.h>])])
+AS_IF([test "$have_verbs" = no], [TUTTI_OPTIONAL([verbs], [nodes talk by TCP and never by RDMA],
+  [libibverbs-dev and librdmacm-dev, 37 or later], [rdma-core-devel])])
+AM_CONDITIONAL([WITH_VERBS], [test "$have_verbs" = yes])
+
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([ceil], [m])
 
@@ -94,3 +119,5 @@ HWLOC_CFLAGS=$(echo " $HWLOC_CFLAGS" | sed 's/ -I/ -isystem /g')
 
 AC_CONFIG_FILES([Makefile tutti.pc])
 AC_OUTPUT
+AS_IF([test -n "$left_out"], [AC_MSG_WARN([this build lacks:$left_out
+make check needs both.])])

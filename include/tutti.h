@@ -20,16 +20,18 @@ extern "C" {
 /* Later releases may add values. */
 typedef enum tutti_status {
     TUTTI_OK = 0,
-    TUTTI_ERR_ARGUMENT = 1,  /* the call was refused, and wrote nothing */
-    TUTTI_ERR_SETTING = 2,   /* a TUTTI_* variable is wrong */
-    TUTTI_ERR_LAUNCHER = 3,  /* the ranks could not find each other */
-    TUTTI_ERR_TRANSPORT = 4, /* no transport reaches all ranks */
-    TUTTI_ERR_RESOURCE = 5,  /* no memory, no descriptors */
-    TUTTI_ERR_MISMATCH = 6,  /* ranks disagree about a call */
-    TUTTI_ERR_PEER = 7,      /* another rank gave up or left */
-    TUTTI_ERR_TIMEOUT = 8,   /* no progress for TUTTI_TIMEOUT seconds */
-    TUTTI_ERR_ABORTED = 9,   /* some rank called tutti_comm_abort or tutti_comm_shrink */
-    TUTTI_ERR_LOST = 10,     /* a rank has died, or cannot be reached */
+    TUTTI_ERR_ARGUMENT = 1,   /* the call was refused, and wrote nothing */
+    TUTTI_ERR_SETTING = 2,    /* a TUTTI_* variable is wrong */
+    TUTTI_ERR_LAUNCHER = 3,   /* the ranks could not find each other */
+    TUTTI_ERR_TRANSPORT = 4,  /* no transport reaches all ranks */
+    TUTTI_ERR_RESOURCE = 5,   /* no memory, no descriptors */
+    TUTTI_ERR_MISMATCH = 6,   /* ranks disagree about a call */
+    TUTTI_ERR_PEER = 7,       /* another rank gave up or left */
+    TUTTI_ERR_TIMEOUT = 8,    /* no progress for as long as the communicator's timeout */
+    TUTTI_ERR_ABORTED = 9,    /* some rank aborted or shrank the communicator, or was interrupted */
+    TUTTI_ERR_LOST = 10,      /* a rank has died, or cannot be reached */
+    TUTTI_ERR_PENDING = 11,   /* the wait has ended, but its request goes on */
+    TUTTI_ERR_CANCELLED = 12, /* the message was given up before it had been matched */
 } tutti_status;
 
 typedef int tutti_type;
@@ -53,6 +55,7 @@ enum {
     TUTTI_I64_INT = 17,
     TUTTI_F32_INT = 18,
     TUTTI_F64_INT = 19,
+    TUTTI_BOOL = 20, /* one byte, 0 or 1; a sum is "or", and a product "and" */
 };
 
 /* Elements of 1 to 4096 bytes that only a user's op understands. */
@@ -94,7 +97,7 @@ enum {
     TUTTI_MIN = 3, /* a NaN wins */
     TUTTI_MAX = 4,
     TUTTI_AVG = 5,  /* the sum over the number of ranks; integers round toward zero */
-    TUTTI_LAND = 6, /* the logical and bitwise ops take integers only */
+    TUTTI_LAND = 6, /* the logical and bitwise ops take integers and bool only */
     TUTTI_LOR = 7,
     TUTTI_LXOR = 8,
     TUTTI_BAND = 9,
@@ -109,8 +112,11 @@ enum {
  * thread, and a request on any. */
 typedef void tutti_op_fn(void *out, const void *a, const void *b, size_t count, void *context);
 
-/* Both are local. Requests that were made with an op outlive it. */
+/* All three are local. Requests that were made with an op outlive it. */
 tutti_status tutti_op_create(tutti_op_fn *function, void *context, int commutes, tutti_op *op);
+/* A sum for which this rank's input is first multiplied by `factor`, which may differ from rank to
+ * rank. It takes real and complex types in host memory. */
+tutti_status tutti_op_create_scaled_sum(double factor, tutti_op *op);
 tutti_status tutti_op_free(tutti_op op);
 
 /* As a peer, the message goes nowhere. As a colour, the rank joins no communicator. */
@@ -125,12 +131,22 @@ typedef struct tutti_options tutti_options;
 
 /* ---- Starting and ending ---- */
 
-/* Joins the job that the launcher started; with no launcher, makes a job of one rank. It fails on
- * all ranks or on none. `options` may be NULL. */
+/* Joins the job that `options`, the launcher or torchrun's variables describe. Without any of these
+ * it makes a job of one rank. It fails on all ranks or on none. `options` may be NULL. */
 tutti_status tutti_init(const tutti_options *options, tutti_comm **world);
 
 /* Waits for all ranks to get here, then releases the job and its communicators, even on failure. */
 tutti_status tutti_finalize(tutti_comm *world);
+
+/* Releases the job without waiting for any rank. The others' calls that need this one fail. */
+tutti_status tutti_drop(tutti_comm *world);
+
+/* Gets each line that Tutti would print on stderr, without "tutti: " and the newline. It may run on
+ * any thread, and must neither call Tutti nor wait for a thread that does. */
+typedef void tutti_log_fn(const char *line, void *context);
+
+/* It holds for the whole process. With NULL, the lines go to stderr again. */
+void tutti_set_log(tutti_log_fn *log, void *context);
 
 /* Why this thread's latest failed call failed. Valid until its next failure. */
 const char *tutti_last_error(void);
@@ -152,6 +168,11 @@ tutti_status tutti_comm_dup(tutti_comm *comm, tutti_comm **copy);
 /* Releases a communicator other than the world, without waiting for its other ranks. Its requests
  * keep working. */
 tutti_status tutti_comm_free(tutti_comm *comm);
+
+/* From now on, this rank's calls on `comm` fail after so many seconds without progress, or with 0
+ * never. A new communicator starts with TUTTI_TIMEOUT. The world's also holds for tutti_finalize.
+ */
+tutti_status tutti_comm_set_timeout(tutti_comm *comm, double seconds);
 
 /* Fails the communicator's calls, present and future: here at once, and on other ranks when they
  * next wait for this one. Any thread may call it at any time. `reason` may be NULL. */
@@ -312,6 +333,10 @@ tutti_status tutti_send(const void *buffer, size_t count, tutti_type type, int t
 tutti_status tutti_recv(void *buffer, size_t count, tutti_type type, int from, int tag,
                         tutti_comm *comm, size_t *received);
 
+/* The same from whichever rank sends first. `from`, if not NULL, gets that rank. */
+tutti_status tutti_recv_any(void *buffer, size_t count, tutti_type type, int *from, int tag,
+                            tutti_comm *comm, size_t *received);
+
 /* ---- Requests ---- */
 
 /* These end a request that has finished, and return its status. A non-blocking one is then freed
@@ -320,6 +345,25 @@ tutti_status tutti_wait(tutti_request **request);
 tutti_status tutti_test(tutti_request **request, int *finished);
 /* Ends them all, and returns the first failure. */
 tutti_status tutti_waitall(size_t count, tutti_request **requests);
+
+/* These return TUTTI_ERR_PENDING after `seconds`, which may be INFINITY. The second ends the first
+ * request to finish, and gives its index. That is `count` if it has ended none. */
+tutti_status tutti_wait_for(tutti_request **request, double seconds);
+tutti_status tutti_waitany(size_t count, tutti_request **requests, double seconds, size_t *index);
+
+/* Makes a receive finish with TUTTI_ERR_CANCELLED, unless a message has already matched it. Either
+ * way it must still be ended. */
+tutti_status tutti_cancel(tutti_request *request);
+
+/* Within it, tutti_last_error() has the request's message. It may call Tutti, but should return
+ * soon, since its thread also answers the other ranks. */
+typedef void tutti_finished_fn(tutti_status status, void *context);
+
+/* Leaves a started request to the rank's own thread, which moves it, ends it and calls `finished`.
+ * A non-blocking one is set to NULL at once. A persistent one is the program's again by that call.
+ */
+tutti_status tutti_when_finished(tutti_request **request, tutti_finished_fn *finished,
+                                 void *context);
 
 /* Moves the collectives of all the job's communicators along, without waiting or ending any.
  * Returns 1 if some are still unfinished, and else 0. Any thread may call it at any time. */
@@ -390,6 +434,8 @@ tutti_status tutti_isend(const void *buffer, size_t count, tutti_type type, int 
                          tutti_comm *comm, tutti_request **request);
 tutti_status tutti_irecv(void *buffer, size_t count, tutti_type type, int from, int tag,
                          tutti_comm *comm, size_t *received, tutti_request **request);
+tutti_status tutti_irecv_any(void *buffer, size_t count, tutti_type type, int *from, int tag,
+                             tutti_comm *comm, size_t *received, tutti_request **request);
 
 /* The persistent form: it checks and keeps the arguments, locally, for tutti_start. */
 tutti_status tutti_barrier_init(tutti_comm *comm, tutti_request **request);
@@ -459,6 +505,8 @@ tutti_status tutti_send_init(const void *buffer, size_t count, tutti_type type, 
                              tutti_comm *comm, tutti_request **request);
 tutti_status tutti_recv_init(void *buffer, size_t count, tutti_type type, int from, int tag,
                              tutti_comm *comm, size_t *received, tutti_request **request);
+tutti_status tutti_recv_any_init(void *buffer, size_t count, tutti_type type, int *from, int tag,
+                                 tutti_comm *comm, size_t *received, tutti_request **request);
 
 /* ---- Memory that the node's ranks and the NIC reach directly ---- */
 
@@ -525,6 +573,16 @@ struct tutti_options {
     void (*idle)(void *context);
     void *idle_context;
     unsigned long long flags;
+    /* With a size, the ranks need no launcher: they meet at `address`, a "HOST:PORT" of rank 0. */
+    int rank;
+    int size;
+    const char *address;
+    /* Entries such as "TUTTI_TIMEOUT=30", up to a NULL. They come before the environment's. */
+    const char *const *settings;
+    /* Called about 50 times a second by a thread that waits, which sleeps in between. Unless it
+     * returns 0, a wait for a request returns TUTTI_ERR_PENDING, and a blocking call is aborted. */
+    int (*interrupt)(void *context);
+    void *interrupt_context;
 };
 
 enum {

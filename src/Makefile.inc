@@ -11,12 +11,15 @@ libparts_la_SOURCES = \
 	src/topo/choose.c src/topo/host.c src/topo/host.h src/topo/nics.c src/topo/nics.h \
 	src/topo/places.c src/topo/places.h src/topo/shared.c src/topo/switch.c src/topo/switch.h \
 	src/boot/boot.c src/boot/boot.h src/boot/directory.c src/boot/directory.h src/boot/group.c \
-	src/boot/pmi.c src/boot/pmix.c src/boot/rendezvous.c src/boot/rendezvous.h \
-	src/boot/rounds.c \
+	src/boot/pmi.c src/boot/rendezvous.c src/boot/rendezvous.h src/boot/rounds.c \
+	src/boot/master/address.c src/boot/master/client.c src/boot/master/line.c \
+	src/boot/master/master.h src/boot/master/protocol.h src/boot/master/server.c \
+	src/boot/master/store.c \
 	src/mem/arena.c src/mem/arena.h src/mem/copy.c src/mem/copy.h src/mem/handoff.c \
 	src/mem/handoff.h src/mem/heap.c src/mem/heap.h src/mem/processor.c src/mem/processor.h \
 	src/mem/watch.c src/mem/watch.h \
 	src/reduce/half.h src/reduce/kernels.h src/reduce/reduce.c src/reduce/reduce.h \
+	src/reduce/scaling.c src/reduce/scaling.h \
 	src/gpu/cuda/arithmetic.c src/gpu/cuda/contexts.c src/gpu/cuda/driver.c \
 	src/gpu/cuda/driver.h src/gpu/cuda/events.c src/gpu/cuda/events.h src/gpu/cuda/gpu.c \
 	src/gpu/cuda/gpu.h src/gpu/cuda/kernel.c src/gpu/cuda/kernel.h src/gpu/cuda/launch.c \
@@ -26,7 +29,7 @@ libparts_la_SOURCES = \
 	src/net/ip.h src/net/net.c src/net/net.h src/net/one_sided.h src/net/outbox.c \
 	src/net/peer.c src/net/peer.h src/net/progress.c src/net/receive.c \
 	src/net/rendezvous_receive.c src/net/rendezvous_send.c src/net/send.c src/net/transport.h \
-	src/net/unexpected.c \
+	src/net/unexpected.c src/net/wildcards.c \
 	src/net/multicast/broadcast.c src/net/multicast/group.c src/net/multicast/group.h \
 	src/net/multicast/multicast.h src/net/multicast/state.h src/net/multicast/votes.c \
 	src/net/shm/shm.c src/net/shm/shm.h \
@@ -34,20 +37,6 @@ libparts_la_SOURCES = \
 	src/net/tcp/listener.h src/net/tcp/liveness.c src/net/tcp/liveness.h src/net/tcp/reach.c \
 	src/net/tcp/routes.c src/net/tcp/socket.h src/net/tcp/stripes.c src/net/tcp/stripes.h \
 	src/net/tcp/tcp.c src/net/tcp/tcp.h \
-	src/net/nic/dc.c src/net/nic/gid.c src/net/nic/gid.h src/net/nic/gpu_direct.c \
-	src/net/nic/library.c src/net/nic/library.h src/net/nic/loopback.c \
-	src/net/nic/memory_window.c src/net/nic/pool.c src/net/nic/pool.h src/net/nic/port.c \
-	src/net/nic/port.h src/net/nic/proof.c src/net/nic/queue.c src/net/nic/queue.h \
-	src/net/nic/rail.c src/net/nic/rail.h src/net/nic/registry.c src/net/nic/registry.h \
-	src/net/nic/resolver.c src/net/nic/resolver.h \
-	src/net/verbs/completion.c src/net/verbs/credit.c src/net/verbs/direct.c \
-	src/net/verbs/multicast.c src/net/verbs/one_sided.c src/net/verbs/open.c \
-	src/net/verbs/post.c src/net/verbs/receive.c src/net/verbs/retire.c src/net/verbs/ring.c \
-	src/net/verbs/send.c src/net/verbs/state.h src/net/verbs/verbs.c src/net/verbs/verbs.h \
-	src/net/verbs/paths/busy.c src/net/verbs/paths/cm.c src/net/verbs/paths/connection.c \
-	src/net/verbs/paths/destination.c src/net/verbs/paths/failover.c \
-	src/net/verbs/paths/handshake.c src/net/verbs/paths/hello.c src/net/verbs/paths/path.c \
-	src/net/verbs/paths/remote.c src/net/verbs/paths/route.c \
 	src/shm/allgather.c src/shm/allreduce.c src/shm/channel.c src/shm/channel.h \
 	src/shm/copy_in_out.c src/shm/credits.c src/shm/distance.c src/shm/distance.h \
 	src/shm/gatherv.c src/shm/halo.c src/shm/layout.c src/shm/layout.h src/shm/node.c \
@@ -88,21 +77,50 @@ libparts_la_SOURCES = \
 	src/fault/failure.h src/fault/findings.c src/fault/findings.h src/fault/stalls.c \
 	src/fault/stalls.h src/fault/stragglers.c src/fault/stragglers.h src/fault/suspects.c \
 	src/fault/suspects.h src/fault/watchdog.c src/fault/watchdog.h \
-	src/progress/helper.c src/progress/helper.h src/progress/message.c src/progress/message.h \
-	src/progress/progress.c src/progress/progress.h src/progress/request.c \
-	src/progress/request.h src/progress/wait.c src/progress/wait.h \
+	src/progress/helper.c src/progress/helper.h src/progress/jobs.c src/progress/jobs.h \
+	src/progress/message.c src/progress/message.h src/progress/progress.c \
+	src/progress/progress.h src/progress/request.c src/progress/request.h src/progress/wait.c \
+	src/progress/wait.h \
 	src/rma/access.c src/rma/emulated.c src/rma/window.c src/rma/window.h \
 	src/api/blocks.c src/api/check.h src/api/collectives.c src/api/collectives.h \
-	src/api/comm.c src/api/finalize.c src/api/job.c src/api/job.h src/api/lowering.c \
-	src/api/memory.c src/api/messages.c src/api/neighbors.c src/api/ops.c src/api/request.c \
-	src/api/request.h src/api/shrink.c src/api/small.h src/api/small_uneven.h src/api/split.c \
-	src/api/streams.c src/api/table.h src/api/transports.c src/api/transports.h \
-	src/api/types.c src/api/types.h src/api/warm.c src/api/warm.h src/api/warm_table.c \
-	src/api/warm_table.h src/api/windows.c \
+	src/api/comm.c src/api/job.h src/api/lowering.c src/api/memory.c src/api/neighbors.c \
+	src/api/ops.c src/api/shrink.c src/api/small.h src/api/small_uneven.h src/api/split.c \
+	src/api/streams.c src/api/table.h src/api/types.c src/api/types.h src/api/warm.c \
+	src/api/warm.h src/api/warm_table.c src/api/warm_table.h src/api/windows.c \
+	src/api/requests/messages.c src/api/requests/request.c src/api/requests/request.h \
+	src/api/requests/waiting.c \
+	src/api/job/end.c src/api/job/last_meeting.c src/api/job/start.c src/api/job/transports.c \
+	src/api/job/transports.h \
 	src/api/report/profile.c src/api/report/report.c src/api/report/report.h \
 	src/api/report/samples.c src/api/report/samples.h src/api/report/trace.c \
 	src/api/report/trace.h src/api/report/trace_file.c
-libparts_la_LIBADD = libportable.la $(PMIX_LIBS) $(HWLOC_LIBS)
+libparts_la_LIBADD = libportable.la $(HWLOC_LIBS)
+
+if WITH_PMIX
+libparts_la_SOURCES += src/boot/pmix/library.c src/boot/pmix/library.h src/boot/pmix/pmix.c
+else
+libparts_la_SOURCES += src/boot/without_pmix.c
+endif
+
+if WITH_VERBS
+libparts_la_SOURCES += \
+	src/net/nic/dc.c src/net/nic/gid.c src/net/nic/gid.h src/net/nic/gpu_direct.c \
+	src/net/nic/library.c src/net/nic/library.h src/net/nic/loopback.c \
+	src/net/nic/memory_window.c src/net/nic/pool.c src/net/nic/pool.h src/net/nic/port.c \
+	src/net/nic/port.h src/net/nic/proof.c src/net/nic/queue.c src/net/nic/queue.h \
+	src/net/nic/rail.c src/net/nic/rail.h src/net/nic/registry.c src/net/nic/registry.h \
+	src/net/nic/resolver.c src/net/nic/resolver.h \
+	src/net/verbs/completion.c src/net/verbs/credit.c src/net/verbs/direct.c \
+	src/net/verbs/multicast.c src/net/verbs/one_sided.c src/net/verbs/open.c \
+	src/net/verbs/post.c src/net/verbs/receive.c src/net/verbs/retire.c src/net/verbs/ring.c \
+	src/net/verbs/send.c src/net/verbs/state.h src/net/verbs/verbs.c src/net/verbs/verbs.h \
+	src/net/verbs/paths/busy.c src/net/verbs/paths/cm.c src/net/verbs/paths/connection.c \
+	src/net/verbs/paths/destination.c src/net/verbs/paths/failover.c \
+	src/net/verbs/paths/handshake.c src/net/verbs/paths/hello.c src/net/verbs/paths/path.c \
+	src/net/verbs/paths/remote.c src/net/verbs/paths/route.c
+else
+libparts_la_SOURCES += src/net/without_verbs.c
+endif
 
 # The kernels, once for each vector width. No fused multiply-add: all must round alike.
 KERNEL_FLAGS = $(AM_CFLAGS) -ftree-vectorize -funroll-loops -fopenmp-simd -ffp-contract=off \
@@ -126,7 +144,7 @@ lib_LTLIBRARIES += libtutti.la
 libtutti_la_SOURCES =
 libtutti_la_LIBADD = libparts.la
 libtutti_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtutti.map \
-	-Wl,-Bsymbolic-functions -Wl,-z,nodelete -Wl,-z,now
+	-Wl,-Bsymbolic-functions -Wl,-z,nodelete -Wl,-z,now $(PMIX_RUNPATH)
 EXTRA_libtutti_la_DEPENDENCIES = src/libtutti.map
 EXTRA_DIST += src/libtutti.map
 
@@ -189,6 +207,12 @@ bin_PROGRAMS += tutti-info
 tutti_info_SOURCES = \
 	src/tools/devices.h src/tools/explain.c src/tools/explain.h src/tools/info.c \
 	src/tools/check.c src/tools/check.h src/tools/measure_ports.c src/tools/paths.c \
-	src/tools/report.c src/tools/report.h src/tools/saved_node.c src/tools/this_host.c \
+	src/tools/report.c src/tools/report.h src/tools/saved_node.c src/tools/ports.h \
 	src/tools/workload.c src/tools/workload.h
 tutti_info_LDADD = libparts.la
+tutti_info_LDFLAGS = $(PMIX_RUNPATH)
+if WITH_VERBS
+tutti_info_SOURCES += src/tools/ports.c
+else
+tutti_info_SOURCES += src/tools/without_verbs.c
+endif

@@ -8,7 +8,7 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' SANIT
 UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/datatypes \
 	tests/unit/kernels tests/unit/messages tests/unit/node tests/unit/ports tests/unit/settings tests/unit/tuning
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
-	tests/hazards.sh tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
+	tests/hazards.sh tests/embedding.sh tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
 SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
 	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
@@ -33,7 +33,9 @@ tests_job_SOURCES = \
 	tests/scenarios/sockets.c tests/scenarios/strangers.c tests/scenarios/trouble.c \
 	tests/scenarios/windows.c tests/scenarios/embedding.c tests/scenarios/process.c \
 	tests/scenarios/scale.c tests/scenarios/datatypes.c tests/scenarios/neighbors.c \
-	tests/scenarios/report.c tests/scenarios/broadcasts.c tests/scenarios/rendezvous.c
+	tests/scenarios/report.c tests/scenarios/broadcasts.c tests/scenarios/rendezvous.c \
+	tests/scenarios/scaling.c tests/scenarios/several_jobs.c tests/scenarios/waiting.c \
+	tests/scenarios/wildcards.c
 tests_job_LDADD = tests/libreference.la libusecuda.la libtutti.la $(PMIX_LIBS)
 tests_job_LDFLAGS = -no-install
 
@@ -75,7 +77,7 @@ EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
 	tests/exported-symbols tests/lab tests/outside tests/stored/first-release/tutti.h tests/stored/format-1.tune \
 	tests/support/mpis.sh tests/support/switches.sh tests/support/pmix_switch.c \
-	tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
+	tests/support/strangers.py tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \
 	tests/support/nic-on-second-socket.xml tests/support/nics-beside-gpus.xml tests/support/tap.sh
 CLEANFILES += $(SYSTEM_TESTS:.sh=.log) $(SYSTEM_TESTS:.sh=.trs)
 

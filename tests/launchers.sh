@@ -39,10 +39,6 @@ if has_mpi mpich; then
         under mpich 1 TUTTI_RADIX=1 job barrier_waits : -n 2 job barrier_waits
     check "a launcher that offers no socket" says 1 'srun --mpi=pmix' mpiexec.mpich -pmi-port -n 2 job barrier_waits
 fi
-check "torchrun's variables alone" says 1 'RANK and WORLD_SIZE describe a job of 2 ranks' \
-    env RANK=1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 job barrier_waits
-check "torchrun beneath a launcher" says 1 'RANK and WORLD_SIZE describe a job of 4 ranks' \
-    launch 1 TORCHELASTIC_RUN_ID=1 LOCAL_WORLD_SIZE=4 RANK=3 WORLD_SIZE=4 job barrier_waits
 check "a PMI_FD that leads nowhere" says 1 "lost the launcher's PMI server" \
     env PMI_FD=0 PMI_RANK=0 PMI_SIZE=2 job barrier_waits
 finish

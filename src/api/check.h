@@ -53,14 +53,22 @@ static inline tutti_status tt_check_rank(int rank, const char *role, const tutti
     return TUTTI_OK;
 }
 
+static inline tutti_status tt_check_seconds(double seconds, const char *function)
+{
+    if (seconds >= 0)
+        return TUTTI_OK;
+    return TT_REFUSE("%s: the seconds are %g, and must be 0 or more", function, seconds);
+}
+
 enum {
     TT_FIRST_USER_OP = 0x10000
 };
 
 struct tt_user_op {
-    tutti_op_fn *function;
+    tutti_op_fn *function; /* NULL for a scaled sum */
     void *context;
     uint8_t in_signature;
+    double factor;
 };
 
 extern struct tt_handles tt_user_ops;

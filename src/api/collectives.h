@@ -25,6 +25,16 @@ struct tt_arguments {
 tutti_status tt_lower(const struct tt_arguments *arguments, const tutti_comm *comm,
                       struct tt_table *table, struct tt_arguments *lowered);
 
+static inline bool tt_is_scaled_sum(tutti_op op)
+{
+    const struct tt_user_op *found = TT_UNLIKELY(op >= TT_OPS) ? tt_find_user_op(op) : NULL;
+    return found && !found->function;
+}
+
+/* Turns the call into a plain sum, whose input tt_table_scale_input fills. */
+tutti_status tt_lower_scaled_sum(struct tt_arguments *arguments, const tutti_comm *comm,
+                                 struct tt_table *table);
+
 /* In place, a reduce-scatter works in the rank's own block, which then moves to the front. */
 struct tt_epilogue {
     char *result; /* NULL if there is nothing to do */

@@ -1,7 +1,7 @@
 /* Makes and frees communicators, and answers questions about them. */
 #include <stdlib.h>
 
-#include "api/request.h"
+#include "api/requests/request.h"
 #include "api/warm.h"
 #include "gpu/cuda/events.h"
 #include "shm/small.h"
@@ -280,6 +280,24 @@ tutti_status tutti_declare_dead(tutti_comm *comm, int rank, const char *reason)
     tt_net_give_up(engine->net, comm->context.job_ranks[rank], true);
     tt_engine_unlock(engine);
     return tt_failure_raise(&earlier);
+}
+
+tutti_status tutti_comm_set_timeout(tutti_comm *comm, double seconds)
+{
+    static const char function[] = "tutti_comm_set_timeout";
+    if (!comm)
+        return TT_NULL_ARGUMENT(function, "comm");
+    TT_TRY(tt_check_process(comm, function));
+    TT_TRY(tt_check_seconds(seconds, function));
+    struct tt_job *job = comm->job;
+    struct tt_watch *watches[] = {&comm->watch, &job->last_meeting->watch};
+    tt_engine_lock(&job->engine);
+    for (int i = 0; i < (comm == job->world ? 2 : 1); i++) {
+        watches[i]->timeout = seconds;
+        watches[i]->has_own_timeout = true;
+    }
+    tt_engine_unlock(&job->engine);
+    return TUTTI_OK;
 }
 
 tutti_status tutti_comm_abort(tutti_comm *comm, const char *reason)

@@ -95,7 +95,9 @@ static inline tutti_status tt_comm_enter(tutti_comm *comm, const char *function)
 void tt_comm_release(tutti_comm *comm);
 void tt_comm_close(tutti_comm *comm);
 
-/* finalize.c. Waits for all ranks that are alive. */
+/* job/end.c. Undoes as much of the start as has been done. */
+void tt_job_destroy(struct tt_job *job);
+/* job/last_meeting.c. Waits for all ranks that are alive. */
 tutti_status tt_job_meet_for_last_time(struct tt_job *job);
 
 #define TT_NULL_ARGUMENT(function, name)                                                           \

@@ -44,6 +44,8 @@ TT_FOLDED bool tt_small_describe(const struct tt_arguments *arguments, const tut
         (shape->has_root && (unsigned)arguments->root >= (unsigned)comm->context.layout.size))
         return false;
     const struct tt_user_op *users = shape->reduces && op >= TT_OPS ? tt_find_user_op(op) : NULL;
+    if (users && !users->function)
+        return false;
     if (shape->reduces && !users &&
         ((unsigned)op >= TT_OPS || op == TUTTI_AVG || type >= TT_TYPES ||
          !kernels->combine[type][op]))

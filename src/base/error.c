@@ -11,6 +11,11 @@ const char *tutti_last_error(void)
     return last_error;
 }
 
+void tutti_set_log(tutti_log_fn *log, void *context)
+{
+    tt_redirect_say(log, context);
+}
+
 void tt_set_error(const char *format, ...)
 {
     char text[TT_ERROR_MAX] = "";

@@ -93,6 +93,7 @@ const char *const tt_type_names[TT_TYPES] = {
     [TUTTI_I64_INT] = "i64-int",
     [TUTTI_F32_INT] = "f32-int",
     [TUTTI_F64_INT] = "f64-int",
+    [TUTTI_BOOL] = "bool",
 };
 
 const uint8_t tt_type_sizes[TT_TYPES] = {
@@ -100,7 +101,7 @@ const uint8_t tt_type_sizes[TT_TYPES] = {
     [TUTTI_I32] = 4,         [TUTTI_U32] = 4,          [TUTTI_I64] = 8,      [TUTTI_U64] = 8,
     [TUTTI_F16] = 2,         [TUTTI_BF16] = 2,         [TUTTI_F32] = 4,      [TUTTI_F64] = 8,
     [TUTTI_COMPLEX_F32] = 8, [TUTTI_COMPLEX_F64] = 16, [TUTTI_I16_INT] = 8,  [TUTTI_I32_INT] = 8,
-    [TUTTI_I64_INT] = 16,    [TUTTI_F32_INT] = 8,      [TUTTI_F64_INT] = 16,
+    [TUTTI_I64_INT] = 16,    [TUTTI_F32_INT] = 8,      [TUTTI_F64_INT] = 16, [TUTTI_BOOL] = 1,
 };
 
 const char *const tt_op_names[TT_OPS] = {

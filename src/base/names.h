@@ -88,7 +88,7 @@ enum tt_simd {
 };
 
 enum {
-    TT_TYPES = TUTTI_F64_INT + 1,
+    TT_TYPES = TUTTI_BOOL + 1,
     TT_OPS = TUTTI_MAXLOC + 1,
     /* An opaque type is this plus its size, and so the same number on all ranks. */
     TT_OPAQUE_TYPE = 0x1000,

@@ -331,10 +331,40 @@ const struct tt_setting tt_setting_table[] = {
 };
 const size_t tt_setting_count = TT_LENGTH(tt_setting_table);
 
-static tutti_status load_one(const struct tt_setting *setting, struct tt_settings *settings)
+enum {
+    LONGEST_NAME = 128
+};
+
+static const char prefix[] = "TUTTI_";
+
+/* Gives the name in an entry such as "TUTTI_TIMEOUT=3", which may lack the prefix. Returns the
+ * entry's value, or NULL if it has none. */
+static const char *split_entry(const char *entry, char name[LONGEST_NAME])
+{
+    char typed[LONGEST_NAME - sizeof prefix];
+    size_t length = strcspn(entry, "=");
+    snprintf(typed, sizeof typed, "%.*s", (int)length, entry);
+    const char *trimmed = tt_trim(typed);
+    bool has_prefix = strncasecmp(trimmed, prefix, strlen(prefix)) == 0;
+    snprintf(name, LONGEST_NAME, "%s%s", has_prefix ? "" : prefix, trimmed);
+    return entry[length] ? entry + length + 1 : NULL;
+}
+
+static const char *find_value(const char *wanted, const char *const *entries)
+{
+    const char *found = getenv(wanted);
+    for (; entries && *entries; entries++) {
+        char name[LONGEST_NAME];
+        const char *value = split_entry(*entries, name);
+        found = tt_same_name(name, wanted) ? value : found;
+    }
+    return found;
+}
+
+static tutti_status load_one(const struct tt_setting *setting, const char *given,
+                             struct tt_settings *settings)
 {
     char room[TT_SETTING_MAX];
-    const char *given = getenv(setting->name);
     if (snprintf(room, sizeof room, "%s", given ? given : "") >= TT_SETTING_MAX)
         return TT_FAIL(TUTTI_ERR_SETTING, "%s is longer than %d bytes", setting->name,
                        TT_SETTING_MAX - 1);
@@ -349,12 +379,33 @@ static tutti_status load_one(const struct tt_setting *setting, struct tt_setting
                    given ? given : "", setting->expects);
 }
 
-tutti_status tt_settings_load(struct tt_settings *settings)
+static tutti_status check_entry(const char *entry)
+{
+    char name[LONGEST_NAME];
+    if (!split_entry(entry, name))
+        return TT_FAIL(TUTTI_ERR_SETTING, "the options have \"%.100s\", which is not NAME=VALUE",
+                       entry);
+    const char *nearest = tt_settings_nearest(name);
+    if (!tt_same_name(name, nearest))
+        return TT_FAIL(TUTTI_ERR_SETTING,
+                       "the options have %s, which is no setting; did you mean %s?", name, nearest);
+    return TUTTI_OK;
+}
+
+tutti_status tt_settings_load_with(struct tt_settings *settings, const char *const *entries)
 {
     memset(settings, 0, sizeof *settings);
-    for (size_t i = 0; i < tt_setting_count; i++)
-        TT_TRY(load_one(&tt_setting_table[i], settings));
+    for (const struct tt_setting *at = tt_setting_table; at < tt_setting_table + tt_setting_count;
+         at++)
+        TT_TRY(load_one(at, find_value(at->name, entries), settings));
+    for (; entries && *entries; entries++)
+        TT_TRY(check_entry(*entries));
     return TUTTI_OK;
+}
+
+tutti_status tt_settings_load(struct tt_settings *settings)
+{
+    return tt_settings_load_with(settings, NULL);
 }
 
 const char *tt_settings_nearest(const char *name)
@@ -368,12 +419,11 @@ const char *tt_settings_nearest(const char *name)
 
 void tt_settings_warn_of_unknown(void)
 {
-    static const char prefix[] = "TUTTI_";
     for (char **entry = environ; entry && *entry; entry++) {
         if (strncmp(*entry, prefix, strlen(prefix)) != 0)
             continue;
-        char name[128];
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        char name[LONGEST_NAME];
+        split_entry(*entry, name);
         const char *nearest = tt_settings_nearest(name);
         if (strcmp(name, nearest) != 0)
             tt_say("ignoring %s, which is no setting; did you mean %s?", name, nearest);

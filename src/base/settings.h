@@ -100,6 +100,8 @@ extern const size_t tt_setting_count;
 
 /* Reads the environment. An empty variable counts as unset. */
 tutti_status tt_settings_load(struct tt_settings *settings);
+/* The same, but the `entries` of tutti_options come first. They may be NULL. */
+tutti_status tt_settings_load_with(struct tt_settings *settings, const char *const *entries);
 
 /* Warns of each TUTTI_* variable that is not in the table. */
 void tt_settings_warn_of_unknown(void);

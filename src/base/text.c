@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -198,16 +199,39 @@ void tt_mend_utf8(char *text)
 }
 
 /* On an unbuffered stream, fprintf would take 8 KiB of the caller's stack. */
+/* A program may free its log's context once it has set another, so the lock is held for the call.
+ */
+static struct {
+    pthread_rwlock_t lock;
+    tutti_log_fn *log;
+    void *context;
+} listener = {.lock = PTHREAD_RWLOCK_INITIALIZER};
+
+void tt_redirect_say(tutti_log_fn *log, void *context)
+{
+    pthread_rwlock_wrlock(&listener.lock);
+    listener.log = log;
+    listener.context = context;
+    pthread_rwlock_unlock(&listener.lock);
+}
+
 void tt_say(const char *format, ...)
 {
     char line[1024] = "tutti: ";
-    size_t used = strlen(line);
+    char *text = line + strlen(line);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + used, sizeof line - used - 1, format, arguments);
+    vsnprintf(text, sizeof line - strlen(line) - 1, format, arguments);
     va_end(arguments);
-    tt_mend_utf8(line);
-    used = strlen(line);
-    line[used++] = '\n';
-    fwrite(line, 1, used, stderr);
+    tt_mend_utf8(text);
+    pthread_rwlock_rdlock(&listener.lock);
+    if (listener.log) {
+        listener.log(text, listener.context);
+    } else {
+        /* The line goes out in one write, so that ranks do not garble each other. */
+        size_t used = strlen(line);
+        line[used++] = '\n';
+        fwrite(line, 1, used, stderr);
+    }
+    pthread_rwlock_unlock(&listener.lock);
 }

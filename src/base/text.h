@@ -4,6 +4,7 @@
 #define TT_BASE_TEXT_H
 
 #include "base/util.h"
+#include "tutti.h"
 
 /* Cuts white space off both ends, in place. */
 char *tt_trim(char *text);
@@ -38,7 +39,8 @@ void tt_append(char *text, size_t room, const char *format, ...) TT_PRINTF(3, 4)
  * at the end of the text. Elsewhere it becomes a question mark, as does any stray byte. */
 void tt_mend_utf8(char *text);
 
-/* Prints one line on stderr, in one write so that ranks do not garble each other. */
+/* Gives one line to the program's log if it has set one, and else prints it on stderr. */
 void tt_say(const char *format, ...) TT_PRINTF(1, 2);
+void tt_redirect_say(tutti_log_fn *log, void *context);
 
 #endif

@@ -25,6 +25,8 @@ struct tt_boot_ops {
     void (*close)(struct tt_boot *boot);
     /* This fails if the launcher has told of a rank's death. It may be NULL. */
     tutti_status (*check)(struct tt_boot *boot);
+    /* This says that no round will follow. It may be NULL. */
+    void (*end)(struct tt_boot *boot);
 };
 
 /* All ranks' records of one round. */
@@ -41,6 +43,8 @@ struct tt_boot {
     uint64_t leaf_switch; /* as in struct tt_host */
     double timeout; /* these two are the settings, for a launcher that can be waited for in steps */
     double late_after;
+    int (*interrupt)(void *context); /* the program's, or NULL */
+    void *interrupt_context;
     struct tt_failure failure; /* once ranks are out of step, every later round fails with it */
     struct tt_arena *arena;    /* NULL unless the tables are shared */
     int sharers;
@@ -63,8 +67,11 @@ struct tt_ballot {
 };
 
 /* boot.c */
-/* Uses `group` if there is one, else the launcher's PMIx or PMI, else makes a job of one rank. */
-tutti_status tt_boot_open(const tutti_group *group, struct tt_boot **boot);
+/* Uses what the options give, else the launcher's PMIx or PMI, else torchrun's variables, and else
+ * makes a job of one rank. */
+tutti_status tt_boot_open(const tutti_options *options, struct tt_boot **boot);
+/* For when the start-up has succeeded. The records stay. */
+void tt_boot_end(struct tt_boot *boot);
 void tt_boot_close(struct tt_boot *boot);
 
 tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot);
@@ -98,7 +105,8 @@ tutti_status tt_boot_count(struct tt_boot *boot, const struct tt_ballot *ballot)
 /* A vote, an exchange and a count. */
 tutti_status tt_boot_agree(struct tt_boot *boot, tutti_status mine);
 
-/* Fails if a rank is known to have died. Whoever waits between two rounds calls it now and then. */
+/* Fails if a rank is known to have died, or if the program interrupts. Whoever waits between two
+ * rounds calls it now and then. */
 tutti_status tt_boot_check(struct tt_boot *boot);
 
 /* How long a rank has waited during the start-up. */

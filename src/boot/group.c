@@ -49,7 +49,7 @@ static void close_group(struct tt_boot *boot)
 
 tutti_status tt_boot_open_group(const tutti_group *group, struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {publish, fetch, forget, close_group, NULL};
+    static const struct tt_boot_ops ops = {publish, fetch, forget, .close = close_group};
     if (group->struct_size < sizeof *group)
         return TT_FAIL(TUTTI_ERR_ARGUMENT,
                        "the group's struct_size is %zu, not sizeof(tutti_group)",

@@ -172,7 +172,7 @@ static tutti_status greet(struct pmi_boot *self)
 
 tutti_status tt_boot_open_pmi(struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {put, get, NULL, close_pmi, NULL};
+    static const struct tt_boot_ops ops = {put, get, .close = close_pmi};
     static atomic_uint generations;
     if (has_hung_up)
         return TT_FAIL(TUTTI_ERR_LAUNCHER,

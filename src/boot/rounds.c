@@ -25,6 +25,9 @@ static tutti_status keep_failure(struct tt_boot *boot, tutti_status status)
 
 tutti_status tt_boot_check(struct tt_boot *boot)
 {
+    if (boot->interrupt && boot->interrupt(boot->interrupt_context))
+        return keep_failure(
+            boot, TT_FAIL(TUTTI_ERR_ABORTED, "rank %d was interrupted in tutti_init", boot->rank));
     return boot->ops->check ? keep_failure(boot, boot->ops->check(boot)) : TUTTI_OK;
 }
 

@@ -10,6 +10,8 @@ enum {
 int tt_context_rank_of(const struct tt_context *context, int job_rank)
 {
     int rank = context->layout.size - 1;
+    if (job_rank >= 0 && job_rank <= rank && context->job_ranks[job_rank] == job_rank)
+        return job_rank;
     while (rank >= 0 && context->job_ranks[rank] != job_rank)
         rank--;
     return rank;

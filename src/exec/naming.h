@@ -11,7 +11,8 @@ enum {
     TT_FULL_CALL_TEXT = TT_CALL_TEXT + TT_SIGNATURE_TEXT + 2,
 };
 
-/* Finds a job rank's rank in the communicator by a linear search, or returns -1. */
+/* Finds a job rank's rank in the communicator, or returns -1. Unless the two are the same, that
+ * takes a linear search. */
 int tt_context_rank_of(const struct tt_context *context, int job_rank);
 
 /* Such as "rank 3 (node17)". `peer` is a job rank, and is named by its rank in the communicator. */

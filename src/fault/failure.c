@@ -68,18 +68,24 @@ void tt_comm_fail_by_loss(struct tt_watch *watch, int peer, tutti_status status)
     tt_comm_fail(watch, status);
 }
 
-void tt_comm_abort(struct tt_watch *watch, const char *reason)
+tutti_status tt_comm_fail_by_choice(struct tt_watch *watch, const char *reason)
 {
     const struct tt_context *context = watch->context;
-    struct tt_failure earlier;
     char comm[TT_COMM_TEXT];
     char me[TT_RANK_TEXT];
-    tt_failure_keep(&earlier, TUTTI_OK);
-    tt_engine_lock(context->engine);
     tt_comm_fail(watch,
                  TT_FAIL(TUTTI_ERR_ABORTED, "%s aborted %s: %s", tt_own_rank_text(context, me),
                          tt_comm_text(context, comm), reason));
-    tt_engine_unlock(context->engine);
+    return TUTTI_ERR_ABORTED;
+}
+
+void tt_comm_abort(struct tt_watch *watch, const char *reason)
+{
+    struct tt_failure earlier;
+    tt_failure_keep(&earlier, TUTTI_OK);
+    tt_engine_lock(watch->context->engine);
+    tt_comm_fail_by_choice(watch, reason);
+    tt_engine_unlock(watch->context->engine);
     tt_failure_raise(&earlier);
 }
 

@@ -9,6 +9,8 @@
 void tt_comm_fail(struct tt_watch *watch, tutti_status status);
 /* The same because of the loss of `peer`, a rank of the job. */
 void tt_comm_fail_by_loss(struct tt_watch *watch, int peer, tutti_status status);
+/* The same because this rank aborts it. It sets the message, and returns TUTTI_ERR_ABORTED. */
+tutti_status tt_comm_fail_by_choice(struct tt_watch *watch, const char *reason);
 
 /* These two take the lock. The first fails the communicator from any thread, whose own error
  * message stays as it is. The second counts a call that this rank has refused, for the reason in

@@ -27,12 +27,11 @@ static double seconds_stalled(const struct tt_watch *watch, const struct tt_stal
 static enum duty duty_now(const struct tt_watch *watch, struct tt_stall *stall, uint64_t progress)
 {
     int64_t now = watch->watchdog->clock.now;
-    double timeout = watch->context->engine->settings->timeout;
     if (progress != stall->progress) {
         *stall = (struct tt_stall){progress, now, .next_question = now + QUESTION_INTERVAL};
         return NOTHING;
     }
-    if (timeout > 0 && seconds_stalled(watch, stall) >= timeout)
+    if (watch->timeout > 0 && seconds_stalled(watch, stall) >= watch->timeout)
         return GIVE_UP;
     if (now < stall->next_question)
         return NOTHING;
@@ -62,9 +61,10 @@ static void describe_stalled_call(const struct tt_watch *watch, int peer)
                    tt_full_call_text(context, &context->current->call.signature, what));
 }
 
-static tutti_status time_out(void)
+tutti_status tt_time_out(const struct tt_watch *watch)
 {
-    return TT_FAIL(TUTTI_ERR_TIMEOUT, "%s; giving up, as TUTTI_TIMEOUT asks", tutti_last_error());
+    return TT_FAIL(TUTTI_ERR_TIMEOUT, "%s; giving up, as %s asks", tutti_last_error(),
+                   watch->has_own_timeout ? "the communicator's timeout" : "TUTTI_TIMEOUT");
 }
 
 /* A step in the node waits for its ranks one by one, so a late one could hide a dead one. Each
@@ -103,8 +103,8 @@ static void ask_around(struct tt_watch *watch, int first_awaited)
         tt_blame_loss(watch, dead);
 }
 
-tutti_status tt_watch_gpu(struct tt_watch *watch, struct tt_stall *stall, uint64_t progress,
-                          const char *what, const char *awaited)
+tutti_status tt_watch_alone(struct tt_watch *watch, struct tt_stall *stall, uint64_t progress,
+                            const char *what, const char *awaited)
 {
     bool gives_up = duty_now(watch, stall, progress) == GIVE_UP;
     double late_after = watch->context->engine->settings->late_after;
@@ -117,7 +117,7 @@ tutti_status tt_watch_gpu(struct tt_watch *watch, struct tt_stall *stall, uint64
                  seconds_stalled(watch, stall), awaited);
     stall->is_reported = true;
     if (gives_up)
-        return time_out();
+        return tt_time_out(watch);
     tt_say("%s", tutti_last_error());
     return TUTTI_OK;
 }
@@ -129,7 +129,8 @@ static void watch_own_gpu(struct tt_watch *watch, uint64_t progress)
     if (!execution->awaited_locally)
         return;
     tt_full_call_text(watch->context, &execution->call.signature, what);
-    if (tt_watch_gpu(watch, &watch->stall, progress, what, execution->awaited_locally) != TUTTI_OK)
+    if (tt_watch_alone(watch, &watch->stall, progress, what, execution->awaited_locally) !=
+        TUTTI_OK)
         tt_comm_fail(watch, TUTTI_ERR_TIMEOUT);
 }
 
@@ -158,7 +159,7 @@ void tt_watch_call(struct tt_watch *watch)
         tt_blame_loss(watch, peer);
     } else if (duty == GIVE_UP) {
         describe_stalled_call(watch, peer);
-        tt_comm_fail(watch, time_out());
+        tt_comm_fail(watch, tt_time_out(watch));
     } else if (duty == ASK) {
         ask_around(watch, peer);
     }
@@ -172,7 +173,7 @@ tutti_status tt_watch_peer(struct tt_watch *watch, int peer, struct tt_stall *st
         return TUTTI_OK;
     if (duty == GIVE_UP) {
         describe_stall(watch, peer, stall, what);
-        return time_out();
+        return tt_time_out(watch);
     }
     struct tt_report_subject subject = {watch->context->id, 0, false, peer};
     if (tt_report_is_due(watch->watchdog, &subject, stall->since)) {
@@ -181,4 +182,50 @@ tutti_status tt_watch_peer(struct tt_watch *watch, int peer, struct tt_stall *st
     }
     tt_ping(watch, peer);
     return TUTTI_OK;
+}
+
+/* Each round of questions asks one more rank, so the dead and the leaving are all found in time. */
+tutti_status tt_watch_anyone(struct tt_watch *watch, struct tt_stall *stall, const char *what)
+{
+    const struct tt_context *context = watch->context;
+    unsigned questions = stall->questions;
+    TT_TRY(tt_watch_alone(watch, stall, 1, what, "a message from any rank"));
+    int others = context->layout.size - 1;
+    if (stall->questions == questions || others == 0)
+        return TUTTI_OK;
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    int leavers = 0;
+    for (int rank = 0; rank <= others; rank++) {
+        int peer = context->job_ranks[rank];
+        const char *loss = tt_net_loss(context->engine->net, peer);
+        leavers += watch->watchdog->has_left[peer];
+        if (!loss || watch->watchdog->has_left[peer])
+            continue;
+        tt_set_error("%s from any rank: %s lost %s: %s", what, tt_own_rank_text(context, me),
+                     tt_rank_text(context, peer, them), loss);
+        tt_comm_fail_by_loss(watch, peer, TUTTI_ERR_LOST);
+        return TUTTI_OK;
+    }
+    if (leavers == others)
+        return TUTTI_ERR_PEER;
+    int next = (context->rank + 1 + (int)(questions % (unsigned)others)) % (others + 1);
+    tt_ping(watch, context->job_ranks[next]);
+    return TUTTI_OK;
+}
+
+void tt_describe_waiting_call(const struct tt_watch *watch, const struct tt_signature *call)
+{
+    const struct tt_context *context = watch->context;
+    char what[TT_FULL_CALL_TEXT];
+    char me[TT_RANK_TEXT];
+    char them[TT_RANK_TEXT];
+    tt_set_error("%s, has not finished on %s", tt_full_call_text(context, call, what),
+                 tt_own_rank_text(context, me));
+    if (!context->current || context->is_computing)
+        return;
+    struct tt_awaited awaited = tt_find_awaited(context->current, 0);
+    if (awaited.count > 0)
+        tt_set_error("%s, which waits for %s", tutti_last_error(),
+                     tt_rank_text(context, awaited.peers[0], them));
 }

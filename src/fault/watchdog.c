@@ -34,7 +34,10 @@ void tt_watchdog_destroy(struct tt_watchdog *watchdog)
 
 void tt_watch_open(struct tt_watch *watch, struct tt_watchdog *watchdog, struct tt_context *context)
 {
-    *watch = (struct tt_watch){.watchdog = watchdog, .context = context, .dead_rank = -1};
+    *watch = (struct tt_watch){.watchdog = watchdog,
+                               .context = context,
+                               .timeout = watchdog->engine->settings->timeout,
+                               .dead_rank = -1};
     tt_engine_lock(watchdog->engine);
     tt_list_append(&watchdog->watches, &watch->link);
     tt_engine_unlock(watchdog->engine);

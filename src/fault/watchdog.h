@@ -89,6 +89,8 @@ struct tt_watch {
     struct tt_link link;
     struct tt_watchdog *watchdog;
     struct tt_context *context;
+    double timeout;       /* in seconds; 0: never */
+    bool has_own_timeout; /* and not that of TUTTI_TIMEOUT */
     struct tt_stall stall;
     struct tt_refusals refusals;
     struct tt_inquiry inquiry;

@@ -51,8 +51,21 @@ static void stop_sending(struct tt_net *net, struct tt_transfer *transfer)
                        NULL);
 }
 
+void tt_net_unpost(struct tt_net *net, struct tt_transfer *transfer)
+{
+    if (transfer->done || transfer->frame.kind != TT_FRAME_NONE)
+        return;
+    struct tt_peer *peer = transfer->peer == TT_ANY_PEER ? NULL : net->peers[transfer->peer];
+    if (!peer || peer->inbound.transfer != transfer)
+        tt_transfer_finish(peer, transfer, TUTTI_ERR_CANCELLED);
+}
+
 void tt_net_cancel(struct tt_net *net, struct tt_transfer *transfer)
 {
+    if (transfer->peer == TT_ANY_PEER) {
+        tt_net_unpost(net, transfer);
+        return;
+    }
     tt_net_revoke(net, transfer);
     /* A write into memory that has been deregistered would break a path that survivors need. */
     while (has_open_target(transfer) && tt_now() < transfer->rendezvous.give_up_at)

@@ -7,8 +7,8 @@
 
 #define INDEXES_OF(net)                                                                            \
     {                                                                                              \
-        &(net)->posted, &(net)->awaiting_cts, &(net)->awaiting_ready, &(net)->unexpected,          \
-            &(net)->announcements, &(net)->tickets, &(net)->groups.by_context                      \
+        &(net)->posted, &(net)->wildcards, &(net)->awaiting_cts, &(net)->awaiting_ready,           \
+            &(net)->unexpected, &(net)->announcements, &(net)->tickets, &(net)->groups.by_context  \
     }
 
 static size_t send_to_self(struct tt_transport *self, int peer, const struct iovec parts[2])
@@ -74,6 +74,13 @@ void tt_net_give_up(struct tt_net *net, int rank, bool has_died)
         peer->transport->ops->give_up(peer->transport, rank);
     tt_stream_lost(net, rank);
     peer->has_died |= has_died;
+}
+
+void tt_net_give_up_all(struct tt_net *net)
+{
+    for (int rank = 0; rank < net->size; rank++)
+        if (net->peers[rank] && rank != net->rank)
+            tt_net_give_up(net, rank, false);
 }
 
 bool tt_net_has_died(const struct tt_net *net, int rank)

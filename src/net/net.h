@@ -20,6 +20,15 @@
 #include "net/index.h"
 #include "net/transport.h"
 
+/* This is set in the context of a program's own message, so that it never matches a collective's.
+ */
+#define TT_MESSAGE_CONTEXT (UINT64_C(1) << 63)
+
+/* A program's receive may have this as its peer, until a message matches it. */
+enum {
+    TT_ANY_PEER = -1
+};
+
 struct tt_envelope {
     uint64_t context;
     uint64_t tag;
@@ -64,6 +73,7 @@ struct tt_transfer {
     char *data;
     size_t bytes;
     struct tt_envelope envelope;
+    uint64_t serial;    /* of a program's receive: it tells which of two was posted first */
     struct tt_gpu *gpu; /* NULL if the data is on the host */
     /* This is for a collective, whose two ends know the size, and in which no two transfers with
      * one peer have the same tag. It outlives the transfer, and is used if it holds the data. For a
@@ -118,6 +128,9 @@ void tt_net_send(struct tt_net *net, struct tt_transfer *transfer);
 /* No transport's eager limit is lower. */
 #define TT_EAGER_MIN (16 * TT_KIB)
 void tt_net_receive(struct tt_net *net, struct tt_transfer *transfer);
+void tt_net_receive_any(struct tt_net *net, struct tt_transfer *transfer);
+/* Finishes a program's receive with TUTTI_ERR_CANCELLED, unless a message has matched it. */
+void tt_net_unpost(struct tt_net *net, struct tt_transfer *transfer);
 /* `on_wait` is called while a cancellation waits for that peer, and may give the peer up. */
 void tt_net_on_wait(struct tt_net *net, void (*on_wait)(void *waiter, int peer), void *waiter);
 /* Afterwards nothing touches the transfer, nor its data once its region is released. That may take
@@ -187,6 +200,8 @@ bool tt_net_check_liveness(struct tt_net *net, int rank);
 const char *tt_net_outage(struct tt_net *net, int rank);
 /* Ends the link for good, for the reason in this thread's error message. */
 void tt_net_give_up(struct tt_net *net, int rank, bool has_died);
+/* Ends every link that is in use in the same way, so that no cancellation waits for a peer. */
+void tt_net_give_up_all(struct tt_net *net);
 /* Whether the link ended because the process did, so that it is lost to all. */
 bool tt_net_has_died(const struct tt_net *net, int rank);
 

@@ -14,7 +14,8 @@
 /* A frame that came before anyone asked for it. */
 struct tt_unexpected {
     struct tt_link link;
-    struct tt_index_entry entry; /* while it waits for its receive */
+    struct tt_index_entry entry;   /* while it waits for its receive */
+    struct tt_index_entry for_any; /* the same under TT_ANY_PEER, if it is a program's */
     int peer;
     struct tt_frame frame;
     size_t capacity;
@@ -76,6 +77,7 @@ struct tt_net {
     /* These hold what is in the peers' lists. A receive that has had its peer's `posted` to itself
      * is left out, since it is found at the front. */
     struct tt_index posted;
+    struct tt_index wildcards; /* the receives from any peer, which are in no peer's list */
     struct tt_index awaiting_cts;
     struct tt_index awaiting_ready;
     struct tt_index unexpected;
@@ -141,6 +143,11 @@ static inline struct tt_index_key tt_key_of(const struct tt_peer *peer,
     return (struct tt_index_key){envelope->context, envelope->tag, peer->rank};
 }
 
+static inline struct tt_index_key tt_key_for_any(const struct tt_envelope *envelope)
+{
+    return (struct tt_index_key){envelope->context, envelope->tag, TT_ANY_PEER};
+}
+
 /* Whether the transfer's receiver announces its buffer unasked. Both ends judge that alike. */
 static inline bool tt_is_announced(const struct tt_peer *peer, const struct tt_transfer *transfer)
 {
@@ -148,9 +155,13 @@ static inline bool tt_is_announced(const struct tt_peer *peer, const struct tt_t
            peer->rank != peer->net->rank;
 }
 
-/* Returns the oldest receive that waits for a message with that envelope, or NULL. */
-TT_FOLDED struct tt_transfer *tt_find_posted(struct tt_peer *peer,
-                                             const struct tt_envelope *envelope)
+/* wildcards.c. Gives the message to the oldest receive from any peer, if that is older than
+ * `named`, which may be NULL. Returns the receive that has won. */
+struct tt_transfer *tt_try_wildcards(struct tt_peer *peer, const struct tt_envelope *envelope,
+                                     struct tt_transfer *named);
+
+TT_FOLDED struct tt_transfer *tt_find_named(struct tt_peer *peer,
+                                            const struct tt_envelope *envelope)
 {
     if (tt_list_is_empty(&peer->posted))
         return NULL;
@@ -159,6 +170,16 @@ TT_FOLDED struct tt_transfer *tt_find_posted(struct tt_peer *peer,
         return first;
     struct tt_index_entry *entry = tt_index_find(&peer->net->posted, tt_key_of(peer, envelope));
     return entry ? TT_CONTAINER(entry, struct tt_transfer, entry) : NULL;
+}
+
+/* Returns the oldest receive that waits for a message with that envelope, or NULL. */
+TT_FOLDED struct tt_transfer *tt_find_posted(struct tt_peer *peer,
+                                             const struct tt_envelope *envelope)
+{
+    struct tt_transfer *named = tt_find_named(peer, envelope);
+    if (TT_UNLIKELY(peer->net->wildcards.entries > 0))
+        return tt_try_wildcards(peer, envelope, named);
+    return named;
 }
 
 static inline bool tt_is_same_message(const struct tt_transfer *transfer,

@@ -21,6 +21,10 @@ static void keep_unexpected(struct tt_net *net, struct tt_peer *peer,
     tt_list_append(&peer->unexpected, &unexpected->link);
     tt_index_add(&net->unexpected, &unexpected->entry,
                  tt_key_of(peer, &unexpected->frame.envelope));
+    unexpected->for_any.index = NULL;
+    if (unexpected->frame.envelope.context & TT_MESSAGE_CONTEXT)
+        tt_index_add(&net->unexpected, &unexpected->for_any,
+                     tt_key_for_any(&unexpected->frame.envelope));
     net->unexpected_bytes += sizeof *unexpected + unexpected->capacity;
     if (TT_UNLIKELY(net->unexpected_bytes > MOST_UNEXPECTED) && !peer->is_paused)
         set_paused(peer, true);
@@ -31,6 +35,7 @@ void tt_unexpected_match(struct tt_net *net, struct tt_peer *peer, struct tt_une
 {
     tt_list_remove(&unexpected->link);
     tt_index_remove(&unexpected->entry);
+    tt_index_remove(&unexpected->for_any);
     net->unexpected_bytes -= sizeof *unexpected + unexpected->capacity;
     if (TT_UNLIKELY(peer->is_paused) && !peer->lost &&
         (net->unexpected_bytes < MOST_UNEXPECTED / 2 || tt_list_is_empty(&peer->unexpected)))

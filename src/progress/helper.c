@@ -92,6 +92,30 @@ static void look_in(struct tt_progress *progress)
     helper->visits = 0;
 }
 
+/* Returns whether it has ended any. Until a detached message is over, it is watched as one that the
+ * program waits for. */
+static bool end_detached(struct tt_progress *progress)
+{
+    struct tt_link over;
+    tt_list_init(&over);
+    TT_FOR_EACH (at, &progress->detached) {
+        struct tt_request *request = TT_CONTAINER(at, struct tt_request, link);
+        if (tt_request_look_at(request)) {
+            tt_list_remove(at);
+            tt_list_append(&over, at);
+        }
+    }
+    if (tt_list_is_empty(&over))
+        return false;
+    tt_engine_unlock(progress->engine);
+    while (!tt_list_is_empty(&over)) {
+        struct tt_request *request = TT_CONTAINER(tt_list_pop(&over), struct tt_request, link);
+        request->end(request);
+    }
+    tt_engine_lock(progress->engine);
+    return true;
+}
+
 static void *help(void *argument)
 {
     struct tt_progress *progress = argument;
@@ -104,6 +128,10 @@ static void *help(void *argument)
     while (helper->is_running && !helper->is_released)
         pthread_cond_wait(&helper->is_needed, &progress->engine->lock);
     while (helper->is_running) {
+        if (end_detached(progress)) {
+            waiter.idle_since = 0;
+            continue;
+        }
         if (tt_helper_has_work(progress)) {
             tt_wait_a_little(&waiter);
             helper->has_helped |= waiter.round.has_moved;

@@ -4,6 +4,7 @@
 #include "fault/blame.h"
 #include "fault/control.h"
 #include "fault/stalls.h"
+#include "progress/helper.h"
 
 static struct tt_queued_call *head_of(const struct tt_call_queue *queue)
 {
@@ -112,7 +113,10 @@ struct tt_round tt_progress_poll(struct tt_progress *progress, struct tt_call_qu
         moved |= advance_queue(own, true);
     moved |= advance_queues(progress, own);
     moved |= handle_active_messages(progress);
-    return (struct tt_round){moved, tt_control_dispatch(progress->watchdog)};
+    struct tt_round round = {moved, tt_control_dispatch(progress->watchdog)};
+    if (TT_UNLIKELY(!tt_list_is_empty(&progress->detached)) && moved)
+        tt_helper_wake_for_detached(progress);
+    return round;
 }
 
 bool tt_progress_answer(struct tt_progress *progress)

@@ -32,14 +32,20 @@ struct tt_progress {
     struct tt_gpus *gpus;
     void (*idle)(void *context); /* another runtime's, or NULL */
     void *idle_context;
+    int (*interrupt)(void *context); /* the program's, or NULL */
+    void *interrupt_context;
+    struct tt_link link; /* among the process's jobs */
+    atomic_bool is_listed;
     tt_active_handler *on_active_message; /* NULL until a layer above has a use for them */
     void *handler_context;
 
     /* The engine's lock guards these. */
     struct tt_link active; /* the queues that hold a call */
     int open_messages;     /* started and not yet ended */
+    uint64_t started_messages;
     int open_windows;
-    int64_t waiter_seen_at; /* when a thread that waits last gave the watchdog its turn */
+    struct tt_link detached; /* the requests that the helper is to end */
+    int64_t waiter_seen_at;  /* when a thread that waits last gave the watchdog its turn */
     struct tt_helper helper;
 };
 

@@ -2,16 +2,12 @@
 
 #include <sched.h>
 
+#include "base/clock.h"
 #include "fault/failure.h"
+#include "fault/stalls.h"
 #include "progress/helper.h"
+#include "progress/jobs.h"
 #include "progress/wait.h"
-
-static bool is_over(const struct tt_request *request)
-{
-    if (request->is_message)
-        return tt_message_is_over(&request->message, request->queue);
-    return request->collective.is_done;
-}
 
 static tutti_status end(struct tt_request *request)
 {
@@ -26,19 +22,44 @@ static tutti_status end(struct tt_request *request)
     return status;
 }
 
-static tutti_status wait_and_end(struct tt_request *request, struct tt_waiter *waiter)
+/* Returns false if the program has interrupted the wait. */
+static bool await(struct tt_request *request, struct tt_waiter *waiter)
 {
-    while (!is_over(request)) {
+    while (!tt_request_is_over(request) && !waiter->is_interrupted) {
         tt_waiter_poll(waiter);
-        if (is_over(request))
+        if (tt_request_look_at(request))
             break;
-        /* A message is watched only while the program waits for it, as many are posted early. */
-        if (request->is_message)
-            tt_message_watch(&request->message, request->queue);
         tt_waiter_pause(waiter);
     }
+    return !waiter->is_interrupted;
+}
+
+/* A blocking call that is interrupted fails even if it has just finished. The program then need not
+ * look for an interruption after every call that succeeds. */
+static tutti_status wait_and_end(struct tt_request *request, struct tt_waiter *waiter)
+{
+    bool is_interrupted = !await(request, waiter);
+    if (TT_UNLIKELY(is_interrupted)) {
+        tt_abort_if_interrupted(waiter, request->queue);
+        waiter->is_interruptible = false;
+        waiter->is_interrupted = false;
+        await(request, waiter);
+    }
     tt_wait_end(waiter);
-    return end(request);
+    tutti_status status = end(request);
+    return TT_UNLIKELY(is_interrupted) ? tt_failure_raise(&request->queue->context->failure)
+                                       : status;
+}
+
+static tutti_status report_pending(struct tt_request *request, const char *why)
+{
+    char text[TT_MESSAGE_TEXT];
+    if (request->is_message)
+        tt_set_error("%s has not finished",
+                     tt_message_text(request->queue->context, &request->message, text));
+    else
+        tt_describe_waiting_call(request->queue->watch, &tt_call_of(request)->signature);
+    return TT_FAIL(TUTTI_ERR_PENDING, "%s: %s", why, tutti_last_error());
 }
 
 /* Gives a collective its number, and finds out where its buffers are. */
@@ -73,9 +94,9 @@ void tt_request_start(struct tt_request *request)
     else
         tt_enqueue(queue, &request->collective);
     tt_helper_note_visit(queue->progress);
-    if (!is_over(request) && !request->is_message)
+    if (!tt_request_is_over(request) && !request->is_message)
         tt_helper_offer(queue->progress, tt_call_of(request));
-    if (!is_over(request))
+    if (!tt_request_is_over(request))
         tt_helper_wake(queue->progress);
     tt_engine_unlock(queue->context->engine);
 }
@@ -90,19 +111,91 @@ tutti_status tt_request_wait(struct tt_request *request)
     return status;
 }
 
+tutti_status tt_request_wait_interruptibly(struct tt_request *request)
+{
+    struct tt_call_queue *queue = request->queue;
+    tt_engine_lock(queue->context->engine);
+    struct tt_waiter waiter = tt_wait_begin(queue->progress, queue);
+    bool is_over = await(request, &waiter);
+    tt_wait_end(&waiter);
+    tutti_status status = is_over ? end(request) : report_pending(request, TT_INTERRUPTED);
+    tt_engine_unlock(queue->context->engine);
+    return status;
+}
+
+bool tt_request_has_finished(struct tt_request *request)
+{
+    tt_engine_lock(request->queue->context->engine);
+    bool has_finished = tt_request_look_at(request);
+    tt_engine_unlock(request->queue->context->engine);
+    return has_finished;
+}
+
+tutti_status tt_request_wait_until(struct tt_request *request, bool (*holds)(void *argument),
+                                   void *argument, double seconds)
+{
+    struct tt_call_queue *queue = request->queue;
+    struct tt_engine *engine = queue->context->engine;
+    int64_t start = tt_now();
+    tutti_status status = TUTTI_OK;
+    tt_engine_lock(engine);
+    struct tt_waiter waiter = tt_wait_begin(queue->progress, queue);
+    while (status == TUTTI_OK) {
+        tt_waiter_poll(&waiter);
+        tt_engine_unlock(engine);
+        bool is_over = holds(argument);
+        tt_engine_lock(engine);
+        if (is_over)
+            break;
+        /* The watchdog needs its turn even if every wait is over at once. */
+        if ((double)(tt_now() - start) / TT_SECOND >= seconds) {
+            tt_progress_watch(queue->progress);
+            status = report_pending(request, "the wait has timed out");
+            break;
+        }
+        tt_waiter_pause(&waiter);
+        if (waiter.is_interrupted)
+            status = report_pending(request, TT_INTERRUPTED);
+    }
+    tt_wait_end(&waiter);
+    tt_engine_unlock(engine);
+    return status;
+}
+
+void tt_request_detach(struct tt_request *request)
+{
+    struct tt_progress *progress = request->queue->progress;
+    tt_engine_lock(progress->engine);
+    tt_list_append(&progress->detached, &request->link);
+    pthread_cond_signal(&progress->helper.is_needed);
+    tt_watchdog_rouse(progress->watchdog);
+    tt_engine_unlock(progress->engine);
+}
+
+void tt_requests_end_detached(struct tt_progress *progress)
+{
+    while (!tt_list_is_empty(&progress->detached)) {
+        struct tt_request *request =
+            TT_CONTAINER(tt_list_pop(&progress->detached), struct tt_request, link);
+        if (request->is_message && tt_transfer_is_unmatched(&request->message.transfer))
+            request->message.given_up = TUTTI_ERR_CANCELLED;
+        request->end(request);
+    }
+}
+
 tutti_status tt_request_test(struct tt_request *request, bool *has_ended)
 {
     struct tt_progress *progress = request->queue->progress;
     tt_engine_lock(progress->engine);
     tt_helper_note_visit(progress);
-    bool moved = is_over(request) || tt_progress_poll(progress, request->queue).has_moved;
-    if (!is_over(request))
+    bool moved =
+        tt_request_is_over(request) || tt_progress_poll(progress, request->queue).has_moved;
+    if (!tt_request_is_over(request))
         tt_progress_watch(progress);
-    if (!is_over(request) && request->is_message)
-        tt_message_watch(&request->message, request->queue);
-    *has_ended = is_over(request);
+    *has_ended = tt_request_look_at(request);
     tutti_status status = *has_ended ? end(request) : TUTTI_OK;
     tt_engine_unlock(progress->engine);
+    moved = moved || tt_other_jobs_poll(progress);
     if (!moved && progress->idle)
         progress->idle(progress->idle_context);
     if (!moved && progress->engine->node.is_oversubscribed)

@@ -4,7 +4,9 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "fault/failure.h"
 #include "progress/helper.h"
+#include "progress/jobs.h"
 
 /* Sleeping costs tens of microseconds, which is noise after a wait this long. */
 #define SLEEP_AFTER (2 * TT_MILLISECOND)
@@ -15,6 +17,7 @@
 #define SLEEP_FRACTION 32
 #define SHORTEST_SLEEP (50 * TT_MICROSECOND)
 #define LONGEST_SLEEP (4 * TT_MILLISECOND)
+#define INTERRUPT_INTERVAL (20 * TT_MILLISECOND)
 #define DRAIN_LIMIT (10 * TT_SECOND)
 #define BACKLOG_LIMIT (200 * TT_MILLISECOND)
 #define LINGER (30 * TT_MILLISECOND)
@@ -30,7 +33,7 @@ struct tt_waiter tt_wait_begin(struct tt_progress *progress, struct tt_call_queu
     if (queue)
         queue->waiters++;
     progress->helper.has_taken_over = false;
-    return (struct tt_waiter){progress, .queue = queue};
+    return (struct tt_waiter){progress, .queue = queue, .is_interruptible = true};
 }
 
 void tt_wait_end(struct tt_waiter *waiter)
@@ -89,6 +92,31 @@ static int64_t check_up(struct tt_waiter *waiter)
     return waited;
 }
 
+static void ask_for_interruption(struct tt_waiter *waiter)
+{
+    const struct tt_progress *progress = waiter->progress;
+    int64_t now = tt_now();
+    if (now < waiter->next_interrupt)
+        return;
+    if (waiter->next_interrupt != 0)
+        waiter->is_interrupted = progress->interrupt(progress->interrupt_context) != 0;
+    waiter->next_interrupt = now + INTERRUPT_INTERVAL;
+}
+
+/* Does what a thread of the program owes to others while it waits. It does not hold the lock. */
+static void look_outside(struct tt_waiter *waiter)
+{
+    const struct tt_progress *progress = waiter->progress;
+    if (progress->idle)
+        progress->idle(progress->idle_context);
+    if (progress->interrupt && waiter->is_interruptible)
+        ask_for_interruption(waiter);
+    if (tt_other_jobs_poll(progress)) {
+        waiter->idle_since = 0;
+        waiter->spins = SPINS_BETWEEN_CHECKS - 1;
+    }
+}
+
 void tt_waiter_pause(struct tt_waiter *waiter)
 {
     struct tt_progress *progress = waiter->progress;
@@ -102,8 +130,8 @@ void tt_waiter_pause(struct tt_waiter *waiter)
         ++waiter->spins % (shares_core ? YIELDS_BETWEEN_CHECKS : SPINS_BETWEEN_CHECKS) == 0;
     bool has_spun_enough = is_due && check_up(waiter) >= YIELD_AFTER;
     tt_engine_unlock(progress->engine);
-    if (is_due && progress->idle && !waiter->is_helper)
-        progress->idle(progress->idle_context);
+    if (is_due && !waiter->is_helper)
+        look_outside(waiter);
     if (!has_moved && (shares_core || has_spun_enough))
         sched_yield();
     else
@@ -120,6 +148,13 @@ void tt_wait_a_little(struct tt_waiter *waiter)
     own->waiters -= !waiter->is_helper;
 }
 
+tutti_status tt_abort_if_interrupted(const struct tt_waiter *waiter, struct tt_call_queue *queue)
+{
+    if (!waiter->is_interrupted)
+        return TUTTI_OK;
+    return tt_comm_fail_by_choice(queue->watch, "it was interrupted");
+}
+
 /* Waits until control messages have left, within a limit. This thread's error message stays. */
 static void wait_for_backlog(struct tt_progress *progress, int64_t at_least)
 {
@@ -133,24 +168,31 @@ static void wait_for_backlog(struct tt_progress *progress, int64_t at_least)
     tt_failure_raise(&kept);
 }
 
+void tt_linger(struct tt_progress *progress)
+{
+    wait_for_backlog(progress, LINGER);
+}
+
 void tt_linger_if_failed(struct tt_call_queue *queue)
 {
     if (!tt_has_failed(queue->context) || queue->has_lingered || queue->context->layout.size == 1)
         return;
     queue->has_lingered = true;
-    wait_for_backlog(queue->progress, LINGER);
+    tt_linger(queue->progress);
 }
 
 static tutti_status await_agreement(struct tt_call_queue *queue, struct tt_verdict *verdict)
 {
     struct tt_agreement *agreement = NULL;
     TT_TRY(tt_agreement_begin(queue->watch, &agreement));
-    struct tt_waiter waiter = {.progress = queue->progress};
+    struct tt_waiter waiter = {.progress = queue->progress, .is_interruptible = true};
     bool is_over = false;
     tutti_status status = tt_agreement_advance(agreement, verdict, &is_over);
     while (status == TUTTI_OK && !is_over) {
         tt_wait_a_little(&waiter);
-        status = tt_agreement_advance(agreement, verdict, &is_over);
+        status = tt_abort_if_interrupted(&waiter, queue);
+        if (status == TUTTI_OK)
+            status = tt_agreement_advance(agreement, verdict, &is_over);
     }
     wait_for_backlog(queue->progress, 0);
     tt_agreement_end(agreement);

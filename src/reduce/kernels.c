@@ -49,6 +49,12 @@ typedef double LOOSE f64;
         EACH_ELEMENT((type *)values)[i] = (type)((wide)((type *)values)[i] / (wide)divisor);       \
     }
 
+#define SCALE(type)                                                                                \
+    static void scale_##type(void *out, const void *in, size_t count, double factor)               \
+    {                                                                                              \
+        EACH_ELEMENT((type *)out)[i] = ((const type *)in)[i] * (type)factor;                       \
+    }
+
 /* Signed types share the unsigned arithmetic: it wraps, and gives the same bits. The 1U keeps the
  * product of two promoted u16s unsigned. */
 #define INTEGERS(signed_type, type)                                                                \
@@ -74,6 +80,7 @@ typedef double LOOSE f64;
     COMBINE(plain_prod, type, plain_##type((a * b)))                                               \
     COMBINE(min, type, ((a < b) | (a != a)) ? a : b)                                               \
     COMBINE(max, type, ((a > b) | (a != a)) ? a : b)                                               \
+    SCALE(type)                                                                                    \
     DIVIDE(type, type)
 
 /* Where the parts are independent, a complex number is two reals. */
@@ -238,6 +245,11 @@ const struct tt_kernels TT_KERNELS = {
     .combine[TUTTI_I64_INT] = {LOCATION(i64)},
     .combine[TUTTI_F32_INT] = {LOCATION(f32)},
     .combine[TUTTI_F64_INT] = {LOCATION(f64)},
+    .combine[TUTTI_BOOL] = {[TUTTI_SUM] = lor_u8,
+                            [TUTTI_PROD] = land_u8,
+                            [TUTTI_MIN] = land_u8,
+                            [TUTTI_MAX] = lor_u8,
+                            LOGIC(u8)},
     .with_one_nan[TUTTI_F32] = {FIELD(plain_, f32)},
     .with_one_nan[TUTTI_F64] = {FIELD(plain_, f64)},
     .with_one_nan[TUTTI_COMPLEX_F32] = {FIELD(plain_, complex_f32)},
@@ -254,6 +266,7 @@ const struct tt_kernels TT_KERNELS = {
                [TUTTI_F64] = divide_f64,
                [TUTTI_COMPLEX_F32] = divide_complex_f32,
                [TUTTI_COMPLEX_F64] = divide_complex_f64},
+    .scale = {[TUTTI_F32] = scale_f32, [TUTTI_F64] = scale_f64},
     .widen = {[TUTTI_F16] = widen_f16, [TUTTI_BF16] = widen_bf16},
     .narrow = {[TUTTI_F16] = narrow_f16, [TUTTI_BF16] = narrow_bf16},
 };

@@ -13,7 +13,8 @@ struct patience {
 
 static struct patience begin_waiting(const struct tt_window *window)
 {
-    return (struct patience){{.progress = window->queue->progress}, .progress = 1};
+    return (struct patience){{.progress = window->queue->progress, .is_interruptible = true},
+                             .progress = 1};
 }
 
 static int awaited_peer(const struct tt_window *window, int otherwise)
@@ -58,7 +59,8 @@ static tutti_status wait_a_little(struct tt_window *window, struct patience *pat
     if (status != TUTTI_OK)
         return fail(window, status);
     tt_wait_a_little(&patience->waiter);
-    return TUTTI_OK;
+    status = tt_abort_if_interrupted(&patience->waiter, window->queue);
+    return status == TUTTI_OK ? status : fail(window, status);
 }
 
 static char *memory_of(const struct tt_window *window, int rank)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "net/nic/rail.h"
+#include "tools/ports.h"
 #include "tools/report.h"
 
 struct verdicts {
@@ -22,28 +22,8 @@ struct verdicts {
     int fixes;
 };
 
-static void look_at_port(const struct tt_settings *settings, const struct tt_ports *list, int index,
-                         struct tt_port_record *port)
-{
-    struct tt_rail rail = {
-        .settings = &settings->verbs, .nic = list->nics.nics[index], .port = list->ports[index]};
-    tt_append(port->name, sizeof port->name, "%s:%d", rail.nic.device, rail.nic.number);
-    port->is_usable = !rail.nic.unusable && tt_rail_open(&rail, false) == TUTTI_OK;
-    if (!port->is_usable) {
-        tt_append(port->trouble, sizeof port->trouble, "%s",
-                  rail.nic.unusable ? rail.nic.unusable : tutti_last_error());
-        return;
-    }
-    port->mtu = 128 << rail.address.mtu;
-    port->gigabits = rail.nic.gigabits;
-    tt_append(port->firmware, sizeof port->firmware, "%.63s", rail.limits.orig_attr.fw_ver);
-    port->is_short_of_memory = rail.size.is_small;
-    tt_rail_close(&rail);
-}
-
 static void look_at_node(const struct tt_settings *settings, struct tt_node_record *node)
 {
-    static struct tt_ports list;
     struct rlimit files = {0};
     gethostname(node->host, sizeof node->host - 1);
     struct utsname system = {0};
@@ -51,11 +31,7 @@ static void look_at_node(const struct tt_settings *settings, struct tt_node_reco
     tt_append(node->kernel, sizeof node->kernel, "%s %s", system.release, system.machine);
     getrlimit(RLIMIT_NOFILE, &files);
     node->descriptors = files.rlim_cur;
-    int count = tt_ports_list(settings, &list) == TUTTI_OK ? list.nics.count : 0;
-    for (int i = 0; i < count && node->port_count < TT_CHECKED_PORTS; i++)
-        if (tt_nic_filter_allows(&settings->nics, list.nics.nics[i].device,
-                                 list.nics.nics[i].number))
-            look_at_port(settings, &list, i, &node->ports[node->port_count++]);
+    tt_look_at_ports(settings, node);
     if (node->port_count == 0)
         node->ports[node->port_count++] = (struct tt_port_record){"tcp", .is_usable = true};
 }

@@ -1,4 +1,4 @@
-/* tutti-info's view of RDMA ports, and of the choice among them. */
+/* tutti-info's view of the choice among the RDMA ports of a saved node. */
 #ifndef TT_TOOLS_DEVICES_H
 #define TT_TOOLS_DEVICES_H
 
@@ -14,7 +14,6 @@ struct tt_saved_node {
     bool is_json;
 };
 
-void tt_show_host(const struct tt_settings *settings);
 tutti_status tt_show_saved_node(const struct tt_saved_node *node,
                                 const struct tt_settings *settings);
 

@@ -5,9 +5,10 @@
 
 #include "base/text.h"
 #include "plan/algorithm.h"
-#include "tools/check.h"
+#include "reduce/reduce.h"
 #include "tools/devices.h"
 #include "tools/explain.h"
+#include "tools/ports.h"
 
 static const char usage[] =
     "usage: tutti-info [OPTION...]\n"
@@ -179,8 +180,11 @@ static tutti_status obey(const struct command *command)
         return tt_explain(&command->question, &settings);
     if (command->wanted == 'T')
         return tt_show_saved_node(&command->node, &settings);
-    if (command->wanted == 0)
-        tt_show_host(&settings);
+    if (command->wanted == 0) {
+        printf("Tutti %s\nkernels: %s\n", tutti_version(),
+               tt_simd_names[tt_simd_available(settings.widest_simd)]);
+        tt_show_ports(&settings);
+    }
     return TUTTI_OK;
 }
 

@@ -5,8 +5,7 @@
 
 #include "api/job.h"
 #include "base/text.h"
-#include "net/verbs/state.h"
-#include "tools/check.h"
+#include "tools/ports.h"
 #include "tools/report.h"
 #include "tools/workload.h"
 
@@ -55,12 +54,11 @@ static void describe_transport(const tutti_comm *trial, struct outcome *outcome)
     struct tt_transport *transport = tt_net_remote(net);
     if (!transport || transport->ops->id != TT_TRANSPORT_VERBS)
         return;
-    const struct tt_verbs *verbs = tt_verbs_of(transport);
     tt_engine_lock(&trial->job->engine);
-    tt_rail_list_features(verbs->rails, outcome->words, sizeof outcome->words);
-    outcome->has_dc = tt_rail_has(verbs->rails, TT_FEATURE_DC);
-    for (int i = 0; i < verbs->near_count; i++)
-        outcome->gigabits += verbs->rails[i].nic.gigabits;
+    struct tt_rails_in_use rails = tt_look_at_rails(transport);
+    tt_append(outcome->words, sizeof outcome->words, "%s", rails.features);
+    outcome->has_dc = rails.has_dc;
+    outcome->gigabits = rails.gigabits;
     outcome->multicasts = tt_net_groups(net)->datagrams;
     tt_engine_unlock(&trial->job->engine);
 }

@@ -78,6 +78,16 @@ scenario_fn late_ranks;
 scenario_fn small_broadcasts, broadcast_of_other_size, broadcasts_alone;
 /* rendezvous.c */
 scenario_fn sizes_differ_across_the_limit, sender_comes_after_failure, parts_of_buffers;
+/* waiting.c */
+scenario_fn timed_waits, own_timeout, callbacks, interrupts;
+/* wildcards.c */
+scenario_fn wildcards;
+/* scaling.c */
+scenario_fn scaled_sums;
+/* several_jobs.c */
+scenario_fn jobs_move_each_other, dropped_jobs, settings_in_options, jobs_at_an_address;
+/* Starts another job of the same ranks. It sets the options' size and group. */
+tutti_comm *start_job_over(tutti_comm *world, tutti_options options);
 /* pitfalls.c */
 scenario_fn pitfalls;
 

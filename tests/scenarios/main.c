@@ -93,6 +93,16 @@ static const struct {
     SCENARIO(halo_waits_for_neighbors_only),
     SCENARIO(bad_neighbors),
     SCENARIO(late_ranks),
+    SCENARIO(timed_waits),
+    SCENARIO(own_timeout),
+    SCENARIO(callbacks),
+    SCENARIO(interrupts),
+    SCENARIO(wildcards),
+    SCENARIO(scaled_sums),
+    SCENARIO(jobs_move_each_other),
+    SCENARIO(dropped_jobs),
+    SCENARIO(settings_in_options),
+    SCENARIO(jobs_at_an_address),
 };
 
 tutti_comm *the_world;

@@ -8,7 +8,7 @@
 
 static bool is_integer(tutti_type type)
 {
-    return type <= TUTTI_U64;
+    return type <= TUTTI_U64 || type == TUTTI_BOOL;
 }
 
 static bool is_complex(tutti_type type)
@@ -28,8 +28,8 @@ static bool is_signed(tutti_type type)
 
 size_t reference_size(tutti_type type)
 {
-    static const size_t sizes[] = {
-        0, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16, 8, 8, 16, 8, 16, sizeof(struct affine)};
+    static const size_t sizes[] = {0, 1, 1, 2,  2, 4, 4,  8, 8,  2, 2,
+                                   4, 8, 8, 16, 8, 8, 16, 8, 16, 1, sizeof(struct affine)};
     return sizes[type];
 }
 
@@ -39,6 +39,8 @@ bool reference_fits(tutti_type type, tutti_op op)
         return type == AFFINE && op >= COMPOSE;
     if (is_pair(type) || op >= TUTTI_MINLOC)
         return is_pair(type) && op >= TUTTI_MINLOC;
+    if (type == TUTTI_BOOL)
+        return op != TUTTI_AVG;
     if (is_complex(type))
         return op == TUTTI_SUM || op == TUTTI_PROD || op == TUTTI_AVG;
     return is_integer(type) || op <= TUTTI_AVG;
@@ -102,9 +104,11 @@ static uint64_t noise_of(const struct inputs *inputs, int rank, size_t index)
     return next_random(&state);
 }
 
-/* The value that the low bits of `bits` have in `type`. */
+/* The value that `bits` has once C has converted it to `type`. */
 static __int128 wrap(tutti_type type, __int128 bits)
 {
+    if (type == TUTTI_BOOL)
+        return bits != 0;
     size_t unused = 64 - 8 * reference_size(type);
     uint64_t at_the_top = (uint64_t)bits << unused;
     if (is_signed(type))
@@ -118,6 +122,9 @@ static __int128 integer_input(const struct inputs *inputs, int rank, size_t inde
     tutti_op op = inputs->op;
     bool is_logical = op == TUTTI_LAND || op == TUTTI_LOR || op == TUTTI_LXOR;
     /* Or else most results would be the same, whatever went wrong. */
+    if (inputs->type == TUTTI_BOOL)
+        return (noise % 5 == 0) !=
+               (op == TUTTI_PROD || op == TUTTI_MIN || op == TUTTI_LAND || op == TUTTI_BAND);
     if (is_logical && (noise % 5 == 0) == (op == TUTTI_LAND))
         return 0;
     return wrap(inputs->type, op == TUTTI_PROD ? noise | 1 : noise);

@@ -7,7 +7,7 @@
 #include <tutti.h>
 
 enum {
-    LAST_TYPE = TUTTI_F64_INT,
+    LAST_TYPE = TUTTI_BOOL,
     LAST_OP = TUTTI_MAXLOC,
     WIDEST_ELEMENT = 16,
     /* These stand for what only a user can define: `struct affine`, and its two ops in affine.h. */

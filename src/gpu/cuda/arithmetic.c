@@ -35,6 +35,7 @@ static const struct form forms[TT_TYPES] = {
     [TUTTI_I64_INT] = {"s64", 8, LOCATED},
     [TUTTI_F32_INT] = {"f32", 4, LOCATED},
     [TUTTI_F64_INT] = {"f64", 8, LOCATED},
+    [TUTTI_BOOL] = {"u32", 1, PLAIN},
 };
 
 struct element {
@@ -116,6 +117,8 @@ static struct tt_term combine_integers(const struct element *at, struct tt_term 
         [TUTTI_MAX] = "max",  [TUTTI_LAND] = "and", [TUTTI_LOR] = "or",      [TUTTI_LXOR] = "xor",
         [TUTTI_BAND] = "and", [TUTTI_BOR] = "or",   [TUTTI_BXOR] = "xor"};
     tutti_op op = at->task->op;
+    if (at->task->type == TUTTI_BOOL && op < TUTTI_LAND)
+        op = op == TUTTI_SUM || op == TUTTI_MAX ? TUTTI_LOR : TUTTI_LAND;
     struct tt_term zero = tt_term("0");
     if (op >= TUTTI_BAND)
         return TT_PTX(at->ptx, opcodes[op], at->bits, a, b);

@@ -4,6 +4,8 @@
 
 #include "net/transport.h"
 
+#define TT_BUILT_WITHOUT_VERBS "this Tutti was built without rdma-core's headers"
+
 tutti_status tt_verbs_open(const struct tt_transport_context *context,
                            struct tt_transport **transport);
 /* Posts the rank's address for the next round. `transport` is NULL if it is not open. */

@@ -1,6 +1,6 @@
 /* The requests that programs hold. */
-#ifndef TT_API_REQUEST_H
-#define TT_API_REQUEST_H
+#ifndef TT_API_REQUESTS_REQUEST_H
+#define TT_API_REQUESTS_REQUEST_H
 
 #include "api/collectives.h"
 
@@ -14,6 +14,8 @@ struct tutti_request {
     struct tt_epilogue epilogue;
     struct tt_table table;
     struct tt_timing timing;
+    tutti_finished_fn *finished; /* these two are for a detached request */
+    void *finished_context;
 };
 
 /* `request` and `comm` may be NULL, which it refuses. */

@@ -1,16 +1,13 @@
-/* Starts and ends a job: tutti_init and tutti_finalize. */
-#include "api/job.h"
-
+/* Starts a job: tutti_init. */
 #include <stdlib.h>
 
+#include "api/check.h"
+#include "api/job.h"
+#include "api/job/transports.h"
 #include "api/report/trace.h"
-#include "api/request.h"
-#include "api/transports.h"
 #include "base/rounding.h"
-#include "exec/pipeline.h"
 #include "progress/helper.h"
-#include "progress/wait.h"
-#include "rma/window.h"
+#include "progress/jobs.h"
 #include "topo/switch.h"
 
 #define DEFAULT_LOST_AFTER 120.0 /* seconds */
@@ -59,7 +56,7 @@ static tutti_status prepare(struct tt_job *job, const tutti_options *options,
     int size = job->boot->size;
     if (job->boot->rank == 0)
         tt_settings_warn_of_unknown();
-    TT_TRY(tt_settings_load(&job->settings));
+    TT_TRY(tt_settings_load_with(&job->settings, options->settings));
     TT_TRY(tt_plan_check_forced(&job->settings.forced));
     job->engine.model = tt_model_default();
     if (*job->settings.tuning_file)
@@ -84,11 +81,11 @@ static tutti_status prepare(struct tt_job *job, const tutti_options *options,
 
     job->progress.idle = options->idle;
     job->progress.idle_context = options->idle_context;
+    job->progress.interrupt = options->interrupt;
+    job->progress.interrupt_context = options->interrupt_context;
     tt_net_on_wait(job->engine.net, tt_watchdog_await_cancellation, &job->watchdog);
     bool moves_requests =
         job->settings.progress_thread || (options->flags & TUTTI_WITH_PROGRESS_THREAD);
-    if (size == 1 && !moves_requests)
-        return TUTTI_OK;
     bool is_backup = !moves_requests && (options->flags & TUTTI_WITH_BACKUP_THREAD);
     return tt_helper_start(&job->progress, moves_requests, is_backup);
 }
@@ -136,14 +133,16 @@ static tutti_status meet(struct tt_job *job, struct tt_field introductions)
 }
 
 /* The first round finds the nodes. */
-static tutti_status find_nodes(struct tt_job *job)
+static tutti_status find_nodes(struct tt_job *job, const tutti_options *options)
 {
     struct tt_boot *boot = job->boot;
     struct tt_directory *directory = &job->directory;
     /* A bad setting is reported later, to all ranks. A few are wanted before that can be done. */
-    tt_settings_load(&job->settings);
+    tt_settings_load_with(&job->settings, options->settings);
     boot->timeout = job->settings.timeout;
     boot->late_after = job->settings.late_after;
+    boot->interrupt = options->interrupt;
+    boot->interrupt_context = options->interrupt_context;
     uint64_t leaf_switch = tt_switch_of_host(job->settings.switches);
     boot->leaf_switch = leaf_switch ? leaf_switch : boot->leaf_switch;
     int addresses = boot->size > 1 ? tt_count_addresses(&job->settings.tcp) : 0;
@@ -179,27 +178,23 @@ static tutti_status introduce(struct tt_job *job, const tutti_options *options,
 
 static tutti_status start(struct tt_job *job, const tutti_options *options)
 {
-    TT_TRY(find_nodes(job));
+    TT_TRY(find_nodes(job, options));
     struct tt_offers offers = {0};
     tutti_status status = introduce(job, options, &offers);
     if (status == TUTTI_OK)
         status = tt_transports_choose(job, &offers);
     tt_offers_close(&offers);
     TT_TRY(status);
+    tt_boot_end(job->boot);
     tt_helper_release(&job->progress);
+    tt_jobs_add(&job->progress);
     if (job->is_reported)
         tt_profile_open(job);
     return TUTTI_OK;
 }
 
-static void close_comms(struct tt_job *job)
-{
-    tt_windows_close(&job->windows);
-    TT_FOR_EACH (at, &job->watchdog.watches)
-        tt_comm_close(TT_CONTAINER(at, tutti_comm, watch.link));
-}
-
-/* Initialises each layer far enough for `destroy` to undo it, wherever the start then fails. */
+/* Initialises each layer far enough for tt_job_destroy to undo it, wherever the start then fails.
+ */
 static void init(struct tt_job *job)
 {
     job->arena.fd = -1;
@@ -210,34 +205,11 @@ static void init(struct tt_job *job)
     tt_watchdog_init(&job->watchdog, &job->engine);
     job->progress = (struct tt_progress){&job->engine, &job->watchdog, .gpus = &job->gpus};
     tt_list_init(&job->progress.active);
+    tt_list_init(&job->progress.detached);
     pthread_mutex_init(&job->statistics.lock, NULL);
     tt_list_init(&job->windows);
     tt_list_init(&job->requests);
     tt_list_init(&job->spare_requests);
-}
-
-static void destroy(struct tt_job *job)
-{
-    tt_helper_stop(&job->progress);
-    close_comms(job);
-    tt_pipelines_free_spares(&job->engine);
-    free(job->engine.spare_scratch);
-    tt_net_destroy(job->engine.net);
-    tt_gpus_destroy(&job->gpus);
-    tt_windows_free(&job->windows);
-    tt_watchdog_destroy(&job->watchdog);
-    tt_heap_destroy(&job->engine.heap);
-    pthread_mutex_destroy(&job->engine.lock);
-    tt_shm_pool_detach(&job->pool);
-    tt_boot_close(job->boot);
-    tt_arena_close(&job->arena);
-    tt_address_book_close(&job->addresses);
-    tt_directory_close(&job->directory);
-    pthread_mutex_destroy(&job->statistics.lock);
-    free(job->statistics.passed_on);
-    tt_profile_close(job->statistics.profile);
-    free(job->trace);
-    free(job);
 }
 
 tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
@@ -252,7 +224,7 @@ tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
     if (!job)
         return TT_NO_MEMORY("the job");
     init(job);
-    tutti_status status = tt_boot_open(complete.group, &job->boot);
+    tutti_status status = tt_boot_open(&complete, &job->boot);
     if (status == TUTTI_OK)
         status = start(job, &complete);
     if (status == TUTTI_OK) {
@@ -264,48 +236,6 @@ tutti_status tutti_init(const tutti_options *options, tutti_comm **world)
     /* Whatever else failed after the bootstrap did, failed because of that. */
     if (job->boot && job->boot->failure.status != TUTTI_OK)
         failure = job->boot->failure;
-    destroy(job);
+    tt_job_destroy(job);
     return tt_failure_raise(&failure);
-}
-
-/* From now on, ranks that wait for this one in a call it never made are told that it has left. */
-static void begin_leaving(struct tt_job *job)
-{
-    struct tt_transport *remote = tt_net_remote(job->engine.net);
-    tt_engine_lock(&job->engine);
-    /* A warning that is still waiting for its turn would otherwise never be given. */
-    tt_watchdog_do_housekeeping(&job->watchdog);
-    job->watchdog.own.is_leaving = true;
-    if (remote && remote->ops->leave)
-        remote->ops->leave(remote);
-    tt_engine_unlock(&job->engine);
-}
-
-tutti_status tutti_finalize(tutti_comm *world)
-{
-    if (!world)
-        return TT_NULL_ARGUMENT("tutti_finalize", "world");
-    TT_TRY(tt_check_process(world, "tutti_finalize"));
-    struct tt_job *job = world->job;
-    if (world != job->world)
-        return TT_FAIL(TUTTI_ERR_ARGUMENT, "tutti_finalize: this communicator is not the world");
-
-    tt_helper_stop(&job->progress);
-    begin_leaving(job);
-    struct tt_failure outcome;
-    tt_failure_keep(&outcome, tt_job_meet_for_last_time(job));
-    tt_profile_merge(job);
-    tutti_status traced = tt_trace_write(job);
-    if (outcome.status == TUTTI_OK)
-        tt_failure_keep(&outcome, traced);
-    if (tt_requests_close(job) != TUTTI_OK && outcome.status == TUTTI_OK)
-        tt_failure_keep(&outcome, TUTTI_ERR_ARGUMENT);
-    tt_wait_until_drained(&job->progress);
-    close_comms(job);
-    if (job->settings.report && job->boot->rank == 0)
-        tt_statistics_print(job);
-    destroy(job);
-    if (outcome.status == TUTTI_OK)
-        return TUTTI_OK;
-    return TT_FAIL(outcome.status, "tutti_finalize: %.480s", outcome.text);
 }

@@ -1,6 +1,6 @@
 /* Sends and receives, in their three forms. */
 #include "api/report/trace.h"
-#include "api/request.h"
+#include "api/requests/request.h"
 #include "api/types.h"
 
 struct arguments {
@@ -11,6 +11,8 @@ struct arguments {
     int peer;
     int tag;
     size_t *received;
+    bool is_from_any; /* then `peer` is 0 */
+    int *sender;
 };
 
 static tutti_status describe_derived(const struct arguments *arguments, struct tt_view *view,
@@ -50,7 +52,8 @@ static tutti_status describe(const struct arguments *arguments, const tutti_comm
         TT_TRY(tt_check_buffer(message->data, message->bytes, "data"));
     }
     message->is_send = arguments->is_send;
-    message->peer = arguments->peer;
+    message->peer = arguments->is_from_any ? TT_ANY_PEER : arguments->peer;
+    message->sender = arguments->sender;
     message->tag = arguments->tag;
     message->received = arguments->received;
     return TUTTI_OK;
@@ -117,9 +120,15 @@ static tutti_status make(const struct arguments *arguments, tutti_comm *comm, en
         return make(arguments, comm, TT_PERSISTENT, request);                                      \
     }
 
-THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, tag, NULL}),
+THREE_FORMS(send, (&(struct arguments){true, buffer, count, type, to, .tag = tag}),
             const void *buffer, size_t count, tutti_type type, int to, int tag, tutti_comm *comm)
 
-THREE_FORMS(recv, (&(struct arguments){false, buffer, count, type, from, tag, received}),
+THREE_FORMS(recv,
+            (&(struct arguments){false, buffer, count, type, from, tag, .received = received}),
             void *buffer, size_t count, tutti_type type, int from, int tag, tutti_comm *comm,
+            size_t *received)
+
+THREE_FORMS(recv_any,
+            (&(struct arguments){false, buffer, count, type, 0, tag, received, true, from}),
+            void *buffer, size_t count, tutti_type type, int *from, int tag, tutti_comm *comm,
             size_t *received)

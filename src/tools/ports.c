@@ -1,8 +1,8 @@
+#include "tools/ports.h"
+
 #include <stdio.h>
 
-#include "net/nic/rail.h"
-#include "reduce/reduce.h"
-#include "tools/devices.h"
+#include "net/verbs/state.h"
 
 /* Some features are only found by trying them, so it opens the port as a job would. */
 static void show_features(const struct tt_settings *settings, const struct tt_ports *list,
@@ -38,12 +38,10 @@ static void show_gids(const struct tt_gid_list *list)
     }
 }
 
-void tt_show_host(const struct tt_settings *settings)
+void tt_show_ports(const struct tt_settings *settings)
 {
     static struct tt_ports list;
     struct tt_nic_choice choice;
-    printf("Tutti %s\nkernels: %s\n", tutti_version(),
-           tt_simd_names[tt_simd_available(settings->widest_simd)]);
     tutti_status status = tt_ports_list(settings, &list);
     if (status != TUTTI_OK) {
         printf("verbs: %s\n", tutti_last_error());
@@ -62,4 +60,43 @@ void tt_show_host(const struct tt_settings *settings)
             show_features(settings, &list, i);
         show_gids(&list.ports[i].gids);
     }
+}
+
+static void look_at_port(const struct tt_settings *settings, const struct tt_ports *list, int index,
+                         struct tt_port_record *port)
+{
+    struct tt_rail rail = {
+        .settings = &settings->verbs, .nic = list->nics.nics[index], .port = list->ports[index]};
+    tt_append(port->name, sizeof port->name, "%s:%d", rail.nic.device, rail.nic.number);
+    port->is_usable = !rail.nic.unusable && tt_rail_open(&rail, false) == TUTTI_OK;
+    if (!port->is_usable) {
+        tt_append(port->trouble, sizeof port->trouble, "%s",
+                  rail.nic.unusable ? rail.nic.unusable : tutti_last_error());
+        return;
+    }
+    port->mtu = 128 << rail.address.mtu;
+    port->gigabits = rail.nic.gigabits;
+    tt_append(port->firmware, sizeof port->firmware, "%.63s", rail.limits.orig_attr.fw_ver);
+    port->is_short_of_memory = rail.size.is_small;
+    tt_rail_close(&rail);
+}
+
+void tt_look_at_ports(const struct tt_settings *settings, struct tt_node_record *node)
+{
+    static struct tt_ports list;
+    int count = tt_ports_list(settings, &list) == TUTTI_OK ? list.nics.count : 0;
+    for (int i = 0; i < count && node->port_count < TT_CHECKED_PORTS; i++)
+        if (tt_nic_filter_allows(&settings->nics, list.nics.nics[i].device,
+                                 list.nics.nics[i].number))
+            look_at_port(settings, &list, i, &node->ports[node->port_count++]);
+}
+
+struct tt_rails_in_use tt_look_at_rails(struct tt_transport *transport)
+{
+    const struct tt_verbs *verbs = tt_verbs_of(transport);
+    struct tt_rails_in_use rails = {.has_dc = tt_rail_has(verbs->rails, TT_FEATURE_DC)};
+    tt_rail_list_features(verbs->rails, rails.features, sizeof rails.features);
+    for (int i = 0; i < verbs->near_count; i++)
+        rails.gigabits += verbs->rails[i].nic.gigabits;
+    return rails;
 }

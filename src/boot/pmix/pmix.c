@@ -1,5 +1,4 @@
 /* Bootstrap through the launcher's PMIx server. */
-#include <pmix.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 
 #include "base/clock.h"
 #include "boot/boot.h"
+#include "boot/pmix/library.h"
 #include "topo/switch.h"
 
 #define LOOK_UP_EVERY (20 * TT_MILLISECOND)
@@ -41,7 +41,7 @@ static tutti_status check(pmix_status_t status, const char *call)
 {
     if (status == PMIX_SUCCESS)
         return TUTTI_OK;
-    return TT_FAIL(TUTTI_ERR_LAUNCHER, "%s failed: %s", call, PMIx_Error_string(status));
+    return TT_FAIL(TUTTI_ERR_LAUNCHER, "%s failed: %s", call, tt_pmix.PMIx_Error_string(status));
 }
 
 static void name_round(const struct pmix_boot *self, int round, pmix_key_t key)
@@ -57,7 +57,8 @@ static tutti_status get(const struct pmix_boot *self, pmix_rank_t rank, const ch
                                           .value = {PMIX_BOOL, .data.flag = true}};
     pmix_proc_t owner = self->self;
     owner.rank = rank;
-    return check(PMIx_Get(&owner, key, at_once ? &immediate : NULL, at_once, value), "PMIx_Get");
+    return check(tt_pmix.PMIx_Get(&owner, key, at_once ? &immediate : NULL, at_once, value),
+                 "PMIx_Get");
 }
 
 static void put_off_look(struct pmix_boot *self)
@@ -115,7 +116,7 @@ static void ask_for_processes(const struct pmix_boot *self)
     static pmix_query_t query = {keys, &job, 1};
     memcpy(name, self->self.nspace, sizeof name);
     news.is_asking = true;
-    if (PMIx_Query_info_nb(&query, 1, end_query, NULL) != PMIX_SUCCESS)
+    if (tt_pmix.PMIx_Query_info_nb(&query, 1, end_query, NULL) != PMIX_SUCCESS)
         news.is_asking = false;
 }
 
@@ -171,11 +172,11 @@ static tutti_status publish(struct tt_boot *boot, int round, const void *record,
     pmix_key_t key;
     name_round(from_base(boot), round, key);
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)record, bytes}};
-    TT_TRY(check(PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put"));
-    TT_TRY(check(PMIx_Commit(), "PMIx_Commit"));
+    TT_TRY(check(tt_pmix.PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put"));
+    TT_TRY(check(tt_pmix.PMIx_Commit(), "PMIx_Commit"));
     static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                                         .value = {PMIX_BOOL, .data.flag = true}};
-    pmix_status_t status = PMIx_Fence_nb(NULL, 0, &collect, 1, end_fence, NULL);
+    pmix_status_t status = tt_pmix.PMIx_Fence_nb(NULL, 0, &collect, 1, end_fence, NULL);
     if (status == PMIX_OPERATION_SUCCEEDED)
         return TUTTI_OK;
     TT_TRY(check(status, "PMIx_Fence"));
@@ -199,7 +200,7 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;
     if (fits)
         memcpy(record, value->data.bo.bytes, bytes);
-    PMIX_VALUE_RELEASE(value);
+    tt_pmix_release(value);
     if (!fits)
         return TT_FAIL(TUTTI_ERR_LAUNCHER, "rank %d runs another version of Tutti", rank);
     return TUTTI_OK;
@@ -208,7 +209,7 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
 /* PMIx counts its users, so this leaves a host MPI's connection open. */
 static void close_pmix(struct tt_boot *boot)
 {
-    PMIx_Finalize(NULL, 0);
+    tt_pmix.PMIx_Finalize(NULL, 0);
     free(from_base(boot));
 }
 
@@ -231,29 +232,31 @@ static uint64_t find_leaf_switch(const struct pmix_boot *self)
     static const pmix_info_t optional = {.key = PMIX_OPTIONAL,
                                          .value = {PMIX_BOOL, .data.flag = true}};
     pmix_value_t *devices = NULL;
-    if (PMIx_Get(&self->self, PMIX_SWITCH_PEERS, &optional, 1, &devices) != PMIX_SUCCESS)
+    if (tt_pmix.PMIx_Get(&self->self, PMIX_SWITCH_PEERS, &optional, 1, &devices) != PMIX_SUCCESS)
         return 0;
     const pmix_value_t *name = look_up(look_up(devices, PMIX_SWITCH_PEERS), PMIX_FABRIC_SWITCH);
     uint64_t found = 0;
     if (name && name->type == PMIX_STRING && name->data.string)
         found = tt_switch_named(name->data.string, strlen(name->data.string));
-    PMIX_VALUE_RELEASE(devices);
+    tt_pmix_release(devices);
     return found;
 }
 
 tutti_status tt_boot_open_pmix(struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {publish, fetch, NULL, close_pmix, check_for_death};
+    static const struct tt_boot_ops ops = {publish, fetch, .close = close_pmix,
+                                           .check = check_for_death};
     static atomic_uint generations;
+    TT_TRY(tt_pmix_load());
     /* The server takes a rank that is still hanging up for one that has left the others' fence. */
-    if (generations > 0 && !PMIx_Initialized())
+    if (generations > 0 && !tt_pmix.PMIx_Initialized())
         return TT_FAIL(TUTTI_ERR_LAUNCHER,
                        "this process has left its PMIx job, and cannot join it again");
     pmix_proc_t proc;
-    TT_TRY(check(PMIx_Init(&proc, NULL, 0), "PMIX_RANK is set, but PMIx_Init"));
+    TT_TRY(check(tt_pmix.PMIx_Init(&proc, NULL, 0), "PMIX_RANK is set, but PMIx_Init"));
     struct pmix_boot *self = calloc(1, sizeof *self);
     if (!self) {
-        PMIx_Finalize(NULL, 0);
+        tt_pmix.PMIx_Finalize(NULL, 0);
         return TT_NO_MEMORY("the bootstrap");
     }
     self->base = (struct tt_boot){.ops = &ops, .rank = (int)proc.rank};
@@ -269,7 +272,7 @@ tutti_status tt_boot_open_pmix(struct tt_boot **boot)
         return status;
     }
     self->base.size = (int)size->data.uint32;
-    PMIX_VALUE_RELEASE(size);
+    tt_pmix_release(size);
     self->base.leaf_switch = find_leaf_switch(self);
     put_off_look(self);
     *boot = &self->base;

@@ -1,4 +1,4 @@
-#include "api/request.h"
+#include "api/requests/request.h"
 
 #include <stdlib.h>
 
@@ -80,6 +80,7 @@ static void start(tutti_request *request)
     enter(request);
     request->timing.entered = request->timing.wait_began;
     request->timing.inside = 0;
+    tt_table_scale_input(&request->table);
     tt_request_start(&request->base);
     leave(request);
 }
@@ -128,10 +129,10 @@ tutti_status tutti_wait(tutti_request **request)
     struct tt_job *job = (*request)->comm->job;
     int64_t began = tt_trace_begin(job);
     enter(*request);
-    tutti_status status = tt_request_wait(&(*request)->base);
+    tutti_status status = tt_request_wait_interruptibly(&(*request)->base);
     leave(*request);
     tt_trace_end(job, &(*request)->base, began, true);
-    return conclude(request, status);
+    return status == TUTTI_ERR_PENDING ? status : conclude(request, status);
 }
 
 tutti_status tutti_test(tutti_request **request, int *finished)
@@ -155,21 +156,6 @@ tutti_status tutti_test(tutti_request **request, int *finished)
 int tutti_progress(tutti_comm *comm)
 {
     return comm && !tt_is_inherited(comm) && tt_requests_advance(&comm->job->progress);
-}
-
-/* Waiting for one request moves them all, so their order does not matter. */
-tutti_status tutti_waitall(size_t count, tutti_request **requests)
-{
-    if (!requests && count > 0)
-        return TT_NULL_ARGUMENT("tutti_waitall", "the array of requests");
-    struct tt_failure first;
-    first.status = TUTTI_OK;
-    for (size_t i = 0; i < count; i++) {
-        tutti_status status = tutti_wait(&requests[i]);
-        if (status != TUTTI_OK && first.status == TUTTI_OK)
-            tt_failure_keep(&first, status);
-    }
-    return first.status == TUTTI_OK ? TUTTI_OK : tt_failure_raise(&first);
 }
 
 tutti_status tutti_request_free(tutti_request **request)

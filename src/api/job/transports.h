@@ -1,6 +1,6 @@
 /* The transports' part of tutti_init. */
-#ifndef TT_API_TRANSPORTS_H
-#define TT_API_TRANSPORTS_H
+#ifndef TT_API_JOB_TRANSPORTS_H
+#define TT_API_JOB_TRANSPORTS_H
 
 #include "api/job.h"
 

@@ -3,7 +3,7 @@
  * Each rank offers all the transports that may be needed in one round, so that one which is missing
  * costs no fence. The first that all have is then tried out, and the third round gives the result.
  */
-#include "api/transports.h"
+#include "api/job/transports.h"
 
 #include "base/text.h"
 #include "net/shm/shm.h"
