@@ -1,9 +1,9 @@
 // c10d's Backend on a communicator.
 #pragma once
 
-#include <ATen/record_function.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "collectives.hpp"
 #include "monitored_barrier.hpp"
@@ -291,11 +291,24 @@ class Backend : public c10d::Backend
         return submit(type, planner.take(std::move(results)), options.asyncOp, options.timeout);
     }
 
-    // A call that the program will wait for at once is made as a blocking one, which wakes no
-    // thread.
+    // A call that the program would wait for at once is made as a blocking one, which wakes no
+    // thread. As with NCCL it has no Work, unless PyTorch is to keep one for a compiled graph.
     WorkPointer submit(Type type, Plan plan, bool is_async, std::chrono::milliseconds timeout)
     {
+        if (!is_async && !c10d::allow_inflight_collective_as_graph_input()) {
+            in_turn([&] { make_blocking_calls(plan, timeout); });
+            plan.conclude();
+            return {};
+        }
         auto operation = std::make_shared<Operation>(group_, std::move(plan));
+        in_turn([&] { operation->start_collectives(); });
+        return c10::make_intrusive<Work>(rank_, type, std::move(operation), timeout,
+                                         collectives_.load());
+    }
+
+    // The library takes a communicator's collectives one at a time, and its messages at any time.
+    template <typename Calls> void in_turn(Calls calls)
+    {
         const Job::Pass pass(group_->job());
         pass.insist();
         TORCH_CHECK_WITH(
@@ -303,20 +316,23 @@ class Backend : public c10d::Backend
             "tutti: a signal handler cannot make a call on the group that it has interrupted");
         const std::lock_guard lock(mutex_);
         caller_ = std::this_thread::get_id();
-        bool has_own_timeout = !is_async && timeout.count() > 0;
+        const auto leave = c10::make_scope_exit([this] { caller_ = std::thread::id(); });
+        collectives_++;
+        calls();
+    }
+
+    void make_blocking_calls(const Plan &plan, std::chrono::milliseconds timeout) const
+    {
+        tutti_comm *comm = group_->comm();
+        bool has_own_timeout = timeout.count() > 0;
         if (has_own_timeout)
-            tutti_comm_set_timeout(group_->comm(), seconds_in(timeout));
+            tutti_comm_set_timeout(comm, seconds_in(timeout));
         const auto restore = c10::make_scope_exit([&] {
-            caller_ = std::thread::id();
             if (has_own_timeout)
-                tutti_comm_set_timeout(group_->comm(), seconds_in(options_->timeout));
+                tutti_comm_set_timeout(comm, seconds_in(options_->timeout));
         });
-        if (is_async)
-            operation->start_collectives();
-        else
-            operation->run_collectives();
-        return c10::make_intrusive<Work>(rank_, type, std::move(operation), timeout,
-                                         ++collectives_);
+        for (const Plan::Step &step : plan.steps)
+            group_->check(step.make(comm, nullptr));
     }
 
     WorkPointer start_message(Type type, const at::Tensor &tensor, std::optional<int> peer, int tag)
@@ -379,9 +395,8 @@ class Backend : public c10d::Backend
     std::atomic<uint64_t> monitored_barriers_ = 0;
     std::atomic<bool> has_ended_ = false;
 
-    // The library takes a communicator's collectives one at a time, and messages at any time.
     std::mutex mutex_;
-    std::atomic<std::thread::id> caller_;
+    std::atomic<std::thread::id> caller_; // which holds the mutex
 };
 
 } // namespace tutti

@@ -4,6 +4,7 @@
 
 #include <c10/core/thread_pool.h>
 #include <c10/util/Exception.h>
+#include <pthread.h>
 #include <pybind11/pybind11.h>
 #include <tutti.h>
 #include <unistd.h>
@@ -26,6 +27,14 @@ class Operation;
 inline double seconds_in(std::chrono::milliseconds duration)
 {
     return std::chrono::duration<double>(duration).count();
+}
+
+// Returns the number of forks that have led to this process. Asking for its id is a system call.
+inline int count_forks()
+{
+    static int forks = 0;
+    [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { forks++; });
+    return forks;
 }
 
 class Job
@@ -75,7 +84,7 @@ class Job
 
     bool is_inherited() const
     {
-        return getpid() != process_;
+        return count_forks() != forks_;
     }
 
     void refuse_forked_child() const
@@ -138,7 +147,7 @@ class Job
     static constexpr int POOL_THREADS = 4;
 
     tutti_comm *world_;
-    pid_t process_ = getpid();
+    int forks_ = count_forks();
     std::atomic<int> passes_ = 0;
     std::atomic<bool> is_closed_ = false;
 

@@ -1,11 +1,11 @@
-// An operation is a call of c10d from its start to its end, and a Work is the program's hold on it.
+// An operation is an asynchronous call of c10d from its start to its end, and a Work is the
+// program's hold on it.
 //
 // One party at a time *drives* an operation, which is to end its requests. A thread that waits does
 // that itself, which is quickest. If the program wants a future, or lets go of the Work, the
 // operation is detached: the library's thread then drives it, and a pool completes it.
 #pragma once
 
-#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/ivalue.h>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
@@ -40,21 +40,13 @@ class Operation : public std::enable_shared_from_this<Operation>
         return group_.get() == &group && !plan_.steps.empty() && !plan_.afterwards.empty();
     }
 
-    // These three start it, under the caller's pass. The first also finishes it.
-    void run_collectives()
-    {
-        for (const Plan::Step &step : plan_.steps)
-            group_->check(make_call(step, nullptr));
-        finish();
-    }
-
+    // These two start it, under the caller's pass.
     void start_collectives()
     {
         for (const Plan::Step &step : plan_.steps) {
             tutti_request *request = nullptr;
-            if (make_call(step, &request) != TUTTI_OK) {
+            if (step.make(group_->comm(), &request) != TUTTI_OK)
                 fail_to_start();
-            }
             requests_.push_back(request);
         }
         group_->job().add(shared_from_this());
@@ -158,17 +150,6 @@ class Operation : public std::enable_shared_from_this<Operation>
     }
 
   private:
-    tutti_status make_call(Plan::Step step, tutti_request **request) const
-    {
-        if (step.factor)
-            group_->check(tutti_op_create_scaled_sum(*step.factor, &step.call.op));
-        tutti_status status = request ? tutti_icollective(&step.call, group_->comm(), request)
-                                      : tutti_collective(&step.call, group_->comm());
-        if (step.factor)
-            tutti_op_free(step.call.op);
-        return status;
-    }
-
     // The steps that have been started still use the plan's memory.
     [[noreturn]] void fail_to_start()
     {
@@ -252,9 +233,8 @@ class Operation : public std::enable_shared_from_this<Operation>
     void finish()
     {
         try {
-            const at::AutoDispatchBelowADInplaceOrView without_autograd;
-            for (size_t i = 0; i < plan_.afterwards.size() && !error_; i++)
-                plan_.afterwards[i]();
+            if (!error_)
+                plan_.conclude();
         } catch (...) {
             error_ = std::current_exception();
         }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/util/SmallVector.h>
 #include <torch/csrc/distributed/c10d/Types.hpp>
 #include <tutti.h>
@@ -32,6 +33,20 @@ struct Plan {
     struct Step {
         tutti_call call;
         std::optional<double> factor; // it makes the op a scaled sum
+
+        // Without `request`, the call is blocking.
+        tutti_status make(tutti_comm *comm, tutti_request **request) const
+        {
+            tutti_call made = call;
+            tutti_status status = factor ? tutti_op_create_scaled_sum(*factor, &made.op) : TUTTI_OK;
+            if (status != TUTTI_OK)
+                return status;
+            status =
+                request ? tutti_icollective(&made, comm, request) : tutti_collective(&made, comm);
+            if (factor)
+                tutti_op_free(made.op);
+            return status;
+        }
     };
 
     c10::SmallVector<Step, 1> steps;
@@ -40,6 +55,14 @@ struct Plan {
     c10::SmallVector<at::Tensor, 2> memory;
     std::vector<std::vector<size_t>> counts;
     std::vector<std::function<void()>> afterwards;
+
+    // For when all steps have ended well. As any collective, the copies are hidden from autograd.
+    void conclude() const
+    {
+        const at::AutoDispatchBelowADInplaceOrView without_autograd;
+        for (const auto &task : afterwards)
+            task();
+    }
 
     at::Tensor keep(at::Tensor tensor)
     {
