@@ -13,7 +13,7 @@ tutti_bench_LDADD = libworkload.la libusecuda.la libtutti.la
 
 EXTRA_DIST += bench/applications bench/communicators.c bench/compare bench/costs \
 	bench/fabrics bench/simgrid/main.c bench/simgrid/player.c bench/simgrid/player.h \
-	bench/one_call.c bench/uplink \
+	bench/one_call.c bench/pytorch.py bench/uplink \
 	bench/messages.c bench/mpi_calls.c bench/mpi_calls.h bench/mpi_times.c \
 	bench/overlap.c bench/oversubscribed.c \
 	bench/repeat.c bench/startup.c bench/still_helper.c

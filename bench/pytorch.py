@@ -10,6 +10,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -74,7 +75,7 @@ def main() -> None:
     parser.add_argument("--largest", type=int, default=64 << 20, help="in bytes")
     largest = parser.parse_args().largest
     dist.init_process_group("tutti")
-    groups = [dist.new_group(backend="gloo"), dist.new_group(backend="tutti")]
+    groups = [cast(dist.ProcessGroup, dist.new_group(backend=name)) for name in ("gloo", "tutti")]
     if dist.get_rank() == 0:
         print("| Call | Bytes | Gloo, us | Tutti, us | Ratio | Gloo's 99th percentile | Tutti's |\n" + "|---" * 7 + "|")
     ratios = []

@@ -5,7 +5,7 @@ CALL_PAGES = doc/man/tutti_after_stream.3 doc/man/tutti_alloc.3 \
 	doc/man/tutti_send.3 doc/man/tutti_wait.3 doc/man/tutti_window_create.3
 dist_man_MANS = doc/man/tutti-bench.1 doc/man/tutti-info.1 doc/man/tutti-run.1 $(CALL_PAGES)
 nodist_man_MANS = tutti-settings.7
-dist_doc_DATA = doc/examples/tutti.sbatch
+dist_doc_DATA = doc/examples/train.py doc/examples/tutti.sbatch
 EXTRA_DIST += doc/man/settings.awk $(srcdir)/doc/*.md $(srcdir)/doc/*.svg
 CLEANFILES += tutti-settings.7
 

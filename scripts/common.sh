@@ -50,3 +50,7 @@ install_from_conda() {
         echo "There is no micromamba here, so what needs conda-forge's ${*:2} is skipped." >&2
     fi
 }
+
+install_pytorch() {
+    install_from_conda pytorch python=3.13 pytorch-cpu=2.14 numpy pip setuptools mypy types-setuptools
+}

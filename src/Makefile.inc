@@ -216,3 +216,7 @@ tutti_info_SOURCES += src/tools/ports.c
 else
 tutti_info_SOURCES += src/tools/without_verbs.c
 endif
+
+# pip builds these, through setup.py.
+EXTRA_DIST += pyproject.toml setup.py $(srcdir)/src/python/c10d/*pp $(srcdir)/src/python/native/*.[ch] \
+	$(srcdir)/src/python/tutti/*.py $(srcdir)/src/python/tutti/*.pyi src/python/tutti/py.typed

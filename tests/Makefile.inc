@@ -10,7 +10,8 @@ UNIT_TESTS = tests/unit/addresses tests/unit/cache tests/unit/copies tests/unit/
 SCRIPT_TESTS = tests/jobs.sh tests/algorithms.sh tests/threads.sh tests/model.sh tests/network.sh \
 	tests/hazards.sh tests/embedding.sh tests/tools.sh tests/trouble.sh tests/faults.sh tests/gpu.sh
 # The longest come first, so that a parallel run does not end with one of them alone.
-SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
+SYSTEM_TESTS = tests/rdma.sh tests/install.sh tests/python.sh \
+	 tests/slurm.sh tests/fuzz.sh tests/simulation.sh \
 	tests/proof.sh tests/portable.sh tests/applications.sh tests/counts.sh tests/launchers.sh \
 	tests/lines.sh tests/scale.sh tests/nics.sh tests/panic.sh tests/switches.sh
 TESTS = $(UNIT_TESTS) tests/prove $(SCRIPT_TESTS)
@@ -74,7 +75,7 @@ endif
 # that script which is yet to be made.
 EXTRA_DIST += $(SCRIPT_TESTS) $(SYSTEM_TESTS) \
 	$(srcdir)/tests/applications/* $(srcdir)/tests/fuzz/* $(srcdir)/tests/lines/* \
-	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* \
+	$(srcdir)/tests/mpi/* $(srcdir)/tests/portable/* $(srcdir)/tests/python/*.py tests/python/across-nodes \
 	tests/exported-symbols tests/lab tests/outside tests/stored/first-release/tutti.h tests/stored/format-1.tune \
 	tests/support/mpis.sh tests/support/switches.sh tests/support/pmix_switch.c \
 	tests/support/strangers.py tests/support/as-node tests/support/circles.py tests/support/leaks.supp tests/support/model.sh tests/support/on-host \

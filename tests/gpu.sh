@@ -17,7 +17,7 @@ fi
 export STEPS=150 TUTTI_GPU=ipc
 everywhere=(ON_GPU=100 TUTTI_GPU_FROM=1)
 mixed=(ON_GPU=70 MANAGED=20 TUTTI_GPU_FROM=1)
-right=(every_collective random_program neighbors)
+right=(every_collective random_program neighbors wildcards)
 special=(gpu_memory_anew calls_follow_streams gpu_misuse)
 
 # "${only_rank[@]}" RANK NAME=VALUE PROGRAM...: as a rank's command.

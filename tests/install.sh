@@ -38,7 +38,7 @@ runs_hello() {
 
 links_statically() {
     local flags
-    read -ra flags <<<"$(pkg-config --libs pmix hwloc)"
+    read -ra flags <<<"$(pkg-config --libs hwloc)"
     ! nm --extern-only --defined-only "$1/lib/libtutti.a" | grep -E ' [A-Z] ' | grep -v ' tutti_' &&
         cc -I"$1/include" "$tests/outside/hello.c" "$1/lib/libtutti.a" "${flags[@]}" -lm \
             -o "$scratch/hello" && lines 2 "of 2: sum 3$" launch 2 "$scratch/hello"
@@ -87,6 +87,12 @@ configure_without_packages() {
         PKG_CONFIG_LIBDIR=/nonexistent ./configure --quiet
 }
 
+builds_without_pmix_and_verbs() {
+    mkdir "$scratch/lean" && cd "$scratch/lean" &&
+        lines 2 '^  (pmix|verbs), so .*: install ' "$tests/../configure" --quiet --without-{pmix,verbs,mpi} --enable-werror CFLAGS=-O0 &&
+        make --silent -j"$(nproc)" && says 0 '^verbs: this Tutti was built without' ./tutti-info
+}
+
 always "installs from the tarball" from_tarball
 check "a C program builds with pkg-config, and runs" runs_hello "$scratch/from-tarball" cc -std=c99
 check "so does a C++ program" runs_hello "$scratch/from-tarball" c++ -x c++
@@ -109,5 +115,7 @@ if [ -e "$tests/../.git" ]; then
 else
     skip "installs from a clone" "this is no git checkout"
 fi
-check "configure names a missing package" says 1 "install libpmix-dev" configure_without_packages
+check "configure names a missing package" says 1 "install libhwloc-dev" configure_without_packages
+check "the library needs no libpmix to load" lines 0 pmix ldd "$scratch/from-tarball/lib/libtutti.so"
+long check "all builds without PMIx and verbs, and configure says what that costs" builds_without_pmix_and_verbs
 finish

@@ -278,6 +278,20 @@ def test_a_forked_child_is_refused(rank, size):
     dist.barrier()
 
 
+def test_beside_gloo(rank, size):
+    """A subgroup of Gloo's default group is a job by itself, and so is one of each new default group."""
+    for default in ("gloo", "cpu:tutti"):
+        store = dist.PrefixStore(default, dist.distributed_c10d._get_default_store())
+        dist.destroy_process_group()
+        dist.init_process_group(default, store=store, rank=rank, world_size=size)
+        group = dist.new_group([0, size - 1], backend="tutti")
+        mine = torch.tensor([rank + 1])
+        if rank in (0, size - 1):
+            dist.all_reduce(mine, group=group)
+            assert mine.item() == 1 + size
+        dist.barrier()
+
+
 def test_the_group_ends_and_starts_again(rank, size):
     """The second start finds the first one's keys in torchrun's store."""
     mine = gapped(torch.ones(100000))

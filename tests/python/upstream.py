@@ -1,6 +1,6 @@
 """usage: upstream.py gloo|tutti [PATTERN]
 
-Runs the distributed tests that come with PyTorch on 3 ranks, and prints a line with each one's outcome.
+Runs the distributed tests that come with PyTorch on WORLD_SIZE ranks, and prints a line with each one's outcome.
 Many of them run only on a back end of Gloo's name, so with `tutti` that name is given to Tutti.
 """
 
@@ -11,12 +11,12 @@ import sys
 import types
 import unittest
 
-os.environ.update(BACKEND="gloo", WORLD_SIZE="3", INIT_METHOD="file://", OMP_NUM_THREADS="1", GLOO_SOCKET_IFNAME="lo")
+os.environ.update(BACKEND="gloo", INIT_METHOD=f"file://{os.environ['TMPDIR']}/store-{os.getpid()}")
 # PyTorch's TestCase derives from that of a package which conda-forge lacks, and these tests use none of it.
 sys.modules["expecttest"] = types.SimpleNamespace(TestCase=unittest.TestCase, ACCEPT=False)
 
-import torch.distributed as dist  # noqa: E402
-from torch.testing._internal.distributed import distributed_test  # noqa: E402
+import torch.distributed as dist
+from torch.testing._internal.distributed import distributed_test
 
 CALLS = "all_gather|all_reduce|all_to_all|allreduce|barrier|broadcast|gather|recv|reduce|scatter|send"
 

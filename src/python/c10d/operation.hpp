@@ -238,7 +238,6 @@ class Operation : public std::enable_shared_from_this<Operation>
         } catch (...) {
             error_ = std::current_exception();
         }
-        plan_.memory.clear();
         group_->job().remove(this);
         std::unique_lock lock(mutex_);
         is_done_ = true;
@@ -247,6 +246,7 @@ class Operation : public std::enable_shared_from_this<Operation>
         has_finished_.notify_all();
         if (has_future)
             complete_future();
+        plan_.memory.clear();
     }
 
     void complete_future()

@@ -9,10 +9,14 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from tutti import _native
 from tutti._communicator import Communicator
 from tutti._errors import ArgumentError, Error, MismatchError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class World(Communicator):
@@ -37,7 +41,7 @@ class World(Communicator):
         self._job.end(must_drop)
 
     def _drop_because_of(self, error: BaseException) -> None:
-        with suppress(Error, ValueError):
+        with suppress(Error):
             self.abort(f"it raised {error!r}")
         self.drop()
 
@@ -60,7 +64,7 @@ class World(Communicator):
         else:
             self._drop_because_of(uncaught)
 
-    def __enter__(self) -> World:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None,

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import TypeAlias
 
 class Job:
     def end(self, must_drop: bool, /) -> None: ...
@@ -9,7 +10,7 @@ class Request:
     def envelope(self) -> tuple[int, int]: ...
     def is_ended(self) -> bool: ...
 
-_Side = tuple[int, int, int, int, int]
+_Side: TypeAlias = tuple[int, int, int, int, int]
 
 class Comm:
     def abort(self, reason: str, /) -> None: ...

@@ -12,7 +12,8 @@ import secrets
 import time
 from datetime import timedelta
 
-from torch.distributed import DistStoreError, Store
+from torch._C._distributed_c10d import Store
+from torch.distributed import DistStoreError
 
 _LONGEST_PAUSE = 0.1
 _REPORT_AFTER = 60
