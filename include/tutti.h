@@ -562,6 +562,10 @@ typedef struct tutti_group {
     /* Gathers `bytes` from each member into `all`, in rank order. Returns 0 on success. */
     int (*allgather)(const void *mine, void *all, size_t bytes, void *context);
     void *context;
+    /* Optional, for a key-value store. With it, `allgather` gets NULL for `all`, and only waits
+     * until all members have stored their bytes. Mostly one rank of a node then reads them by this
+     * call, which gives those of `count` members from `first` on. Returns 0 on success. */
+    int (*fetch)(int first, int count, void *records, size_t bytes, void *context);
 } tutti_group;
 
 /* Start from {sizeof(tutti_options)}: zero is the default of every other field. */

@@ -12,6 +12,7 @@ for transport in shm tcp verbs; do
         with_model launch 3 TUTTI_TRANSPORTS=$transport job "${scenarios[@]}"
 done
 long check "the same on nodes a a b b c" placed "a a b b c" job "${scenarios[@]}"
+check "through a store, one rank of a node reads the records" launch 6 job group_that_fetches
 check "a scaled sum on one rank" job scaled_sums
 check "settings and an address in the options, and the log" \
     lines 0 'tutti: version' launch 3 TUTTI_TRANSPORTS=shm job settings_in_options jobs_at_an_address
@@ -72,7 +73,7 @@ one_dies_while_starting() {
 
 check "RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT start a job, twice" by_hand 4 "3 2 1 0" job same_bits messages
 check "so they do as people type them" by_hand 2 "0 1" MASTER_ADDR=' "LocalHost" ' MASTER_PORT=$'29501\r' job same_bits
-long check "300 ranks fetch their records in blocks" by_hand 300 "$(seq 0 299)" job barrier_waits
+long check "300 ranks start in that way" by_hand 300 "$(seq 0 299)" job barrier_waits
 check "strangers on the port disturb nothing" among_strangers
 check "a rank of another job's size is refused" beside_rank_0 3 says 1 'of a job of 2 ranks, but .* of one of 3' as_rank 1 2 job same_bits
 check "so is a second rank 0" beside_rank_0 3 says 1 'cannot listen at 127.0.0.1:29500: Address already in use' as_rank 0 3 job same_bits

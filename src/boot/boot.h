@@ -18,8 +18,8 @@ struct tt_boot;
 struct tt_boot_ops {
     /* All ranks call this together, with records of one size. */
     tutti_status (*publish)(struct tt_boot *boot, int round, const void *record, size_t bytes);
-    /* Gets a rank's record of the latest round. */
-    tutti_status (*fetch)(struct tt_boot *boot, int round, int rank, void *record, size_t bytes);
+    /* Gets the records of `count` ranks from `first` on, in the latest round. */
+    tutti_status (*fetch)(struct tt_boot *boot, int round, int first, int count, char *records);
     /* This says that the latest round will not be fetched from again. It may be NULL. */
     void (*forget)(struct tt_boot *boot);
     void (*close)(struct tt_boot *boot);

@@ -111,6 +111,14 @@ static tutti_status get(struct tt_boot *boot, int round, int rank, void *record,
     return TUTTI_OK;
 }
 
+static tutti_status fetch(struct tt_boot *boot, int round, int first, int count, char *records)
+{
+    size_t bytes = boot->tables[round].record_bytes;
+    for (int i = 0; i < count; i++)
+        TT_TRY(get(boot, round, first + i, records + (size_t)i * bytes, bytes));
+    return TUTTI_OK;
+}
+
 enum mpi_state {
     NO_MPI,
     MPI_IS_LOADED,
@@ -172,7 +180,7 @@ static tutti_status greet(struct pmi_boot *self)
 
 tutti_status tt_boot_open_pmi(struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {put, get, .close = close_pmi};
+    static const struct tt_boot_ops ops = {put, fetch, .close = close_pmi};
     static atomic_uint generations;
     if (has_hung_up)
         return TT_FAIL(TUTTI_ERR_LAUNCHER,

@@ -45,7 +45,7 @@ static tutti_status compare_versions(const struct meeting *meeting, int rank,
 static tutti_status read_random(const struct meeting *meeting, int rank, uint64_t *random)
 {
     struct tt_greeting theirs;
-    TT_TRY(meeting->boot->ops->fetch(meeting->boot, 0, rank, &theirs, sizeof theirs));
+    TT_TRY(meeting->boot->ops->fetch(meeting->boot, 0, rank, 1, (char *)&theirs));
     *random = theirs.random;
     return compare_versions(meeting, rank, &theirs);
 }

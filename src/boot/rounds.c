@@ -73,12 +73,7 @@ tutti_status tt_boot_fence(struct tt_boot *boot)
 
 static tutti_status fetch_all(struct tt_boot *boot, int round)
 {
-    const struct tt_boot_table *table = &boot->tables[round];
-    for (int rank = 0; rank < boot->size; rank++)
-        TT_TRY(boot->ops->fetch(boot, round, rank,
-                                table->records + (size_t)rank * table->record_bytes,
-                                table->record_bytes));
-    return TUTTI_OK;
+    return boot->ops->fetch(boot, round, 0, boot->size, boot->tables[round].records);
 }
 
 /* Whichever of the node's ranks comes out of the fence first reads for all. */

@@ -49,7 +49,7 @@ static void run_trial(struct pair *pair, struct tt_port_record *port, const char
 {
     setenv("TUTTI_TRANSPORTS", port->mtu > 0 ? "verbs" : "tcp", 1);
     setenv("TUTTI_NICS", pair->is_tested && port->mtu > 0 ? port->name : all_nics, 1);
-    tutti_group group = {sizeof group, !pair->is_tested, 2, swap_records, pair};
+    tutti_group group = {sizeof group, !pair->is_tested, 2, swap_records, .context = pair};
     tutti_comm *trial = NULL;
     double small = 0;
     double large = 0;

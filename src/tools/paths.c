@@ -66,7 +66,8 @@ static void describe_transport(const tutti_comm *trial, struct outcome *outcome)
 static struct outcome run_trial(tutti_comm *world)
 {
     struct outcome outcome = {0};
-    tutti_group group = {sizeof group, tutti_rank(world), tutti_size(world), gather_records, world};
+    tutti_group group = {sizeof group, tutti_rank(world), tutti_size(world), gather_records,
+                         .context = world};
     tutti_comm *trial = NULL;
     gethostname(outcome.host, sizeof outcome.host - 1);
     outcome.has_started =

@@ -85,7 +85,8 @@ scenario_fn wildcards;
 /* scaling.c */
 scenario_fn scaled_sums;
 /* several_jobs.c */
-scenario_fn jobs_move_each_other, dropped_jobs, settings_in_options, jobs_at_an_address;
+scenario_fn jobs_move_each_other, dropped_jobs, group_that_fetches, settings_in_options,
+    jobs_at_an_address;
 /* Starts another job of the same ranks. It sets the options' size and group. */
 tutti_comm *start_job_over(tutti_comm *world, tutti_options options);
 /* pitfalls.c */

@@ -101,6 +101,7 @@ static const struct {
     SCENARIO(scaled_sums),
     SCENARIO(jobs_move_each_other),
     SCENARIO(dropped_jobs),
+    SCENARIO(group_that_fetches),
     SCENARIO(settings_in_options),
     SCENARIO(jobs_at_an_address),
 };

@@ -96,6 +96,45 @@ void dropped_jobs(tutti_comm *world)
         EXPECT_ERROR(tutti_finalize(job), TUTTI_ERR_LOST, "rank 0");
 }
 
+/* This stands for a key-value store, and counts the records that this rank reads from it. */
+struct store {
+    tutti_comm *world;
+    char *records;
+    int64_t reads;
+};
+
+static int store_record(const void *mine, void *all, size_t bytes, void *context)
+{
+    struct store *store = context;
+    EXPECT(!all, "there is room for all records");
+    free(store->records);
+    store->records = allocate((size_t)tutti_size(store->world) * bytes);
+    return gather_over(mine, store->records, bytes, store->world);
+}
+
+static int read_records(int first, int count, void *records, size_t bytes, void *context)
+{
+    struct store *store = context;
+    memcpy(records, store->records + (size_t)first * bytes, (size_t)count * bytes);
+    store->reads += count;
+    return 0;
+}
+
+/* For one node. One rank reads each of the three rounds, and every rank two records of the first.
+ */
+void group_that_fetches(tutti_comm *world)
+{
+    int size = tutti_size(world);
+    struct store store = {world};
+    tutti_group group = {sizeof group, tutti_rank(world), size, store_record, &store, read_records};
+    tutti_comm *job = NULL;
+    EXPECT_OK(tutti_init(&(tutti_options){sizeof(tutti_options), &group}, &job));
+    EXPECT_OK(tutti_allreduce(&store.reads, &store.reads, 1, TUTTI_I64, TUTTI_SUM, job));
+    EXPECT(store.reads == 3 * size + 2 * size, "%d ranks read %d records", size, (int)store.reads);
+    EXPECT_OK(tutti_finalize(job));
+    free(store.records);
+}
+
 static void keep_lines(const char *line, void *text)
 {
     strncat(text, line, 100);

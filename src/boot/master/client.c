@@ -13,10 +13,6 @@
 #define SHORTEST_PAUSE (2 * TT_MILLISECOND)
 #define LONGEST_PAUSE (250 * TT_MILLISECOND)
 
-enum {
-    RECORDS_AT_ONCE = 256
-};
-
 struct master_boot {
     struct tt_boot base;
     struct tt_master master;
@@ -25,10 +21,6 @@ struct master_boot {
     struct tt_line line;
     struct tt_boot_wait wait;
     char awaited[TT_ERROR_MAX - 128];
-
-    /* These are some records of the latest round, from that of the rank `first` on. */
-    char *records;
-    int first;
 };
 
 static struct master_boot *from_base(struct tt_boot *boot)
@@ -108,12 +100,6 @@ static tutti_status blame_master(const struct master_boot *self, tutti_status st
                    self->master.host, tutti_last_error());
 }
 
-static void forget(struct tt_boot *boot)
-{
-    free(from_base(boot)->records);
-    from_base(boot)->records = NULL;
-}
-
 static tutti_status send_record(const struct master_boot *self, const void *record, size_t bytes)
 {
     struct {
@@ -129,7 +115,6 @@ static tutti_status send_record(const struct master_boot *self, const void *reco
 static tutti_status publish(struct tt_boot *boot, int round, const void *record, size_t bytes)
 {
     struct master_boot *self = from_base(boot);
-    forget(boot);
     /* If rank 0 is the one that is missing, rank 1 reports that. */
     self->wait = (struct tt_boot_wait){self->awaited, tt_now(), boot->rank < 2};
     if (round == 0)
@@ -148,30 +133,15 @@ static tutti_status publish(struct tt_boot *boot, int round, const void *record,
                    self->awaited);
 }
 
-static tutti_status fetch_block(struct master_boot *self, int first, size_t bytes)
+static tutti_status fetch(struct tt_boot *boot, int round, int first, int count, char *records)
 {
-    size_t count = (size_t)tt_min_int(RECORDS_AT_ONCE, self->base.size - first);
-    forget(&self->base);
-    self->records = malloc(count * bytes);
-    if (!self->records)
-        return TT_NO_MEMORY("the ranks' records");
-    self->first = first;
+    struct master_boot *self = from_base(boot);
+    size_t bytes = boot->tables[round].record_bytes;
     self->wait = (struct tt_boot_wait){"rank 0 to send the ranks' records", tt_now(), true};
     struct tt_master_request request = {TT_MASTER_MAGIC, TT_MASTER_FETCH, (uint32_t)first,
                                         (uint32_t)count, (uint32_t)bytes};
-    TT_TRY(tt_line_write(&self->line, &request, sizeof request));
-    return tt_line_read(&self->line, self->records, count * bytes);
-}
-
-static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
-{
-    (void)round;
-    struct master_boot *self = from_base(boot);
-    int first = rank - rank % RECORDS_AT_ONCE;
-    if (!self->records || self->first != first)
-        TT_TRY(blame_master(self, fetch_block(self, first, bytes)));
-    memcpy(record, self->records + (size_t)(rank - first) * bytes, bytes);
-    return TUTTI_OK;
+    TT_TRY(blame_master(self, tt_line_write(&self->line, &request, sizeof request)));
+    return blame_master(self, tt_line_read(&self->line, records, (size_t)count * bytes));
 }
 
 static void hang_up(struct tt_boot *boot)
@@ -181,7 +151,6 @@ static void hang_up(struct tt_boot *boot)
 
 static void close_master(struct tt_boot *boot)
 {
-    forget(boot);
     hang_up(boot);
     tt_master_stop(from_base(boot)->server);
     free(from_base(boot));
@@ -189,7 +158,7 @@ static void close_master(struct tt_boot *boot)
 
 tutti_status tt_boot_open_master(const struct tt_master *master, struct tt_boot **boot)
 {
-    static const struct tt_boot_ops ops = {publish, fetch, forget, close_master, .end = hang_up};
+    static const struct tt_boot_ops ops = {publish, fetch, .close = close_master, .end = hang_up};
     struct master_boot *self = calloc(1, sizeof *self);
     if (!self)
         return TT_NO_MEMORY("the bootstrap");

@@ -183,7 +183,7 @@ static tutti_status publish(struct tt_boot *boot, int round, const void *record,
     return await_fence(boot);
 }
 
-static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
+static tutti_status fetch_one(struct tt_boot *boot, int round, int rank, void *record, size_t bytes)
 {
     pmix_key_t key;
     name_round(from_base(boot), round, key);
@@ -203,6 +203,14 @@ static tutti_status fetch(struct tt_boot *boot, int round, int rank, void *recor
     tt_pmix_release(value);
     if (!fits)
         return TT_FAIL(TUTTI_ERR_LAUNCHER, "rank %d runs another version of Tutti", rank);
+    return TUTTI_OK;
+}
+
+static tutti_status fetch(struct tt_boot *boot, int round, int first, int count, char *records)
+{
+    size_t bytes = boot->tables[round].record_bytes;
+    for (int i = 0; i < count; i++)
+        TT_TRY(fetch_one(boot, round, first + i, records + (size_t)i * bytes, bytes));
     return TUTTI_OK;
 }
 

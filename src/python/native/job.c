@@ -62,25 +62,46 @@ static int must_interrupt(void *context)
     return has_raised;
 }
 
+/* The Python functions behind a tutti_group. `fetch` may be None. */
 struct gatherer {
-    PyObject *function;
+    PyObject *allgather;
+    PyObject *fetch;
     size_t size;
 };
+
+/* It takes over `records`, which is NULL after an exception. Returns 0 if they are what was wanted.
+ */
+static int take_records(PyObject *records, void *place, size_t bytes)
+{
+    bool fits = records &&
+                (!place || (PyBytes_Check(records) && (size_t)PyBytes_GET_SIZE(records) == bytes));
+    if (fits && place)
+        memcpy(place, PyBytes_AS_STRING(records), bytes);
+    Py_XDECREF(records);
+    return !fits;
+}
 
 static int gather_in_python(const void *mine, void *all, size_t bytes, void *context)
 {
     const struct gatherer *gatherer = context;
     PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *records =
-        PyErr_Occurred() ? NULL
-                         : PyObject_CallFunction(gatherer->function, "y#", mine, (Py_ssize_t)bytes);
-    bool fits = records && PyBytes_Check(records) &&
-                (size_t)PyBytes_GET_SIZE(records) == gatherer->size * bytes;
-    if (fits)
-        memcpy(all, PyBytes_AS_STRING(records), gatherer->size * bytes);
-    Py_XDECREF(records);
+    int result =
+        PyErr_Occurred() ||
+        take_records(PyObject_CallFunction(gatherer->allgather, "y#", mine, (Py_ssize_t)bytes), all,
+                     gatherer->size * bytes);
     PyGILState_Release(gil);
-    return !fits;
+    return result;
+}
+
+static int fetch_in_python(int first, int count, void *records, size_t bytes, void *context)
+{
+    const struct gatherer *gatherer = context;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    int result =
+        PyErr_Occurred() || take_records(PyObject_CallFunction(gatherer->fetch, "ii", first, count),
+                                         records, (size_t)count * bytes);
+    PyGILState_Release(gil);
+    return result;
 }
 
 /* The strings belong to the tuple. The caller frees the list, which ends with NULL. */
@@ -117,14 +138,17 @@ PyObject *start_job(PyObject *module, PyObject *arguments)
     (void)module;
     tutti_options options = {sizeof options, .interrupt = must_interrupt};
     PyObject *settings = NULL;
-    struct gatherer gatherer = {NULL, 0};
+    struct gatherer gatherer = {NULL, NULL, 0};
     int has_thread = 0;
-    if (!PyArg_ParseTuple(arguments, "iizOO!p", &options.rank, &options.size, &options.address,
-                          &gatherer.function, &PyTuple_Type, &settings, &has_thread))
+    if (!PyArg_ParseTuple(arguments, "iizOOO!p", &options.rank, &options.size, &options.address,
+                          &gatherer.allgather, &gatherer.fetch, &PyTuple_Type, &settings,
+                          &has_thread))
         return NULL;
-    tutti_group group = {sizeof group, options.rank, options.size, gather_in_python, &gatherer};
+    tutti_group group = {sizeof group, options.rank,
+                         options.size, gather_in_python,
+                         &gatherer,    gatherer.fetch == Py_None ? NULL : fetch_in_python};
     gatherer.size = (size_t)options.size;
-    if (gatherer.function != Py_None)
+    if (gatherer.allgather != Py_None)
         options = (tutti_options){sizeof options, &group, .interrupt = must_interrupt};
     options.flags = has_thread ? TUTTI_WITH_PROGRESS_THREAD : 0;
 

@@ -75,17 +75,6 @@ class World(Communicator):
             self._drop_because_of(error)
 
 
-def start_job(rank: int | None, size: int | None, address: str | None, allgather: Callable[[bytes], bytes] | None,
-              settings: Mapping[str, object] | None, progress_thread: bool) -> _native.Comm:
-    is_described = rank is not None or size is not None or address is not None or allgather is not None
-    if is_described and (rank is None or size is None or size < 1):
-        raise ArgumentError("a job that is described by arguments needs a rank, and a size of 1 or more")
-    if address is not None and allgather is not None:
-        raise ArgumentError("a job starts through an address or through an allgather, but not through both")
-    entries = tuple(f"{name}={value}" for name, value in (settings or {}).items())
-    return _native.start_job(rank or 0, size or 0, address, allgather, entries, progress_thread)
-
-
 def init(*, rank: int | None = None, size: int | None = None, address: str | None = None,
          allgather: Callable[[bytes], bytes] | None = None, settings: Mapping[str, object] | None = None,
          progress_thread: bool = False) -> World:
@@ -95,4 +84,10 @@ def init(*, rank: int | None = None, size: int | None = None, address: str | Non
     `allgather`, which gets this rank's bytes and returns those of all ranks in their order.
     `settings`, such as {"timeout": 30}, come before the TUTTI_* variables.
     """
-    return World(start_job(rank, size, address, allgather, settings, progress_thread))
+    is_described = rank is not None or size is not None or address is not None or allgather is not None
+    if is_described and (rank is None or size is None or size < 1):
+        raise ArgumentError("a job that is described by arguments needs a rank, and a size of 1 or more")
+    if address is not None and allgather is not None:
+        raise ArgumentError("a job starts through an address or through an allgather, but not through both")
+    entries = tuple(f"{name}={value}" for name, value in (settings or {}).items())
+    return World(_native.start_job(rank or 0, size or 0, address, allgather, None, entries, progress_thread))

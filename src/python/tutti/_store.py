@@ -1,4 +1,4 @@
-"""An allgather through PyTorch's store, by which the ranks of a process group start their job.
+"""The ranks of a process group start their job through PyTorch's store.
 
 torchrun keeps its store over a restart, so any key of a fixed name may be an earlier attempt's. The ranks therefore
 agree on a random prefix first. Each posts a random token, and rank 0 answers every token that it finds with the
@@ -18,7 +18,7 @@ from torch.distributed import DistStoreError
 _LONGEST_PAUSE = 0.1
 _REPORT_AFTER = 60
 _MOST_NAMED = 8
-_LONGEST_VALUE = 1 << 20  # a TCPStore refuses values of 8 MiB
+_RECORDS_IN_KEY = 256  # a record has 8 KiB at most, and a TCPStore refuses values of 8 MiB
 
 
 def _name_ranks(ranks: list[int]) -> str:
@@ -27,13 +27,14 @@ def _name_ranks(ranks: list[int]) -> str:
     return f"rank{'s' if len(ranks) > 1 else ''} {named}{more}"
 
 
-class StoreGather:
+class StoreGroup:
     def __init__(self, store: Store, rank: int, size: int, timeout: timedelta) -> None:
         self._store = store
         self._rank = rank
         self._size = size
         self._timeout = timeout
         self._round = 0
+        self._record_bytes = 0
         self._prefix = self._welcome_all() if rank == 0 else self._ask_for_prefix()
 
     def _await(self, keys: list[str], whom: str) -> None:
@@ -69,20 +70,27 @@ class StoreGather:
             time.sleep(min(waited / 8, _LONGEST_PAUSE))
         return prefix
 
-    def __call__(self, record: bytes) -> bytes:
-        """Rank 0 joins the records, so that each other rank needs a few requests, and not one for every rank."""
+    def _key(self, name: object) -> str:
+        return f"{self._prefix}/{self._round}/{name}"
+
+    def publish(self, record: bytes) -> None:
+        """Rank 0 joins the records in blocks, so that a rank which reads them all needs few requests."""
         self._round += 1
-        folder = f"{self._prefix}/{self._round}"
-        parts = {f"{folder}/all/{start}": start for start in range(0, len(record) * self._size, _LONGEST_VALUE)}
+        self._record_bytes = len(record)
+        self._store.set(self._key(self._rank), record)  # type: ignore[arg-type]
         if self._rank > 0:
-            self._store.set(f"{folder}/{self._rank}", record)  # type: ignore[arg-type]
-            self._await(list(parts), "all ranks")
-            return b"".join(self._store.get(key) for key in parts)
-        records = [record]
-        for rank in range(1, self._size):
-            self._await([f"{folder}/{rank}"], f"rank {rank}")
-            records.append(self._store.get(f"{folder}/{rank}"))
-        table = b"".join(records)
-        for key, start in parts.items():
-            self._store.set(key, table[start:start + _LONGEST_VALUE])  # type: ignore[arg-type]
-        return table
+            self._await([self._key("done")], "all ranks")
+            return
+        for first in range(0, self._size, _RECORDS_IN_KEY):
+            keys = [self._key(rank) for rank in range(first, min(first + _RECORDS_IN_KEY, self._size))]
+            self._await(keys, f"the ranks {first} to {first + len(keys) - 1}")
+            self._store.set(self._key(f"from-{first}"), b"".join(self._store.multi_get(keys)))  # type: ignore[arg-type]
+        self._store.set(self._key("done"), "1")
+
+    def fetch(self, first: int, count: int) -> bytes:
+        if count == 1:
+            return self._store.get(self._key(first))
+        skipped = first % _RECORDS_IN_KEY
+        starts = range(first - skipped, first + count, _RECORDS_IN_KEY)
+        blocks = b"".join(self._store.get(self._key(f"from-{start}")) for start in starts)
+        return blocks[skipped * self._record_bytes:(skipped + count) * self._record_bytes]

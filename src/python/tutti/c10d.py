@@ -18,8 +18,8 @@ import torch
 import torch.distributed as dist
 
 from tutti import _native
-from tutti._job import World, start_job
-from tutti._store import StoreGather
+from tutti._job import World
+from tutti._store import StoreGroup
 
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import Backend, _DistributedBackendOptions
@@ -95,8 +95,8 @@ def _make_backend(options: _DistributedBackendOptions, _backend_options: object)
     if ranks and _default_job is not None and _default_job._process == os.getpid():
         name = _default_job.name_group(options.group_id, ranks)
         return _c10d.make_backend(_default_job.calls, name, ranks, label, options.timeout)
-    gather = StoreGather(options.store, options.group_rank, options.group_size, options.timeout)
-    job = _Job(start_job(options.group_rank, options.group_size, None, gather, None, progress_thread=True))
+    group = StoreGroup(options.store, options.group_rank, options.group_size, options.timeout)
+    job = _Job(_native.start_job(options.group_rank, options.group_size, None, group.publish, group.fetch, (), True))
     _jobs[job._address] = job
     if not ranks:
         _default_job = job
