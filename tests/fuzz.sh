@@ -13,7 +13,8 @@ read -ra libraries <<<"$(pkg-config --libs pmix hwloc) -lm"
 build_library() {
     mkdir "$scratch/objects" && cd "$scratch/objects" || return
     # shellcheck disable=SC2016
-    find "$tests/../src" -name '*.c' ! -name kernels.c ! -path '*/mpi/*' ! -path '*/tools/*' -print0 |
+    find "$tests/../src" -name '*.c' ! -name kernels.c ! -path '*/mpi/*' ! -path '*/tools/*' \
+        ! -path '*/python/*' ! -name 'without_*' -print0 |
         xargs -0 -P "$(nproc)" -I {} sh -c '"$@" -o "$$.o"' - clang "${flags[@]}" \
             -fsanitize=fuzzer-no-link,address,undefined -c {}
 }

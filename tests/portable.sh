@@ -17,7 +17,7 @@ runs_on_aarch64() {
 compiles_for_aarch64() {
     local headers
     read -ra headers <<<"$(pkg-config --cflags pmix hwloc | sed 's/-I/-isystem /g')"
-    find "$src" -name '*.c' ! -path '*/mpi/*' -print0 |
+    find "$src" -name '*.c' ! -path '*/mpi/*' ! -path '*/python/*' -print0 |
         xargs -0 aarch64-linux-gnu-gcc "${flags[@]}" "${headers[@]}" -DPACKAGE_VERSION='"0"' -DTT_LIBDIR='""' \
             -idirafter /usr/include -idirafter "/usr/include/$(cc -dumpmachine)" \
             -fsyntax-only -Wall -Wextra -Wconversion -Werror

@@ -14,8 +14,31 @@ static tutti_status allreduce(struct tt_job *job, void *data, size_t count, tutt
         &(struct tt_arguments){TT_ALLREDUCE, data, data, count, type, .op = op}, job->last_meeting);
 }
 
-/* All ranks leave an allreduce at about one moment. A node's ranks share a clock, so they take the
- * reading of the first of them to leave, which the scheduler has delayed least. */
+/* All ranks leave a collective at about one moment, unless the scheduler delays one of them. That
+ * rank then holds up the next collective. So of several in a row, this takes the moment after which
+ * the slowest rank's next one was quickest. */
+static tutti_status find_common_moment(struct tt_job *job, int64_t *reading)
+{
+    enum {
+        TRIES = 16
+    };
+    int64_t left[TRIES + 1];
+    int64_t spans[TRIES];
+    for (int i = 0; i <= TRIES; i++) {
+        TT_TRY(allreduce(job, &(int32_t){0}, 1, TUTTI_I32, TUTTI_MIN));
+        left[i] = tt_now();
+    }
+    for (int i = 0; i < TRIES; i++)
+        spans[i] = left[i + 1] - left[i];
+    TT_TRY(allreduce(job, spans, TRIES, TUTTI_I64, TUTTI_MAX));
+    int best = 0;
+    for (int i = 1; i < TRIES; i++)
+        best = spans[i] < spans[best] ? i : best;
+    *reading = left[best];
+    return TUTTI_OK;
+}
+
+/* A node's ranks share a clock, so they take the earliest of their readings. */
 static tutti_status read_clocks(struct tt_job *job, int64_t *reading)
 {
     const struct tt_boot *boot = job->boot;
@@ -25,8 +48,7 @@ static tutti_status read_clocks(struct tt_job *job, int64_t *reading)
     tutti_status status =
         tt_comm_agree(job->last_meeting, readings ? TUTTI_OK : TT_NO_MEMORY("the report"), NULL);
     if (status == TUTTI_OK)
-        status = allreduce(job, &(int32_t){0}, 1, TUTTI_I32, TUTTI_MIN);
-    *reading = tt_now();
+        status = find_common_moment(job, reading);
     if (status == TUTTI_OK)
         status = tt_collective_run_uncounted(
             &(struct tt_arguments){TT_ALLGATHER, reading, readings, 1, .type = TUTTI_I64},
