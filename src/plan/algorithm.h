@@ -11,10 +11,11 @@ enum tt_trait {
     TT_TWO_STRANDS = 1 << 2,
     TT_MOVES_RUNS = 1 << 3, /* one message may hold several members' blocks */
     TT_KEEPS_ORDER = 1 << 4,
-    TT_PAIRS_UP = 1 << 5,   /* if its radix is a power of two, it keeps the pairwise order */
-    TT_IS_FLAT = 1 << 6,    /* it has no form with a node level */
-    TT_MULTICASTS = 1 << 7, /* it takes one packet of data, and runs on the node leaders alone */
-    TT_HAS_LEVELS = 1 << 8, /* it can have a switch level */
+    TT_PAIRS_UP = 1 << 5,      /* if its radix is a power of two, it keeps the pairwise order */
+    TT_IS_FLAT = 1 << 6,       /* it has no form with a node level */
+    TT_MULTICASTS = 1 << 7,    /* it takes one packet of data, and runs on the node leaders alone */
+    TT_HAS_LEVELS = 1 << 8,    /* it can have a switch level */
+    TT_IS_NODE_LEVEL = 1 << 9, /* its own schedule first collects within each node */
 };
 
 struct tt_algorithm {

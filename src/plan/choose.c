@@ -217,6 +217,10 @@ static void try_algorithm(struct search *search, enum tt_algorithm_id id)
         (!search->planner->model->has_multicast || problem->bytes > TT_MULTICAST_MAX ||
          search->planner->layout->nodes == 1))
         return;
+    const struct tt_forced *forced = search->planner->forced;
+    if ((algorithm->traits & TT_IS_NODE_LEVEL) && forced->hierarchy == TT_HIERARCHY_OFF &&
+        forced_algorithm(forced, problem->collective) != id)
+        return;
     if (tt_is_halo(problem->collective)) {
         try_chunks(search,
                    (struct tt_plan){id, .rail_leaders = tt_plan_has_halo_step(search->planner)});

@@ -127,6 +127,10 @@ TT_FOLDED bool tt_small_await(const struct tt_signature *signature,
         const struct tt_slot *slot = tt_channel_slot(channel, source, channel->step);
         if (source == channel->rank)
             continue;
+        /* A scan's lower ranks wait for no higher one. So a source that has come first may be
+         * several calls ahead, and its next slot is then worth fetching meanwhile. */
+        if (tt_is_scan(signature->collective) && tt_has_reached(&slot->step, channel->step))
+            __builtin_prefetch(tt_channel_slot(channel, source, channel->step + 1));
         bool has_come = may_wait ? tt_channel_await(channel, &slot->step, channel->step, needs_all)
                                  : tt_channel_glance(channel, &slot->step, channel->step);
         if (TT_UNLIKELY(!has_come || !tt_signature_equal(&slot->signature, signature)))

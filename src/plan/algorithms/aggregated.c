@@ -189,5 +189,5 @@ static void estimate(struct tt_estimate *cost)
     cost->scratch += cost->bytes + 2 * table;
 }
 
-const struct tt_algorithm tt_aggregated_alltoall = {build, estimate,
-                                                    TT_HAS_RADIX | TT_MOVES_RUNS | TT_IS_FLAT};
+const struct tt_algorithm tt_aggregated_alltoall = {
+    build, estimate, TT_HAS_RADIX | TT_MOVES_RUNS | TT_IS_FLAT | TT_IS_NODE_LEVEL};
