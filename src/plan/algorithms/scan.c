@@ -12,7 +12,8 @@ static bool needs_total(const struct tt_team *team, int span)
     return team->me - team->me % merged + merged < team->size;
 }
 
-static void exchange_totals(struct tt_team *team, struct tt_span total, int span)
+/* With `into_output`, there is just one total to receive. */
+static void exchange_totals(struct tt_team *team, struct tt_span total, int span, bool into_output)
 {
     int own = team->me / span % team->radix;
     bool both_ways = needs_total(team, span);
@@ -22,7 +23,8 @@ static void exchange_totals(struct tt_team *team, struct tt_span total, int span
         if (member < team->size && (other > own || both_ways))
             tt_send(team, member, total);
         if (other < own || both_ways)
-            tt_receive(team, member, tt_temp(other - (other > own), total));
+            tt_receive(team, member,
+                       into_output ? tt_out(team, 0, 1) : tt_temp(other - (other > own), total));
     }
     tt_wait(team);
 }
@@ -36,7 +38,9 @@ static void build(struct tt_team *team, bool includes_own)
     bool has_prefix = includes_own;
     for (int span = 1; span < team->size; span *= team->radix) {
         int earlier = team->me / span % team->radix;
-        exchange_totals(team, total, span);
+        /* An exscan's first prefix may be a single total, which then needs no copy. */
+        bool is_prefix = !has_prefix && earlier == 1 && !needs_total(team, span) && !team->in_place;
+        exchange_totals(team, total, span, is_prefix);
         /* The total comes first, because in place the prefix overwrites the input. */
         if (needs_total(team, span)) {
             tt_combine(team, tt_blocks_of(team, TT_WORK, 0, 1), total, earlier, others,
@@ -47,7 +51,7 @@ static void build(struct tt_team *team, bool includes_own)
             continue;
         if (has_prefix)
             tt_combine(team, out, prefix, earlier, others, earlier + 1);
-        else
+        else if (!is_prefix)
             tt_combine(team, out, others, 0, tt_temp(1, total), earlier);
         prefix = out;
         has_prefix = true;
