@@ -1,6 +1,6 @@
 /* One key in torchrun's TCPStore, which says where rank 0 listens. PyTorch has no C library for
  * that store. A query is a byte and its arguments, and a string is its length in 8 bytes and its
- * characters. PyTorch 2.2 and later speak this. */
+ * characters. */
 #include <string.h>
 
 #include "boot/master/protocol.h"
