@@ -106,7 +106,7 @@ check "--explain" lines 4 '^(choice +shm8\+|alternative +ring |steps of rank 0, 
     env TUTTI_ALGORITHM=double-tree tutti-info --explain allreduce --bytes 1M --nodes 512 --ranks-per-node 8
 small_alltoall=(tutti-info --explain alltoall --bytes 8 --nodes 16 --ranks-per-node 128 --transport tcp)
 check "a small alltoall on large nodes is aggregated" lines 1 '^choice +aggregated' "${small_alltoall[@]}"
-check "TUTTI_HIERARCHY=0 forbids that too" lines 0 aggregated env TUTTI_HIERARCHY=0 "${small_alltoall[@]}"
+check "TUTTI_HIERARCHY=0 forbids that too" lines 1 '^choice +(bruck|pairwise)' env TUTTI_HIERARCHY=0 "${small_alltoall[@]}"
 check "--explain of too much" says 1 "up to 1048576 ranks" \
     tutti-info --explain bcast --nodes 2000000000 --ranks-per-node 9
 check "a bad size" says 2 '"12x" is not a size' tutti-bench -e 12x
