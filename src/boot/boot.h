@@ -86,6 +86,11 @@ struct tt_field tt_boot_post(struct tt_boot *boot, const void *data, size_t byte
 tutti_status tt_boot_exchange(struct tt_boot *boot);
 tutti_status tt_boot_fence(struct tt_boot *boot);
 tutti_status tt_boot_collect(struct tt_boot *boot);
+/* This is the `fetch` of a launcher that gives one rank's record at a time. */
+typedef tutti_status tt_fetch_one_fn(struct tt_boot *boot, int round, int rank, void *record,
+                                     size_t bytes);
+tutti_status tt_boot_fetch_each(struct tt_boot *boot, int round, int first, int count,
+                                char *records, tt_fetch_one_fn *fetch_one);
 /* Frees a round's table. */
 void tt_boot_forget(struct tt_boot *boot, int round);
 

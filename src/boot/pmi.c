@@ -113,10 +113,7 @@ static tutti_status get(struct tt_boot *boot, int round, int rank, void *record,
 
 static tutti_status fetch(struct tt_boot *boot, int round, int first, int count, char *records)
 {
-    size_t bytes = boot->tables[round].record_bytes;
-    for (int i = 0; i < count; i++)
-        TT_TRY(get(boot, round, first + i, records + (size_t)i * bytes, bytes));
-    return TUTTI_OK;
+    return tt_boot_fetch_each(boot, round, first, count, records, get);
 }
 
 enum mpi_state {

@@ -71,6 +71,15 @@ tutti_status tt_boot_fence(struct tt_boot *boot)
     return keep_failure(boot, boot->ops->publish(boot, round, boot->record, bytes));
 }
 
+tutti_status tt_boot_fetch_each(struct tt_boot *boot, int round, int first, int count,
+                                char *records, tt_fetch_one_fn *fetch_one)
+{
+    size_t bytes = boot->tables[round].record_bytes;
+    for (int i = 0; i < count; i++)
+        TT_TRY(fetch_one(boot, round, first + i, records + (size_t)i * bytes, bytes));
+    return TUTTI_OK;
+}
+
 static tutti_status fetch_all(struct tt_boot *boot, int round)
 {
     return boot->ops->fetch(boot, round, 0, boot->size, boot->tables[round].records);

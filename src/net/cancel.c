@@ -51,6 +51,8 @@ static void stop_sending(struct tt_net *net, struct tt_transfer *transfer)
                        NULL);
 }
 
+/* A receive has been matched once it has answered an RTS, or while its eager message is coming in.
+ * One from any peer has no peer until then, and finishing it needs none. */
 void tt_net_unpost(struct tt_net *net, struct tt_transfer *transfer)
 {
     if (transfer->done || transfer->frame.kind != TT_FRAME_NONE)

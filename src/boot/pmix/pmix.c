@@ -208,10 +208,7 @@ static tutti_status fetch_one(struct tt_boot *boot, int round, int rank, void *r
 
 static tutti_status fetch(struct tt_boot *boot, int round, int first, int count, char *records)
 {
-    size_t bytes = boot->tables[round].record_bytes;
-    for (int i = 0; i < count; i++)
-        TT_TRY(fetch_one(boot, round, first + i, records + (size_t)i * bytes, bytes));
-    return TUTTI_OK;
+    return tt_boot_fetch_each(boot, round, first, count, records, fetch_one);
 }
 
 /* PMIx counts its users, so this leaves a host MPI's connection open. */

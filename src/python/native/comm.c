@@ -80,8 +80,8 @@ static PyObject *collective(struct comm *comm, PyObject *arguments)
     tutti_call call = {.struct_size = sizeof call};
     PyObject *scale = NULL;
     PyObject *buffers = NULL;
-    if (!PyArg_ParseTuple(arguments, "iiiOpO&O&O", &call.kind, &call.root, &call.op, &scale,
-                          &call.is_in_place, read_side, &call.in, read_side, &call.out, &buffers))
+    if (!PyArg_ParseTuple(arguments, "iiiOO&O&O", &call.kind, &call.root, &call.op, &scale,
+                          read_side, &call.in, read_side, &call.out, &buffers))
         return NULL;
     double factor = scale == Py_None ? 1 : PyFloat_AsDouble(scale);
     struct request *request = buffers == Py_None ? NULL : new_request(comm->job, buffers);

@@ -21,8 +21,7 @@ NOBODY = -2
 
 
 def _submit(comm: _native.Comm, call: Call, buffers: object) -> _native.Request | None:
-    return comm.collective(call.kind, call.root, call.op, call.scale, False, call.given.fields, call.wanted.fields,
-                           buffers)
+    return comm.collective(call.kind, call.root, call.op, call.scale, call.given.fields, call.wanted.fields, buffers)
 
 
 class NonBlocking(Collectives[Request]):
