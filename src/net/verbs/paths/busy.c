@@ -51,6 +51,20 @@ static struct tt_connection *take_stock(const struct tt_rail *rail, uint32_t lim
     return least;
 }
 
+/* A hello is repeated by the next segment for its peer, and there may never be one. A connection
+ * whose hello was lost would then keep its place for good, as only a complete one can be closed. */
+static void repeat_hellos(const struct tt_rail *rail)
+{
+    TT_FOR_EACH (at, &rail->verbs->connections) {
+        struct tt_connection *connection = TT_CONTAINER(at, struct tt_connection, link);
+        struct tt_path *path = connection->queue.path;
+        if (path->rail != rail || !path->has_dc || !path->is_open || path->is_closed)
+            continue;
+        if (!connection->can_send && !connection->is_closing && tt_timer_is_due(&path->timer))
+            tt_hello_send(path, TT_HELLO_CONNECT);
+    }
+}
+
 static void contend(const struct tt_path *path, int threshold)
 {
     struct tt_remote *remote = path->remote;
@@ -72,6 +86,8 @@ static void contend(const struct tt_path *path, int threshold)
     if (loser) {
         contest->closings++;
         tt_connection_begin_closing(loser);
+    } else if (!tt_rail_uses_cm(rail)) {
+        repeat_hellos(rail);
     }
 }
 
